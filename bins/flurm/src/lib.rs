@@ -1,0 +1,1 @@
+//! Commands that lend compute nodes between Slurm clusters.

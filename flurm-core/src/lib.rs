@@ -1,0 +1,1 @@
+//! The rules for lending compute nodes between Slurm clusters, with no I/O.

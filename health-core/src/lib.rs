@@ -1,0 +1,1 @@
+//! The rules for keeping slurmctld available on Kubernetes, with no I/O.

@@ -1,0 +1,1 @@
+//! The Kubernetes lab and the scenarios that run in it.

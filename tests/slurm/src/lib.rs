@@ -1,0 +1,1 @@
+//! The Slurm lab and the scenarios that run in it.
