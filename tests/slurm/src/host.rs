@@ -1,0 +1,175 @@
+//! One machine of a lab: its shell, its files and its power.
+
+use std::fmt;
+
+use crate::script::{capture, lab_sh, must, quote, write_file};
+use crate::wait::{DEADLINE, wait_until};
+
+const READ_BOOT_ID: &str = "cat /proc/sys/kernel/random/boot_id";
+
+/// What a command did. The texts have no trailing newline.
+#[derive(Debug, Clone)]
+pub struct Output {
+    pub(crate) command: String,
+    /// The exit code, unless a signal ended the command.
+    pub code: Option<i32>,
+    /// Standard output.
+    pub stdout: String,
+    /// Standard error.
+    pub stderr: String,
+}
+
+impl Output {
+    /// Whether the exit code is 0.
+    pub fn succeeded(&self) -> bool {
+        self.code == Some(0)
+    }
+
+    /// The standard output of a command that must have succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert!(self.succeeded(), "this should have succeeded:\n{self}");
+        self.stdout
+    }
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.command)?;
+        for text in [&self.stdout, &self.stderr].into_iter().filter(|text| !text.is_empty()) {
+            writeln!(f, "{text}")?;
+        }
+        match self.code {
+            Some(0) => Ok(()),
+            Some(code) => writeln!(f, "(exit {code})"),
+            None => writeln!(f, "(killed)"),
+        }
+    }
+}
+
+/// A host of a lab, and the user whom commands run as: root, unless [`Host::user`] says otherwise.
+#[derive(Debug, Clone)]
+pub struct Host {
+    lab: String,
+    name: String,
+    user: Option<String>,
+}
+
+impl Host {
+    pub(crate) fn new(lab: &str, name: &str) -> Self {
+        Self { lab: lab.to_owned(), name: name.to_owned(), user: None }
+    }
+
+    /// The host name, which is also a node's name in Slurm.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The same host as another user: `alice`, who is in the group `bl1`, or `bob`.
+    #[must_use]
+    pub fn user(&self, user: &str) -> Self {
+        Self { user: Some(user.to_owned()), ..self.clone() }
+    }
+
+    /// Runs a shell command, whatever comes of it. It fails while the host is down.
+    pub fn run(&self, script: &str) -> Output {
+        let mut command = lab_sh("exec", &self.lab);
+        command.args([&self.name, "timeout", "--verbose", "--kill-after=5"]);
+        command.arg(DEADLINE.as_secs().to_string());
+        if let Some(user) = &self.user {
+            command.args(["setpriv", "--reuid", user, "--regid", user]);
+            command.args(["--init-groups", "--reset-env"]);
+        }
+        let user = self.user.as_deref().unwrap_or("root");
+        capture(command.args(["sh", "-c", script]), format!("[{user}@{}]$ {script}", self.name))
+    }
+
+    /// Runs a shell command that must succeed, and returns its standard output.
+    #[track_caller]
+    pub fn ok(&self, script: &str) -> String {
+        self.run(script).ok()
+    }
+
+    /// Runs a shell command that must fail by itself: not for being missing, hung or killed.
+    #[track_caller]
+    pub fn fails(&self, script: &str) -> Output {
+        let output = self.run(script);
+        assert!(matches!(output.code, Some(1..124)), "this should have been refused:\n{output}");
+        output
+    }
+
+    /// Repeats a shell command until it succeeds.
+    #[track_caller]
+    pub fn wait_ok(&self, script: &str) {
+        wait_until(&format!("`{script}` on {}", self.name), || self.run(script).succeeded());
+    }
+
+    /// Writes a file, making its directory. A text that starts with `#!` is made executable.
+    #[track_caller]
+    pub fn write(&self, path: &str, text: &str) {
+        self.ok(&write_file(path, text));
+    }
+
+    /// The text of a file that must exist.
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        self.ok(&format!("cat {}", quote(path)))
+    }
+
+    /// Differs after every boot.
+    #[track_caller]
+    pub fn boot_id(&self) -> String {
+        self.ok(READ_BOOT_ID)
+    }
+
+    /// Reboots in good order, and waits for the end of the boot.
+    #[track_caller]
+    pub fn reboot(&self) {
+        let before = self.boot_id();
+        // The shutdown may kill the command that asked for it, so its exit code says nothing.
+        self.run("systemctl reboot");
+        self.wait_rebooted(&before);
+    }
+
+    /// Waits for the end of a boot other than the one with this id.
+    #[track_caller]
+    pub fn wait_rebooted(&self, old_boot_id: &str) {
+        wait_until(&format!("{} to reboot", self.name), || {
+            let id = self.run(READ_BOOT_ID);
+            id.succeeded() && id.stdout != old_boot_id
+        });
+        must("wait", &self.lab, &[&self.name]);
+    }
+
+    /// Kills every process at once. What was written stays on the disk, synced or not.
+    #[track_caller]
+    pub fn power_off(&self) {
+        must("stop", &self.lab, &[&self.name]);
+    }
+
+    /// Powers on, and waits for the end of the boot.
+    #[track_caller]
+    pub fn power_on(&self) {
+        must("start", &self.lab, &[&self.name]);
+        must("wait", &self.lab, &[&self.name]);
+    }
+
+    /// Runs a move check as the timer would, to its end. For checks that should not reboot.
+    #[track_caller]
+    pub fn check(&self) {
+        // The first start may only join a check that looked before this call.
+        self.ok("systemctl start flurm-check.service && systemctl start flurm-check.service");
+    }
+
+    /// Starts a move check as the timer would, without waiting for it.
+    #[track_caller]
+    pub fn start_check(&self) {
+        self.ok("systemctl start --no-block flurm-check.service");
+    }
+
+    /// The lines of `flurm-status`.
+    #[track_caller]
+    pub fn status(&self) -> Vec<String> {
+        self.ok("flurm-status").lines().map(str::to_owned).collect()
+    }
+}
