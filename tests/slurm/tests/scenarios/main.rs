@@ -1,4 +1,14 @@
 //! End-to-end scenarios, each in a lab of its own. They need root, so `cargo test` ignores them:
 //! run them with `tests/slurm/run`.
 
+#![allow(clippy::unwrap_used, reason = "the steps that scenarios share are test code too")]
+
+mod bad_input;
+mod booking;
 mod harness;
+mod install;
+mod loans;
+mod moves;
+mod steps;
+mod triggers;
+mod wake;
