@@ -76,3 +76,11 @@ cargo_target_dir() {
     cargo metadata --manifest-path "$FLURM_ROOT/Cargo.toml" --format-version 1 --no-deps |
         sed -n 's/.*"target_directory":"\([^"]*\)".*/\1/p'
 }
+
+# stage NAME COMMAND...: runs it and says how long it took. The caller's `set -e` stops at a failure.
+stage() {
+    local started=$SECONDS
+    say "$1"
+    "${@:2}"
+    say "$1: passed in $((SECONDS - started)) s"
+}
