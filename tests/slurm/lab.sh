@@ -95,7 +95,8 @@ own() {
     exec 8>"$DIR/owned.new"
     flock 8
     mv "$DIR/owned.new" "$DIR/owned"
-    echo "$DIR"
+    # Not the builtin: if the reader is dead, the SIGPIPE must not hit this shell.
+    env echo "$DIR"
     read -r word || true
     if [ "$word" = keep ]; then
         rm "$DIR/owned"
@@ -130,7 +131,8 @@ start() {
         # Joining the cgroup under the lock means that `down` cannot miss a host that is starting.
         (
             flock --shared 9
-            mkdir -p "$DIR/cgroup/$host"
+            # No -p: this must fail if the lab was deleted meanwhile.
+            [ -d "$DIR/cgroup/$host" ] || mkdir "$DIR/cgroup/$host"
             echo "$BASHPID" >"$DIR/cgroup/$host/cgroup.procs"
             exec setsid -f unshare --mount "$HERE/lab/machine.sh" "$DIR" "$host" \
                 </dev/null >>"$DIR/hosts/$host/console.log" 2>&1 9<&-
