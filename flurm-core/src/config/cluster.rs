@@ -1,0 +1,119 @@
+//! One cluster, and how to reach it.
+
+use std::fmt;
+use std::net::Ipv6Addr;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::profile::optional_path;
+use crate::{ClusterId, Feature, NodeName, printable};
+
+/// A section of clusters.ini, with its `[cluster.NAME]` table from flurm.toml.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cluster {
+    /// The section's name.
+    pub id: ClusterId,
+    /// Slurm's `ClusterName`, in lower case as Slurm keeps it.
+    pub slurm_name: String,
+    /// The controllers, primary first. They all have the same port.
+    pub servers: Vec<Server>,
+    /// The places in it.
+    pub features: Vec<Feature>,
+    /// The clients and keys that reach it.
+    pub access: Access,
+    /// The file and line of its features.
+    pub(super) location: String,
+}
+
+impl Cluster {
+    /// One line for errors: its features, and where they are listed.
+    pub fn summary(&self) -> String {
+        let features: Vec<_> = self.features.iter().map(Feature::as_str).collect();
+        format!("{} has: {}   [{}]", self.id, features.join(", "), self.location)
+    }
+
+    /// The controllers as slurmd's `--conf-server` takes them.
+    pub fn server_list(&self) -> String {
+        self.servers.iter().map(Server::to_string).collect::<Vec<_>>().join(",")
+    }
+
+    /// The socket of the munged that has this cluster's key, unless the host's own has it.
+    pub fn munge_socket(&self) -> Option<PathBuf> {
+        let generated = || {
+            self.access.munge_key.as_ref().map(|_| format!("/run/flurm-munge-{}/socket", self.id))
+        };
+        self.access.munge_socket.clone().or_else(|| generated().map(PathBuf::from))
+    }
+}
+
+/// A controller's address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Server {
+    /// A host name, or an IP address without brackets.
+    pub host: String,
+    /// The port, if it is not Slurm's default.
+    pub port: Option<u16>,
+}
+
+impl Server {
+    /// Whether the host is an IPv6 address.
+    pub fn is_ipv6(&self) -> bool {
+        self.host.contains(':')
+    }
+
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        Self::split(text).ok_or_else(|| {
+            format!(
+                "'{}' is not a server: write host, host:port or [IPv6 address]:port",
+                printable(text)
+            )
+        })
+    }
+
+    fn split(text: &str) -> Option<Self> {
+        let is_ipv6 = |host: &str| host.parse::<Ipv6Addr>().is_ok();
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, port)) if !is_ipv6(text) && !text.ends_with(']') => {
+                (!host.contains(':') || host.starts_with('[')).then_some(())?;
+                (host, Some(port.parse().ok().filter(|port| *port != 0)?))
+            }
+            _ => (text, None),
+        };
+        let host = match host.strip_prefix('[') {
+            Some(inside) => inside.strip_suffix(']').filter(|address| is_ipv6(address))?,
+            None => Some(host).filter(|host| is_ipv6(host) || host.parse::<NodeName>().is_ok())?,
+        };
+        Some(Self { host: host.to_ascii_lowercase(), port })
+    }
+}
+
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_ipv6() { write!(f, "[{}]", self.host) } else { f.write_str(&self.host) }?;
+        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+    }
+}
+
+/// The `[cluster.NAME]` table: what is needed to talk to a cluster that differs from the host's own.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Access {
+    /// The `scontrol` to run. `squeue` is taken from the same directory.
+    #[serde(deserialize_with = "optional_path")]
+    pub scontrol: Option<PathBuf>,
+    /// The cluster's munge key. A node's own munged gets it while the node is there.
+    #[serde(deserialize_with = "optional_path")]
+    pub munge_key: Option<PathBuf>,
+    /// The socket of a munged with that key that the site runs, in place of one run by Flurm.
+    #[serde(deserialize_with = "optional_path")]
+    pub munge_socket: Option<PathBuf>,
+    /// The cluster's key for auth/slurm.
+    #[serde(deserialize_with = "optional_path")]
+    pub slurm_key: Option<PathBuf>,
+    /// The cluster's `SlurmUser`, if it is not `slurm`.
+    pub slurm_user: Option<String>,
+}

@@ -1,0 +1,146 @@
+//! The site's configuration: `clusters.ini`, and the optional `flurm.toml` beside it.
+
+mod cluster;
+mod ini;
+mod profile;
+mod settings;
+mod source;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+pub use cluster::{Access, Cluster, Server};
+pub use profile::{CommandLine, FileOverride, Mount, MountMode, MountSource, Profile};
+pub use settings::{AgentSettings, Policy};
+pub use source::{ConfigError, MAX_FILE_BYTES, Source};
+
+use crate::slurm::NodeRecord;
+use crate::text::did_you_mean;
+use crate::{ClusterId, Feature, printable};
+
+/// Both files, checked against each other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    clusters: Vec<Cluster>,
+    agent: AgentSettings,
+    /// By feature, each already merged with its cluster's.
+    profiles: BTreeMap<Feature, Profile>,
+    cluster_targets: BTreeMap<ClusterId, String>,
+    /// By feature or cluster, as written.
+    policies: BTreeMap<String, Policy>,
+}
+
+/// A feature, with the cluster that it belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Place<'a> {
+    /// The cluster.
+    pub cluster: &'a Cluster,
+    /// The feature.
+    pub feature: &'a Feature,
+    /// What a node is like there: the cluster's profile with the feature's added.
+    pub profile: &'a Profile,
+}
+
+impl Config {
+    /// Reads `clusters.ini` and, if there is one, `flurm.toml`.
+    pub fn parse(
+        clusters_ini: Source<'_>,
+        flurm_toml: Option<Source<'_>>,
+    ) -> Result<Self, ConfigError> {
+        settings::combine(
+            ini::parse(clusters_ini)?,
+            flurm_toml.unwrap_or(Source::new("flurm.toml", b"")),
+        )
+    }
+
+    /// The clusters, in the order of the file.
+    pub fn clusters(&self) -> &[Cluster] {
+        &self.clusters
+    }
+
+    /// The cluster of this section.
+    pub fn cluster(&self, id: &ClusterId) -> Option<&Cluster> {
+        self.clusters.iter().find(|cluster| cluster.id == *id)
+    }
+
+    /// Every feature of every cluster, in the order of the file.
+    pub fn places(&self) -> impl Iterator<Item = Place<'_>> {
+        self.clusters.iter().flat_map(move |cluster| {
+            let place = move |feature| {
+                Some(Place { cluster, feature, profile: self.profiles.get(feature)? })
+            };
+            cluster.features.iter().filter_map(place)
+        })
+    }
+
+    /// The place with this feature.
+    pub fn place(&self, feature: &str) -> Option<Place<'_>> {
+        self.places().find(|place| place.feature.as_str() == feature)
+    }
+
+    /// The place that a record in `cluster` says its node has.
+    pub fn place_of(&self, cluster: &ClusterId, record: &NodeRecord) -> Option<Place<'_>> {
+        self.places().find(|place| {
+            place.cluster.id == *cluster && record.has_feature(place.feature.as_str())
+        })
+    }
+
+    /// Like [`Config::place`], with an error for the person who typed the name.
+    pub fn find_place(&self, feature: &str) -> Result<Place<'_>, ConfigError> {
+        self.place(feature).ok_or_else(|| {
+            let hint = did_you_mean(feature, self.places().map(|place| place.feature.as_str()));
+            ConfigError::new(format!(
+                "unknown feature '{}'{hint}{}",
+                printable(feature),
+                self.overview()
+            ))
+        })
+    }
+
+    /// The cluster with this section name or ClusterName, with an error for the person who typed it.
+    pub fn find_cluster(&self, name: &str) -> Result<&Cluster, ConfigError> {
+        let by_section =
+            self.clusters.iter().find(|cluster| cluster.id.as_str().eq_ignore_ascii_case(name));
+        let by_slurm_name =
+            || self.clusters.iter().find(|cluster| cluster.slurm_name.eq_ignore_ascii_case(name));
+        by_section.or_else(by_slurm_name).ok_or_else(|| {
+            let hint = did_you_mean(name, self.clusters.iter().map(|cluster| cluster.id.as_str()));
+            ConfigError::new(format!(
+                "unknown cluster '{}'{hint}{}",
+                printable(name),
+                self.overview()
+            ))
+        })
+    }
+
+    fn overview(&self) -> String {
+        self.clusters.iter().map(|cluster| format!("\n  {}", cluster.summary())).collect()
+    }
+
+    /// The `[agent]` table.
+    pub fn agent(&self) -> &AgentSettings {
+        &self.agent
+    }
+
+    /// The `[policy.NAME]` table of a feature or a cluster. With none, nothing is limited.
+    pub fn policy(&self, name: &str) -> &Policy {
+        self.policies.get(name).unwrap_or(&settings::NO_POLICY)
+    }
+
+    /// The systemd target that a node boots into to be at `place`.
+    pub fn target(&self, place: Place<'_>) -> String {
+        place.profile.target.clone().unwrap_or_else(|| format!("flurm-{}.target", place.feature))
+    }
+
+    /// The site's own target for a whole cluster, if it named one.
+    pub fn site_target(&self, cluster: &ClusterId) -> Option<&str> {
+        self.cluster_targets.get(cluster).map(String::as_str)
+    }
+
+    /// The place whose target this is.
+    pub fn place_of_target(&self, target: &str) -> Option<Place<'_>> {
+        self.places().find(|place| self.target(*place) == target)
+    }
+}

@@ -1,0 +1,254 @@
+//! Reads flurm.toml, and joins it to the clusters.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::profile::optional_path;
+use super::{Access, Cluster, CommandLine, Config, ConfigError, Profile, Source};
+use crate::text::did_you_mean;
+use crate::{NodeName, Span, printable};
+
+/// The `[agent]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AgentSettings {
+    /// The time between two checks when nothing wakes the node.
+    pub interval: Span,
+    /// How long a node tries to open at its destination before it goes back.
+    pub arrival_timeout: Span,
+    /// How long slurmctld may take to save a change. A node joins no new cluster until its old
+    /// one has shown it parked for this long, since a crash could still undo the parking.
+    pub save_window: Span,
+    /// The UDP port on which a node is woken. 0 turns wake-ups off.
+    pub wake_port: u16,
+    /// Whether to move without a reboot when no mount changes.
+    pub live_switch: bool,
+    /// A command to run when a move fails.
+    pub notify: Option<CommandLine>,
+    /// The file to which Prometheus metrics are written after each check.
+    #[serde(deserialize_with = "optional_path")]
+    pub metrics_file: Option<PathBuf>,
+}
+
+impl Default for AgentSettings {
+    fn default() -> Self {
+        Self {
+            interval: Span::from_secs(600),
+            arrival_timeout: Span::from_secs(600),
+            // Slurm saves within 5 s, and our clock counts whole seconds.
+            save_window: Span::from_secs(6),
+            wake_port: 6821,
+            live_switch: false,
+            notify: None,
+            metrics_file: None,
+        }
+    }
+}
+
+/// A `[policy.NAME]` table. Each key belongs either to features or to clusters.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Policy {
+    /// Feature: the groups whose members may borrow nodes for it.
+    pub groups: Option<Vec<String>>,
+    /// Feature: the most nodes on loan to it at one time.
+    pub max_nodes: Option<u32>,
+    /// Feature: the longest loan.
+    pub max_duration: Option<Span>,
+    /// Feature: how long after a trigger's start the jobs still on the node are requeued.
+    pub requeue_after: Option<Span>,
+    /// Feature or cluster: how long a move there takes.
+    pub lead_time: Option<Span>,
+    /// Cluster: the fewest nodes that must stay in it.
+    pub min_nodes: Option<u32>,
+    /// Cluster: the most nodes that may be on their way out of it at once.
+    pub max_rebooting: Option<u32>,
+}
+
+pub(super) static NO_POLICY: Policy = Policy {
+    groups: None,
+    max_nodes: None,
+    max_duration: None,
+    requeue_after: None,
+    lead_time: None,
+    min_nodes: None,
+    max_rebooting: None,
+};
+
+impl Policy {
+    fn check(&self, is_feature: bool, is_cluster: bool) -> Result<(), &'static str> {
+        let limits_feature = self.groups.is_some()
+            || self.max_nodes.is_some()
+            || self.max_duration.is_some()
+            || self.requeue_after.is_some();
+        if limits_feature && !is_feature {
+            return Err(
+                "groups, max_nodes, max_duration and requeue_after belong in a feature's policy",
+            );
+        }
+        if (self.min_nodes.is_some() || self.max_rebooting.is_some()) && !is_cluster {
+            return Err("min_nodes and max_rebooting belong in a cluster's policy");
+        }
+        if self.max_rebooting == Some(0) {
+            return Err("max_rebooting must be at least 1; to stop moves, use flurm-agent pause");
+        }
+        Ok(())
+    }
+}
+
+type Tables<T> = BTreeMap<Spanned<String>, T>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    agent: AgentSettings,
+    cluster: Tables<Access>,
+    profile: Tables<Profile>,
+    policy: Tables<Policy>,
+}
+
+pub(super) fn combine(
+    mut clusters: Vec<Cluster>,
+    source: Source<'_>,
+) -> Result<Config, ConfigError> {
+    let reader = Reader { source, text: source.text()? };
+    let file = reader.parse()?;
+    if file.agent.interval == Span::ZERO || file.agent.arrival_timeout == Span::ZERO {
+        return Err(source.error("[agent] interval and arrival_timeout must be at least 1s"));
+    }
+    let ids: Vec<_> = clusters.iter().map(|cluster| cluster.id.to_string()).collect();
+    let features: Vec<_> =
+        clusters.iter().flat_map(|cluster| &cluster.features).map(ToString::to_string).collect();
+
+    let mut access =
+        reader.resolve("cluster", file.cluster, &ids, &[], |_, access| check_access(access))?;
+    let written =
+        reader.resolve("profile", file.profile, &ids, &features, |_, profile| profile.check())?;
+    let policies = reader.resolve("policy", file.policy, &ids, &features, |name, policy| {
+        Ok(policy.check(features.contains(name), ids.contains(name))?)
+    })?;
+
+    let mut profiles = BTreeMap::new();
+    let mut cluster_targets = BTreeMap::new();
+    for cluster in &mut clusters {
+        cluster.access = access.remove(cluster.id.as_str()).unwrap_or_default();
+        // A table whose name is both a cluster's and a feature's is the feature's.
+        let shared = written
+            .get(cluster.id.as_str())
+            .filter(|_| !features.contains(&cluster.id.to_string()));
+        let shared = shared.cloned().unwrap_or_default();
+        cluster_targets.extend(shared.target.clone().map(|target| (cluster.id.clone(), target)));
+        for feature in &cluster.features {
+            let profile =
+                shared.clone().with(written.get(feature.as_str()).cloned().unwrap_or_default());
+            profile.check().map_err(|why| {
+                source.error(format!("[profile.{feature}] with its cluster's: {why}"))
+            })?;
+            profiles.insert(feature.clone(), profile);
+        }
+    }
+    let config = Config { clusters, agent: file.agent, profiles, cluster_targets, policies };
+    check_whole(&config).map_err(|message| source.error(message))?;
+    Ok(config)
+}
+
+fn check_access(access: &Access) -> Result<(), String> {
+    if access.slurm_user.as_ref().is_some_and(|user| user.parse::<NodeName>().is_err()) {
+        return Err("slurm_user is not a user name".into());
+    }
+    if access.slurm_key.is_some() && (access.munge_key.is_some() || access.munge_socket.is_some()) {
+        return Err("a cluster uses either munge or slurm_key: remove one".into());
+    }
+    Ok(())
+}
+
+fn check_whole(config: &Config) -> Result<(), String> {
+    let clusters = config.clusters();
+    // While a node has one cluster's key, its own munged reaches no other.
+    let keyless = clusters
+        .iter()
+        .find(|cluster| cluster.access.munge_key.is_none() && cluster.access.slurm_key.is_none());
+    if let Some(keyless) =
+        keyless.filter(|_| clusters.iter().any(|cluster| cluster.access.munge_key.is_some()))
+    {
+        return Err(format!(
+            "one cluster has a munge_key, so all need theirs: add it to [cluster.{}]",
+            keyless.id
+        ));
+    }
+    let mut targets: Vec<_> = config.places().map(|place| config.target(place)).collect();
+    targets.extend(config.cluster_targets.values().cloned());
+    targets.sort();
+    match targets.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => Err(format!("two profiles have the target {}: give each its own", pair[0])),
+        None => Ok(()),
+    }
+}
+
+struct Reader<'a> {
+    source: Source<'a>,
+    text: String,
+}
+
+impl Reader<'_> {
+    fn error(&self, offset: usize, message: String) -> ConfigError {
+        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        self.source.error_at(line, message)
+    }
+
+    fn parse(&self) -> Result<File, ConfigError> {
+        let code =
+            |line: &str| line.split('#').next().is_some_and(|code| code.contains('\u{fffd}'));
+        if let Some(index) = self.text.lines().position(code) {
+            return Err(self
+                .source
+                .error_at(index + 1, "this is not UTF-8: save the file as UTF-8"));
+        }
+        toml::from_str(&self.text).map_err(|error| {
+            // serde words it as: unknown field `typo`, expected one of `a`, `b`
+            let mut quoted = error.message().split('`').skip(1).step_by(2);
+            let typo = quoted.next().filter(|_| error.message().starts_with("unknown "));
+            let hint = typo.map(|typo| did_you_mean(typo, quoted)).unwrap_or_default();
+            self.error(
+                error.span().map_or(0, |span| span.start),
+                format!("{}{hint}", printable(error.message())),
+            )
+        })
+    }
+
+    /// Keys each table by the cluster or feature that it names, and checks it.
+    fn resolve<T>(
+        &self,
+        kind: &str,
+        tables: Tables<T>,
+        clusters: &[String],
+        features: &[String],
+        check: impl Fn(&String, &T) -> Result<(), String>,
+    ) -> Result<BTreeMap<String, T>, ConfigError> {
+        let mut resolved = BTreeMap::new();
+        for (key, table) in tables {
+            let written = key.get_ref();
+            let fail = |why: &str| {
+                self.error(key.span().start, format!("[{kind}.{}]: {why}", printable(written)))
+            };
+            let name = features.iter().find(|feature| *feature == written);
+            let name = name.or_else(|| clusters.iter().find(|id| id.eq_ignore_ascii_case(written)));
+            let name = name.ok_or_else(|| {
+                let hint =
+                    did_you_mean(written, clusters.iter().chain(features).map(String::as_str));
+                let wanted = if features.is_empty() { "section" } else { "section or feature" };
+                fail(&format!("clusters.ini has no such {wanted}{hint}"))
+            })?;
+            check(name, &table).map_err(|why| fail(&why))?;
+            if resolved.insert(name.clone(), table).is_some() {
+                return Err(fail("it is there twice, in different letter case: merge the two"));
+            }
+        }
+        Ok(resolved)
+    }
+}

@@ -1,0 +1,66 @@
+//! A config file's bytes, and errors that point into it.
+
+use std::fmt::Display;
+
+/// The largest config file that is read.
+pub const MAX_FILE_BYTES: usize = 1 << 20;
+
+/// A mistake in the configuration, or in a name looked up in it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl ConfigError {
+    /// An error with this text, for whoever reads the files.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+/// The contents of a file, with the path to show in errors.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    path: &'a str,
+    bytes: &'a [u8],
+}
+
+impl<'a> Source<'a> {
+    /// A file as it was read.
+    pub fn new(path: &'a str, bytes: &'a [u8]) -> Self {
+        Self { path, bytes }
+    }
+
+    /// The text with `\n` line ends, without a byte order mark, from UTF-8 or UTF-16.
+    ///
+    /// Bytes that are neither become U+FFFD, which is harmless in a comment and refused elsewhere.
+    pub(super) fn text(&self) -> Result<String, ConfigError> {
+        if self.bytes.len() > MAX_FILE_BYTES {
+            return Err(self.error(format!(
+                "the file is larger than {MAX_FILE_BYTES} bytes: is it the right one?"
+            )));
+        }
+        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+            String::from_utf16_lossy(
+                &bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>(),
+            )
+        };
+        let text = match self.bytes {
+            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+            [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+        };
+        Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    }
+
+    pub(super) fn location(&self, line: usize) -> String {
+        format!("{}:{line}", self.path)
+    }
+
+    pub(super) fn error(&self, message: impl Display) -> ConfigError {
+        ConfigError(format!("{}: {message}", self.path))
+    }
+
+    pub(super) fn error_at(&self, line: usize, message: impl Display) -> ConfigError {
+        ConfigError(format!("{}: {message}", self.location(line)))
+    }
+}

@@ -1,0 +1,148 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::Span;
+
+const CLEAN: &str = "[offline]\ncluster=cluster-A\nserver=ctl1,ctl2\nfeatures=main\n\
+                     [online]\ncluster=cluster-B\nserver=ctl3\nfeatures=beamline1,beamline2\n";
+
+fn ini(bytes: &[u8]) -> Result<Config, String> {
+    Config::parse(Source::new("clusters.ini", bytes), None).map_err(|error| error.to_string())
+}
+
+fn toml(text: &str) -> Result<Config, String> {
+    Config::parse(
+        Source::new("clusters.ini", CLEAN.as_bytes()),
+        Some(Source::new("flurm.toml", text.as_bytes())),
+    )
+    .map_err(|error| error.to_string())
+}
+
+#[test]
+fn the_file_as_people_save_it_reads_like_the_clean_one() {
+    let utf16: Vec<u8> =
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let edits = [
+        ("\n", "\r\n"),
+        ("\n", "\r"),
+        ("[offline]", "\u{feff}[ Offline ]  # the big one"),
+        ("server=", "  Server = "),
+        ("ctl1,ctl2", "\"ctl1\" , 'CTL2',"),
+        ("beamline1,beamline2", "\"beamline1, beamline2\" ; both"),
+        ("=main", "=main# home"),
+    ];
+    let variants = edits.iter().map(|(from, to)| CLEAN.replace(from, to).into_bytes());
+    for variant in variants.chain([utf16, [CLEAN.as_bytes(), b"# Z\xfcrich"].concat()]) {
+        assert_eq!(ini(&variant), ini(CLEAN.as_bytes()), "{}", String::from_utf8_lossy(&variant));
+    }
+}
+
+#[test]
+fn servers_take_ports_and_ipv6() {
+    for (written, read) in
+        [("a:7000,b:7000", "a:7000,b:7000"), ("fd00::1", "[fd00::1]"), ("[::1]:70", "[::1]:70")]
+    {
+        let config = ini(CLEAN.replace("ctl3", written).as_bytes()).unwrap();
+        assert_eq!(config.clusters()[1].server_list(), read);
+    }
+}
+
+#[test]
+fn mistakes_in_the_ini_name_the_line_and_the_fix() {
+    let cases = [
+        (
+            "server=ctl3",
+            "sever=ctl3",
+            "clusters.ini:7: unknown key 'sever' (did you mean 'server'?)",
+        ),
+        ("server=ctl3\n", "", "clusters.ini:5: [online] has no 'server'"),
+        ("server=ctl3", "server=", "clusters.ini:7: 'server' has no value"),
+        ("server=ctl3", "server=a\nserver=b", "clusters.ini:8: 'server' is already on line 7"),
+        ("ctl3", "a:1,b:2", "clusters.ini:7: a cluster has one SlurmctldPort"),
+        ("ctl3", "a:port", "clusters.ini:7: 'a:port' is not a server"),
+        ("[online]", "[OFFLINE]", "clusters.ini:5: [offline] is already on line 1"),
+        ("beamline2", "main", "clusters.ini:8: the feature 'main' already belongs to [offline]"),
+        (",beamline2", ";beamline2", "clusters.ini:8: ';' inside a value"),
+        ("cluster-B", "Cluster-a", "clusters.ini:6: [offline] is already the cluster 'cluster-a'"),
+        (CLEAN, "", "clusters.ini: two or more clusters are needed"),
+    ];
+    for (from, to, message) in cases {
+        let error = ini(CLEAN.replace(from, to).as_bytes()).unwrap_err();
+        assert!(error.starts_with(message), "{error}");
+    }
+    assert!(ini(&vec![b' '; MAX_FILE_BYTES + 1]).unwrap_err().contains("larger than"));
+}
+
+#[test]
+fn a_features_profile_adds_to_its_clusters() {
+    let config = toml(
+        r#"
+        [profile.Online]
+        motd = "lent"
+        verify = [["/bin/a"]]
+        mounts = [{ gpfs = "data", path = "/gpfs/data", mode = "ro" }, { path = "/old", mode = "absent" }]
+        [profile.beamline1]
+        timeout = "5s"
+        verify = [["/bin/b", "-x"]]
+        mounts = [{ gpfs = "data", path = "/gpfs/data/", mode = "rw" }]
+        "#,
+    )
+    .unwrap();
+    let profile = config.place("beamline1").unwrap().profile;
+    let modes: Vec<_> =
+        profile.mounts.iter().map(|mount| (mount.path.to_str().unwrap(), mount.mode)).collect();
+    assert_eq!(modes, [("/old", MountMode::Absent), ("/gpfs/data", MountMode::ReadWrite)]);
+    assert_eq!((profile.motd.as_deref(), profile.verify.len()), (Some("lent"), 2));
+    assert_eq!(profile.timeout(), Span::from_secs(5));
+    assert_eq!(config.place("main").unwrap().profile, &Profile::default());
+}
+
+#[test]
+fn mistakes_in_the_toml_name_the_line_and_the_fix() {
+    let cases = [
+        (
+            "[agent]\nintervall = \"1m\"",
+            "flurm.toml:2: unknown field `intervall`",
+            "(did you mean 'interval'?)",
+        ),
+        ("[agent]\ninterval = \"10\"", "flurm.toml:2: ", "not a length of time"),
+        ("\n[profile.beamlin1]", "flurm.toml:2: [profile.beamlin1]", "(did you mean 'beamline1'?)"),
+        ("[policy.online]\nmax_nodes = 1", "flurm.toml:1: ", "belong in a feature's policy"),
+        ("[profile.main]\nverify = [[\"nhc\"]]", "flurm.toml:2: ", "absolute path"),
+        (
+            "[profile.main]\nunits = [\"a.service\\nExecStart=x\"]",
+            "flurm.toml:2: ",
+            "not a unit name",
+        ),
+        (
+            "[profile.main]\nmounts = [{ path = \"/d\", mode = \"rw\" }]",
+            "flurm.toml:2: ",
+            "say what to mount",
+        ),
+        ("[cluster.online]\nmunge_key = \"/k\"", "flurm.toml: ", "add it to [cluster.offline]"),
+    ];
+    for (text, start, part) in cases {
+        let error = toml(text).unwrap_err();
+        assert!(error.starts_with(start) && error.contains(part), "{error}");
+    }
+}
+
+#[test]
+fn an_unknown_feature_shows_what_there_is() {
+    assert_eq!(
+        toml("").unwrap().find_place("beamlin1").unwrap_err().to_string(),
+        "unknown feature 'beamlin1' (did you mean 'beamline1'?)\n  offline has: main   [clusters.ini:4]\n  \
+         online has: beamline1, beamline2   [clusters.ini:8]"
+    );
+}
+
+proptest! {
+    #[test]
+    fn a_damaged_file_is_read_or_refused_in_printable_words(at in 0..CLEAN.len(), noise: Vec<u8>) {
+        let (before, after) = CLEAN.as_bytes().split_at(at);
+        match ini(&[before, &noise, after].concat()) {
+            Ok(config) => prop_assert!(config.clusters().len() >= 2),
+            Err(error) => prop_assert!(error.starts_with("clusters.ini") && !error.contains(char::is_control)),
+        }
+    }
+}
