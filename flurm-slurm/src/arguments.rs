@@ -1,0 +1,70 @@
+//! The scontrol arguments for each change.
+
+use flurm_core::slurm::{Change, Reservation};
+use flurm_core::{NodeName, Timestamp};
+
+pub(crate) fn of(change: &Change) -> Vec<String> {
+    let update_node =
+        |node: &NodeName, fields: &[String]| command("update", format!("nodename={node}"), fields);
+    let update_reservation =
+        |name: &str, field| command("update", format!("reservationname={name}"), &[field]);
+    match change {
+        Change::Drain(node, reason) => {
+            update_node(node, &["state=drain".into(), reason_field(reason)])
+        }
+        Change::Resume(node) => update_node(node, &["state=resume".into()]),
+        Change::Park(node) => update_node(node, &["state=future".into()]),
+        Change::SetFeatures(node, features) => {
+            let list = features.join(",");
+            update_node(
+                node,
+                &[format!("availablefeatures={list}"), format!("activefeatures={list}")],
+            )
+        }
+        Change::SetComment(node, text) => update_node(node, &[format!("comment={text}")]),
+        Change::SetExtra(node, text) => update_node(node, &[format!("extra={text}")]),
+        Change::CreatePlaceholder(node) => {
+            command("create", format!("nodename={node}"), &["state=future".into()])
+        }
+        Change::DeleteNode(node) => command("delete", format!("nodename={node}"), &[]),
+        Change::CreateReservation(reservation) => create_reservation(reservation),
+        Change::MoveReservation(name, start) => {
+            update_reservation(name, time_field("starttime", *start))
+        }
+        Change::SetReservationEnd(name, end) => {
+            update_reservation(name, time_field("endtime", *end))
+        }
+        Change::DeleteReservation(name) => {
+            command("delete", format!("reservationname={name}"), &[])
+        }
+        Change::Requeue(job) => command("requeue", job.to_string(), &[]),
+    }
+}
+
+fn command(verb: &str, subject: String, fields: &[String]) -> Vec<String> {
+    [&[verb.to_owned(), subject], fields].concat()
+}
+
+/// scontrol strips one pair of quotes, so giving it ours keeps the text's own.
+fn reason_field(reason: &str) -> String {
+    format!("reason=\"{reason}\"")
+}
+
+fn time_field(key: &str, time: Timestamp) -> String {
+    format!("{key}=uts{}", time.epoch())
+}
+
+fn create_reservation(reservation: &Reservation) -> Vec<String> {
+    let nodes: Vec<_> = reservation.nodes.iter().map(NodeName::as_str).collect();
+    let mut fields = vec![
+        format!("reservationname={}", reservation.name),
+        "users=root".into(),
+        format!("nodes={}", nodes.join(",")),
+        time_field("starttime", reservation.start),
+        // Only a reservation made with a duration keeps its length when its start moves.
+        reservation.end.map_or("duration=365-00:00:00".into(), |end| time_field("endtime", end)),
+        if reservation.overlaps { "flags=ignore_jobs,overlap" } else { "flags=ignore_jobs" }.into(),
+    ];
+    fields.extend(reservation.comment.iter().map(|comment| format!("comment={comment}")));
+    command("create", "reservation".into(), &fields)
+}

@@ -1,0 +1,113 @@
+//! Flurm's [`Slurm`] port, over `scontrol` and `squeue` from Slurm 22.05.7 or later.
+//!
+//! Every call gets an argument vector, a deadline, a clean environment and a config file made
+//! for its cluster, so nothing of the host or the caller decides which controller answers.
+//!
+//! ```no_run
+//! use flurm_core::ports::Slurm;
+//! # fn count(config: &flurm_core::config::Config) -> flurm_core::ports::PortResult<()> {
+//! for cluster in config.clusters() {
+//!     println!("{}: {} nodes", cluster.id, flurm_slurm::Scontrol::new().nodes(cluster)?.len());
+//! }
+//! # Ok(()) }
+//! ```
+
+mod arguments;
+mod client;
+mod client_config;
+mod parse;
+
+use flurm_core::config::Cluster;
+use flurm_core::ports::{PortError, PortResult, Slurm};
+use flurm_core::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
+use flurm_core::{NodeName, printable};
+
+use crate::client::{Failure, Program};
+
+/// Reaches any cluster through the Slurm clients on this host.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Scontrol;
+
+impl Scontrol {
+    /// The adapter. It holds no state.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+impl Slurm for Scontrol {
+    fn node(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
+        let output = match client::run(
+            cluster,
+            Program::Scontrol,
+            &["-a", "-F", "-o", "show", "node", node.as_str()],
+        ) {
+            Err(failure) if failure.says(&format!("Node {node} not found")) => return Ok(None),
+            output => output,
+        };
+        let records = read(cluster, &format!("the record of {node}"), output, parse::nodes)?;
+        Ok(records.into_iter().find(|record| record.name == *node))
+    }
+
+    fn nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeRecord>> {
+        read(
+            cluster,
+            "the nodes",
+            client::run(cluster, Program::Scontrol, &["-a", "-F", "-o", "show", "nodes"]),
+            parse::nodes,
+        )
+    }
+
+    fn reservations(&self, cluster: &Cluster) -> PortResult<Vec<Reservation>> {
+        let output = client::run(cluster, Program::Scontrol, &["-o", "show", "reservations"]);
+        read(cluster, "the reservations", output, parse::reservations)
+    }
+
+    fn jobs(&self, cluster: &Cluster, node: Option<&NodeName>) -> PortResult<Vec<Job>> {
+        let mut arguments = vec!["--noheader", "--all", "--format=%A|%e|%N", parse::HOLDING_STATES];
+        arguments.extend(node.iter().flat_map(|node| ["--nodelist", node.as_str()]));
+        read(cluster, "the jobs", client::run(cluster, Program::Squeue, &arguments), parse::jobs)
+    }
+
+    fn partitions(&self, cluster: &Cluster) -> PortResult<Vec<Partition>> {
+        let output = client::run(cluster, Program::Scontrol, &["-a", "-o", "show", "partitions"]);
+        read(cluster, "the partitions", output, parse::partitions)
+    }
+
+    fn settings(&self, cluster: &Cluster) -> PortResult<Settings> {
+        let output = match client::run(cluster, Program::Scontrol, &["show", "config"]) {
+            // It also pings, and fails on that after it has printed the whole config.
+            Err(Failure::Exited { stdout, .. }) if stdout.contains("ClusterName") => Ok(stdout),
+            output => output,
+        };
+        read(cluster, "the configuration", output, parse::settings)
+    }
+
+    fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()> {
+        let mut arguments = arguments::of(change);
+        let mut outcome = client::run(cluster, Program::Scontrol, &arguments);
+        // Reservations have comments from Slurm 23.02. Older clients refuse before they send.
+        if outcome.as_ref().is_err_and(|failure| failure.says("Unknown parameter comment=")) {
+            arguments.retain(|argument| !argument.starts_with("comment="));
+            outcome = client::run(cluster, Program::Scontrol, &arguments);
+        }
+        outcome.map(drop).map_err(|failure| failure.of_write(cluster, change))
+    }
+}
+
+fn read<T>(
+    cluster: &Cluster,
+    what: &str,
+    output: Result<String, Failure>,
+    parse: fn(&str) -> Result<T, &str>,
+) -> PortResult<T> {
+    let text = output.map_err(|failure| failure.of_read(cluster, what))?;
+    parse(&text).map_err(|line| {
+        let id = &cluster.id;
+        PortError::Unreachable(format!(
+            "cannot read {what} of {id}: Slurm printed something unexpected: {}",
+            printable(line)
+        ))
+    })
+}

@@ -1,0 +1,72 @@
+//! Reads what the clients print. Each parser fails with the text that it did not understand.
+//!
+//! `scontrol -o` escapes nothing, so names, reasons and comments may hold spaces, `=`, look-alike
+//! keys and line breaks. Only the fields that Slurm itself fills in are split on spaces.
+
+mod node;
+mod reservation;
+#[cfg(test)]
+mod tests;
+
+use flurm_core::slurm::{Job, Partition, Settings};
+use flurm_core::{Timestamp, hostlist};
+pub(crate) use node::nodes;
+pub(crate) use reservation::reservations;
+
+/// The states in which a job holds nodes.
+pub(crate) const HOLDING_STATES: &str = "--states=RUNNING,SUSPENDED,COMPLETING,CONFIGURING";
+
+pub(crate) fn jobs(text: &str) -> Result<Vec<Job>, &str> {
+    let job = |line: &str| {
+        let mut columns = line.trim().splitn(3, '|');
+        let (id, end, nodes) = (columns.next()?, columns.next()?, columns.next()?);
+        Some(Job::new(id.parse().ok()?, hostlist::expand(nodes).ok()?, timestamp(end)))
+    };
+    text.lines().map(|line| job(line).ok_or(line)).collect()
+}
+
+pub(crate) fn partitions(text: &str) -> Result<Vec<Partition>, &str> {
+    let partition = |line: &str| {
+        let limit =
+            ["DefaultTime", "MaxTime"].into_iter().find_map(|key| match field(line, key)? {
+                "UNLIMITED" => Some(None),
+                limit => limit.parse().ok().map(Some),
+            });
+        Some(Partition::new(field(line, "PartitionName")?.to_owned(), limit?))
+    };
+    let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with("No partitions"));
+    lines.map(|line| partition(line).ok_or(line)).collect()
+}
+
+pub(crate) fn settings(text: &str) -> Result<Settings, &str> {
+    let pairs = text
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .map(|(key, value)| (key.trim(), value.trim()));
+    // Backwards, so that a plugin's section further down cannot hide a main setting.
+    let settings: Settings = pairs.rev().collect();
+    if settings.get("ClusterName").is_some() { Ok(settings) } else { Err(text) }
+}
+
+/// The value of the first `key=` among words that hold no free text.
+fn field<'a>(words: &'a str, key: &str) -> Option<&'a str> {
+    words.split_ascii_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+}
+
+fn list(value: Option<&str>) -> Vec<String> {
+    let items = value.unwrap_or_default().split(',');
+    items.filter(|item| !matches!(*item, "" | "(null)")).map(str::to_owned).collect()
+}
+
+fn timestamp(text: &str) -> Option<Timestamp> {
+    text.parse().ok().map(Timestamp::from_epoch)
+}
+
+/// Cuts `text` before each line for which `begins_record` holds.
+fn records<'a>(text: &'a str, begins_record: impl Fn(&'a str) -> bool) -> Vec<&'a str> {
+    let line_starts = text.match_indices('\n').map(|(at, _)| at + 1);
+    let cuts = line_starts.filter(|at| text[*at..].lines().next().is_some_and(&begins_record));
+    let mut start = 0;
+    let pieces = cuts.chain([text.len()]).map(|end| &text[std::mem::replace(&mut start, end)..end]);
+    pieces.map(|record| record.trim_end_matches('\n')).collect()
+}
