@@ -1,1 +1,7 @@
-//! Commands that lend compute nodes between Slurm clusters.
+//! The commands `flurm-agent`, `flurm-reserve` and `flurm-status`.
+//!
+//! This library exists so that the binaries can share code. It is not an API: use `flurm-core`.
+
+mod clock;
+mod config_files;
+mod exit;

@@ -1,0 +1,72 @@
+//! Finds and reads the config files.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use flurm_core::config::{Config, ConfigError, MAX_FILE_BYTES, Source};
+
+pub(crate) const DEFAULT_DIR: &str = "/opt/flurm/etc";
+pub(crate) const CLUSTERS_INI: &str = "clusters.ini";
+pub(crate) const FLURM_TOML: &str = "flurm.toml";
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct ConfigDir {
+    /// The directory of clusters.ini and flurm.toml [env: FLURM_CONFIG_DIR] [default: /opt/flurm/etc]
+    #[arg(long, global = true, value_name = "DIR")]
+    config_dir: Option<PathBuf>,
+}
+
+impl ConfigDir {
+    /// The directory that the caller chose, by flag or environment.
+    pub(crate) fn chosen(&self) -> Option<PathBuf> {
+        let from_environment =
+            || std::env::var_os("FLURM_CONFIG_DIR").filter(|dir| !dir.is_empty());
+        self.config_dir.clone().or_else(|| from_environment().map(PathBuf::from))
+    }
+}
+
+/// The bytes of both files, as they were at one moment.
+pub(crate) struct ConfigFiles {
+    dir: PathBuf,
+    pub(crate) clusters_ini: Vec<u8>,
+    pub(crate) flurm_toml: Option<Vec<u8>>,
+}
+
+impl ConfigFiles {
+    pub(crate) fn read(dir: &Path) -> Result<Self, ConfigError> {
+        let clusters_ini = read_if_there(&dir.join(CLUSTERS_INI))?.ok_or_else(|| {
+            let path = dir.join(CLUSTERS_INI);
+            ConfigError::new(format!(
+                "{} does not exist: create it, or name its directory with --config-dir",
+                path.display()
+            ))
+        })?;
+        Ok(Self {
+            dir: dir.to_owned(),
+            clusters_ini,
+            flurm_toml: read_if_there(&dir.join(FLURM_TOML))?,
+        })
+    }
+
+    pub(crate) fn parse(&self) -> Result<Config, ConfigError> {
+        let [ini, toml] =
+            [CLUSTERS_INI, FLURM_TOML].map(|name| self.dir.join(name).display().to_string());
+        Config::parse(
+            Source::new(&ini, &self.clusters_ini),
+            self.flurm_toml.as_ref().map(|bytes| Source::new(&toml, bytes)),
+        )
+    }
+}
+
+fn read_if_there(path: &Path) -> Result<Option<Vec<u8>>, ConfigError> {
+    let mut bytes = Vec::new();
+    // One byte more than is allowed, so that the parser sees that the file is too large.
+    match File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+    {
+        Ok(_) => Ok(Some(bytes)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(None),
+        Err(error) => Err(ConfigError::new(format!("cannot read {}: {error}", path.display()))),
+    }
+}

@@ -1,0 +1,63 @@
+//! How a command ends: 0 done, 1 failed, 2 bad usage or config.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use flurm_core::config::ConfigError;
+use flurm_core::ports::PortError;
+
+pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    Failed(String),
+    Usage(String),
+    /// Whoever read our output has gone, as `head` does.
+    ClosedPipe,
+}
+
+impl Failure {
+    pub(crate) fn failed(cause: impl Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
+
+    pub(crate) fn usage(cause: impl Display) -> Self {
+        Self::Usage(cause.to_string())
+    }
+}
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<PortError> for Failure {
+    fn from(error: PortError) -> Self {
+        Self::failed(error)
+    }
+}
+
+/// Prints a line to standard output, which `println!` would panic on if it is closed.
+pub(crate) fn say(line: impl Display) -> Outcome {
+    writeln!(io::stdout(), "{line}").map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
+        _ => Failure::failed(format!("cannot write the output: {error}")),
+    })
+}
+
+pub(crate) fn warn(message: impl Display) {
+    // With standard error gone there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "warning: {message}");
+}
+
+pub(crate) fn finish(outcome: Outcome) -> ExitCode {
+    let (message, code) = match outcome {
+        Ok(()) | Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,
+        Err(Failure::Failed(message)) => (message, 1),
+        Err(Failure::Usage(message)) => (message, 2),
+    };
+    let _ = writeln!(io::stderr(), "error: {message}");
+    ExitCode::from(code)
+}
