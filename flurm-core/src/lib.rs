@@ -14,6 +14,7 @@
 //! # Ok::<(), flurm_core::config::ConfigError>(())
 //! ```
 
+pub mod agent;
 pub mod config;
 pub mod hostlist;
 mod names;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::config::Cluster;
+use crate::config::{Cluster, CommandLine, Place};
 use crate::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
-use crate::{NodeName, Timestamp};
+use crate::{Feature, NodeName, Span, Timestamp};
 
 /// Why a call through a port failed. The text names what failed, on what, and what to do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,6 +40,87 @@ pub trait Slurm {
     fn settings(&self, cluster: &Cluster) -> PortResult<Settings>;
     /// Makes one change.
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()>;
+}
+
+/// What slurmd is doing on this node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slurmd {
+    /// It is stopped, and nobody but the agent can start it. Every boot begins like this.
+    Barred,
+    /// It is stopped, and anybody may start it for the place it last had.
+    Stopped,
+    /// It runs, or is starting.
+    Running {
+        /// When its process began.
+        since: Timestamp,
+    },
+}
+
+/// The node's service manager.
+pub trait Systemd {
+    /// The target that the next boot starts.
+    fn default_target(&self) -> PortResult<String>;
+    /// Chooses the target for the next boot, durably.
+    fn set_default_target(&self, target: &str) -> PortResult<()>;
+    /// Refuses a target that is missing, or that requires a missing unit.
+    fn check_bootable(&self, target: &str) -> PortResult<()>;
+    /// Switches to a target without a reboot, and waits until it is reached.
+    fn isolate(&self, target: &str) -> PortResult<()>;
+    /// Begins a reboot.
+    fn reboot(&self) -> PortResult<()>;
+    /// What slurmd is doing.
+    fn slurmd(&self) -> PortResult<Slurmd>;
+    /// The generic resources that slurmd announces, such as `gpu:a100:4`.
+    fn slurmd_gres(&self) -> PortResult<Vec<String>>;
+    /// Begins to start slurmd for a place. A new record that it makes is drained.
+    fn start_slurmd(&self, place: Place<'_>) -> PortResult<()>;
+    /// Stops slurmd, leaving its jobs alone, and keeps everybody else from starting it.
+    fn bar_slurmd(&self) -> PortResult<()>;
+    /// Has a check start after this long, in place of any that was asked for before.
+    fn set_alarm(&self, after: Span) -> PortResult<()>;
+}
+
+/// What the node itself says.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HostFacts {
+    /// Differs after every boot.
+    pub boot_id: String,
+    /// The place whose profile was last applied in this boot.
+    pub entered: Option<Feature>,
+    /// Whether an administrator has told the agent to begin no move.
+    pub paused: bool,
+    /// Whether an administrator has told the agent to go home without the borrower's controller.
+    pub forced: bool,
+}
+
+/// The node, apart from its service manager.
+pub trait Host {
+    /// What it says about itself.
+    fn facts(&self) -> PortResult<HostFacts>;
+    /// Whether any process of a job runs on it, whatever Slurm believes.
+    fn has_job_processes(&self) -> PortResult<bool>;
+    /// Refuses a profile that could not be applied here. Changes nothing.
+    fn check_profile(&self, place: Place<'_>) -> PortResult<()>;
+    /// Refuses unless the profile is in force: its files, firewall and mounts.
+    fn verify_profile(&self, place: Place<'_>) -> PortResult<()>;
+    /// Runs one of the site's commands with these variables, and refuses unless it succeeds in time.
+    fn run(
+        &self,
+        command: &CommandLine,
+        timeout: Span,
+        variables: &[(&'static str, String)],
+    ) -> PortResult<()>;
+    /// Writes a line to the journal.
+    fn record(&self, line: &str);
+}
+
+/// Where the node keeps its state.
+pub trait Store {
+    /// What was last saved, if anything.
+    fn load(&self) -> PortResult<Option<Vec<u8>>>;
+    /// Replaces it, atomically and durably.
+    fn save(&self, bytes: &[u8]) -> PortResult<()>;
 }
 
 /// The wall clock.

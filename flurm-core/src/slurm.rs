@@ -34,6 +34,8 @@ pub struct NodeRecord {
     pub reason: Option<String>,
     /// When the reason was set.
     pub reason_time: Option<Timestamp>,
+    /// When the slurmd that last registered with this record began.
+    pub slurmd_start: Option<Timestamp>,
     /// The site's `Comment`.
     pub comment: Option<String>,
     /// The site's `Extra`.
@@ -52,6 +54,7 @@ impl NodeRecord {
             gres: Vec::new(),
             reason: None,
             reason_time: None,
+            slurmd_start: None,
             comment: None,
             extra: None,
         }

@@ -87,6 +87,11 @@ pub fn return_reservation(
     )
 }
 
+/// Whether the agent made this trigger to end a loan, rather than somebody to ask for a move.
+pub fn is_return(trigger: &Trigger) -> bool {
+    trigger.end.is_none() && trigger.name.ends_with(&format!("_{}", trigger.node.fingerprint()))
+}
+
 /// The place that a reservation's name asks for, if it is a trigger's name.
 pub fn destination<'a>(name: &str, config: &'a Config) -> Option<Place<'a>> {
     let rest = name.strip_prefix(PREFIX)?;

@@ -37,6 +37,7 @@ fn node(record: &str) -> Option<NodeRecord> {
     node.address = field(fixed, "NodeAddr").map(str::to_owned);
     node.features = list(field(fixed, "AvailableFeatures"));
     node.partitions = list(field(fixed, "Partitions"));
+    node.slurmd_start = field(fixed, "SlurmdStartTime").and_then(timestamp);
     node.gres = gres(field(fixed, "Gres"));
 
     let mut rest = without_trailing_fields(free);

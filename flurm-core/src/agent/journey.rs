@@ -1,0 +1,208 @@
+//! Where a node stays, and what a trigger makes of that.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::trigger::Trigger;
+use crate::{ClusterId, Feature, Timestamp};
+
+/// Where a node is, and on what terms.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stay {
+    pub(super) home: Feature,
+    pub(super) place: Feature,
+    pub(super) loan: Option<Loan>,
+}
+
+impl Stay {
+    pub(super) fn at_home(home: Feature) -> Self {
+        Self { place: home.clone(), home, loan: None }
+    }
+
+    /// The feature that the node rests in.
+    pub fn home(&self) -> &Feature {
+        &self.home
+    }
+
+    /// The feature that it serves.
+    pub fn place(&self) -> &Feature {
+        &self.place
+    }
+
+    /// When its loan ends, if it is lent.
+    pub fn until(&self) -> Option<Timestamp> {
+        self.loan.as_ref().map(|loan| loan.until)
+    }
+
+    pub(super) fn note(&self) -> Option<&Booking> {
+        self.loan.as_ref()?.note.as_ref()
+    }
+
+    /// The clusters that must have a record of the node.
+    pub(super) fn clusters(&self, config: &Config) -> Vec<ClusterId> {
+        [&self.place, &self.home].into_iter().filter_map(|at| cluster_of(config, at)).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Loan {
+    /// When the terms were set. It names the return trigger.
+    pub(super) since: Timestamp,
+    pub(super) until: Timestamp,
+    /// The trigger that the home cluster keeps for as long as the loan lasts.
+    pub(super) note: Option<Booking>,
+    /// The end that the note was last given.
+    pub(super) noted_until: Option<Timestamp>,
+}
+
+impl Loan {
+    pub(super) fn new(since: Timestamp, until: Timestamp, note: Option<Booking>) -> Self {
+        Self { since, until, note, noted_until: None }
+    }
+}
+
+/// One reservation. With its start, because a site may use a name again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Booking {
+    pub(super) cluster: ClusterId,
+    pub(super) name: String,
+    pub(super) start: Timestamp,
+}
+
+impl Booking {
+    pub(super) fn of(cluster: &ClusterId, trigger: &Trigger) -> Self {
+        Self { cluster: cluster.clone(), name: trigger.name.clone(), start: trigger.start }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Kind {
+    Loan,
+    Permanent,
+    Return,
+    /// Back to where a failed move began.
+    Retreat,
+    /// No move at all: the node proves itself again where it is.
+    Restart,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Loan => "loan",
+            Self::Permanent => "permanent",
+            Self::Return => "return",
+            Self::Retreat => "retreat",
+            Self::Restart => "restart",
+        })
+    }
+}
+
+/// One move, from its departure to its arrival.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Journey {
+    pub(super) kind: Kind,
+    pub(super) began: Timestamp,
+    pub(super) from: Stay,
+    pub(super) to: Stay,
+    /// The trigger that asked for it.
+    pub(super) trigger: Option<Booking>,
+    /// The trigger's comment, which names who asked.
+    pub(super) requester: Option<String>,
+    /// Reservations that have served their purpose once the node has arrived.
+    pub(super) spent: Vec<Booking>,
+}
+
+impl Journey {
+    pub(super) fn unasked(kind: Kind, from: &Stay, to: Stay, now: Timestamp) -> Self {
+        let from = from.clone();
+        Self { kind, began: now, from, to, trigger: None, requester: None, spent: Vec::new() }
+    }
+
+    pub(super) fn home_from(stay: &Stay, now: Timestamp) -> Self {
+        Self::unasked(Kind::Return, stay, Stay::at_home(stay.home.clone()), now)
+    }
+
+    /// What `trigger`, a reservation in the cluster `source`, asks of a node that has `stay`.
+    pub(super) fn asked(
+        config: &Config,
+        stay: &Stay,
+        source: &ClusterId,
+        trigger: &Trigger,
+        now: Timestamp,
+    ) -> Self {
+        let booking = Booking::of(source, trigger);
+        let journey = match trigger.end {
+            _ if trigger.to == stay.home => Self::home_from(stay, now),
+            None => Self::unasked(Kind::Permanent, stay, Stay::at_home(trigger.to.clone()), now),
+            Some(until) => {
+                let home_cluster = cluster_of(config, &stay.home);
+                // A note in the cluster that the node works in would keep all jobs off it.
+                let note = if home_cluster == cluster_of(config, &trigger.to) {
+                    None
+                } else if home_cluster.as_ref() == Some(source) {
+                    Some(booking.clone())
+                } else {
+                    stay.note().cloned()
+                };
+                let loan = Some(Loan::new(now, until, note));
+                let to = Stay { home: stay.home.clone(), place: trigger.to.clone(), loan };
+                Self::unasked(Kind::Loan, stay, to, now)
+            }
+        };
+        Self { trigger: Some(booking), requester: trigger.comment.clone(), ..journey }
+    }
+
+    /// Only the first failure goes back, so there is never a reboot loop.
+    pub(super) fn retreat(&self, now: Timestamp) -> Option<Self> {
+        matches!(self.kind, Kind::Loan | Kind::Permanent).then(|| Self {
+            trigger: self.trigger.clone(),
+            requester: self.requester.clone(),
+            ..Self::unasked(Kind::Retreat, &self.to, self.from.clone(), now)
+        })
+    }
+
+    /// The reservations that must never move the node again.
+    pub(super) fn consumed(&self) -> impl Iterator<Item = &Booking> {
+        self.trigger.iter().chain(&self.spent).chain(self.from.note())
+    }
+
+    /// What the site's commands are told about the move.
+    pub(super) fn variables(&self, config: &Config) -> Vec<(&'static str, String)> {
+        let cluster = |stay: &Stay| cluster_of(config, &stay.place).map(|id| id.to_string());
+        [
+            ("FLURM_MOVE", Some(self.kind.to_string())),
+            ("FLURM_FROM_CLUSTER", cluster(&self.from)),
+            ("FLURM_FROM_FEATURE", Some(self.from.place.to_string())),
+            ("FLURM_TO_CLUSTER", cluster(&self.to)),
+            ("FLURM_TO_FEATURE", Some(self.to.place.to_string())),
+            ("FLURM_HOME", Some(self.to.home.to_string())),
+            ("FLURM_UNTIL", self.to.until().map(|until| until.to_string())),
+            ("FLURM_TRIGGER", self.trigger.as_ref().map(|trigger| trigger.name.clone())),
+            ("FLURM_REQUESTER", self.requester.clone()),
+        ]
+        .into_iter()
+        .map(|(name, value)| (name, value.unwrap_or_default()))
+        .collect()
+    }
+}
+
+impl fmt::Display for Journey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} from {} to {}", self.kind, self.from.place, self.to.place)?;
+        if let Some(until) = self.to.until() {
+            write!(f, " until {until}")?;
+        }
+        if let Some(trigger) = &self.trigger {
+            write!(f, ", asked by {}", crate::printable(&trigger.name))?;
+        }
+        self.requester.iter().try_for_each(|who| write!(f, " ({})", crate::printable(who)))
+    }
+}
+
+fn cluster_of(config: &Config, feature: &Feature) -> Option<ClusterId> {
+    config.place(feature.as_str()).map(|place| place.cluster.id.clone())
+}

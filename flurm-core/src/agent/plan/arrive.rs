@@ -1,0 +1,205 @@
+//! From the switch to the first job: join closed, verify everything, and only then open.
+
+use super::record::away_at;
+use super::{Flow, Next, Planner, aside};
+use crate::agent::Reason;
+use crate::agent::journey::Kind;
+use crate::agent::state::{Arrival, Phase};
+use crate::agent::step::Step;
+use crate::agent::wait::{Recheck, Wait};
+use crate::config::Place;
+use crate::ports::Slurmd;
+use crate::slurm::{Change, NodeRecord, OUR_PREFIX};
+use crate::{NodeName, Span, Timestamp, printable};
+
+/// For this long after its start, mounts and slurmd are expected at any moment.
+const EAGER_FOR: Span = Span::from_secs(10);
+/// slurmd registers once. If its controller lost that, only a new start repeats it.
+const REGISTER_WITHIN: Span = Span::from_secs(30);
+
+impl<'c, 's> Planner<'c, 's> {
+    pub(super) fn arrive(&self, arrival: &Arrival) -> Flow<'c, Wait> {
+        if arrival.boot_id != self.machine.host.boot_id {
+            let Arrival { joined, greeted, .. } = *arrival;
+            return self.advance(Arrival {
+                joined,
+                greeted,
+                ..self.arrival(arrival.journey.clone())
+            });
+        }
+        let overdue = self.now >= arrival.since + self.config.agent().arrival_timeout;
+        match aside(self.open(arrival))? {
+            Err(obstacle) if overdue => self.give_up(arrival, obstacle),
+            Ok(wait) | Err(wait) => Ok(wait),
+        }
+    }
+
+    fn open(&self, arrival: &Arrival) -> Flow<'c, Wait> {
+        let journey = &arrival.journey;
+        let (from, to) = (self.place(&journey.from.place)?, self.place(&journey.to.place)?);
+        self.keep_target(to)?;
+        eagerly(self.now < arrival.since + EAGER_FOR, self.has_profile(to))?;
+
+        let record = self.join(arrival, from, to)?;
+        let Some(verified_at) = arrival.verified_at else {
+            self.verify_record(record, from, to)?;
+            if !arrival.greeted && journey.kind != Kind::Restart {
+                self.run_all("after_arrive", &to.profile.after_arrive, to, journey)?;
+                return self.advance(Arrival { greeted: true, ..arrival.clone() });
+            }
+            self.run_all("verify", &to.profile.verify, to, journey)?;
+            self.book_return(journey, from, to)?;
+            return self.advance(Arrival { verified_at: Some(self.now), ..arrival.clone() });
+        };
+
+        if let Some(unsaved) = self.hand_over(record, arrival, from, to, verified_at)? {
+            return Ok(unsaved);
+        }
+        self.announce(format!("arrived: {journey}"), |state| {
+            state.settle(self.config, journey);
+            // A failure that was got over needs no more attention; one that ended a move does.
+            state
+                .failure
+                .take_if(|failure| failure.journey == *journey && journey.kind != Kind::Retreat);
+        })
+    }
+
+    fn has_profile(&self, place: Place<'c>) -> Flow<'c> {
+        if self.machine.host.entered.as_ref() == Some(place.feature) {
+            return self.profile_is_in_force(place);
+        }
+        let target = self.config.target(place);
+        self.unfit(format!("{target} has not applied its profile: see journalctl -b, and reboot"))
+    }
+
+    /// slurmd runs, and has registered on a record that is closed until the node is verified.
+    fn join(&self, arrival: &Arrival, from: Place<'c>, to: Place<'c>) -> Flow<'c, &'s NodeRecord> {
+        let cluster = to.cluster;
+        let record = self.record(cluster)?;
+        if let Some(record) = record {
+            if arrival.verified_at.is_none() || record.is_parked() {
+                self.keep_closed(cluster, record, &format!("{OUR_PREFIX} arriving"))?;
+            }
+            // Slurm ignores the features that slurmd announces for a record that exists.
+            self.keep_features(to, record)?;
+        }
+
+        let Slurmd::Running { since } = self.machine.slurmd else {
+            // The parking was saved before the node left, so a source that is out of reach is safe.
+            if from.cluster.id != cluster.id && aside(self.record(from.cluster))?.is_ok() {
+                let parked = aside(self.keep_parked(from.cluster, &away_at(to)))?;
+                if let Err(wait) = parked
+                    && !self.may_leave_unparked(from, to)
+                {
+                    return Err(Next::Wait(wait));
+                }
+            }
+            if record.is_none() {
+                self.has_room(cluster, 0)?;
+            }
+            if !arrival.joined {
+                return self.advance(Arrival { joined: true, ..arrival.clone() });
+            }
+            let start = self.must(Step::StartSlurmd(to.feature.clone()));
+            return eagerly(self.now < arrival.since + EAGER_FOR, start);
+        };
+        match record.filter(|record| has_registered(record, since)) {
+            Some(record) => Ok(record),
+            None if self.now >= since + REGISTER_WITHIN => self.must(Step::BarSlurmd),
+            None => eagerly(
+                self.now < since + EAGER_FOR,
+                self.wait(Reason::Registering(cluster.id.clone())),
+            ),
+        }
+    }
+
+    fn verify_record(&self, record: &NodeRecord, from: Place<'c>, to: Place<'c>) -> Flow<'c> {
+        let cluster = to.cluster;
+        if record.has_state("INVALID_REG") {
+            let why = printable(record.reason.as_deref().unwrap_or("see slurmctld's log"));
+            return self.unfit(format!("{} refuses slurmd's registration: {why}", cluster.id));
+        }
+        let partition = self.partition(to)?;
+        let in_partition =
+            record.partitions.iter().any(|it| partition.is_none_or(|name| name == it));
+        if !in_partition || (from.cluster.id == cluster.id && from.feature != to.feature) {
+            self.rebuild_partitions(to)?;
+        }
+        if !in_partition {
+            return self.unfit(format!(
+                "{} puts a node with the feature {} in no partition of that name: check its NodeSet",
+                cluster.id, to.feature
+            ));
+        }
+        let kind = |gres: &str| gres.split(':').next().map(str::to_owned);
+        match self.gres()?.iter().find(|own| record.gres.iter().all(|it| kind(it) != kind(own))) {
+            Some(lost) => self.unfit(format!(
+                "{} dropped this node's {}: check GresTypes and gres.conf there",
+                cluster.id,
+                printable(lost)
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Partitions follow a changed feature only when some record is created or deleted.
+    fn rebuild_partitions(&self, place: Place<'c>) -> Flow<'c> {
+        let cluster = place.cluster;
+        let Ok(placeholder) = format!("flurm-for-{}", self.node).parse::<NodeName>() else {
+            return self.unfit("the node's name is too long to change its feature in place".into());
+        };
+        if self.record_of(cluster, &placeholder)?.is_some() {
+            return self.change(cluster, Change::DeleteNode(placeholder));
+        }
+        let delete = Step::Slurm(cluster.id.clone(), Change::DeleteNode(placeholder.clone()));
+        if self.seen.tried.iter().any(|(tried, _)| *tried == delete) {
+            return Ok(());
+        }
+        self.has_room(cluster, 0)?;
+        self.change(cluster, Change::CreatePlaceholder(placeholder))
+    }
+
+    /// Opens the node, unless the site has drained it here or where it came from.
+    fn hand_over(
+        &self,
+        record: &NodeRecord,
+        arrival: &Arrival,
+        from: Place<'c>,
+        to: Place<'c>,
+        verified_at: Timestamp,
+    ) -> Flow<'c, Option<Wait>> {
+        let (cluster, drains) = (to.cluster, &self.state.site_drains);
+        // What closed the node at a place that it failed to reach says nothing about it here.
+        let carried =
+            drains.get(&from.cluster.id).filter(|_| arrival.journey.kind != Kind::Retreat);
+        match drains.get(&cluster.id).or(carried) {
+            _ if !record.is_closed() => Ok(None),
+            None if record.site_drain().is_some() => Ok(None),
+            None => self.change(cluster, Change::Resume(self.node.clone())),
+            Some(reason) if record.site_drain().is_none() => {
+                self.change(cluster, Change::Drain(self.node.clone(), reason.clone()))
+            }
+            // The saved reason is dropped once the node rests, so Slurm must have it for good.
+            Some(_) => Ok(self.unsaved_until(verified_at).map(|saved| {
+                Wait::because(Reason::Saving(cluster.id.clone()), Recheck::Hold(saved))
+            })),
+        }
+    }
+
+    pub(super) fn advance<T>(&self, arrival: Arrival) -> Flow<'c, T> {
+        self.save(|state| state.phase = Phase::Arriving(arrival))
+    }
+}
+
+/// A record looks the same before and after a reboot, but for the start time of its slurmd.
+fn has_registered(record: &NodeRecord, slurmd_since: Timestamp) -> bool {
+    !record.is_parked() && record.slurmd_start.is_some_and(|start| start >= slurmd_since)
+}
+
+/// Makes a wait a brief one, while its end is expected at any moment.
+fn eagerly<T>(expected: bool, flow: Flow<'_, T>) -> Flow<'_, T> {
+    flow.map_err(|next| match next {
+        Next::Wait(wait) if expected => Next::Wait(Wait { recheck: Recheck::Shortly, ..wait }),
+        next => next,
+    })
+}

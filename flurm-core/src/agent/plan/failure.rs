@@ -1,0 +1,78 @@
+//! An arrival that misses its deadline: go back once, and let people know.
+
+use super::{Flow, Planner, SLOW_RETRY, aside};
+use crate::agent::journey::{Booking, Journey};
+use crate::agent::state::{Arrival, Failure, Thing};
+use crate::agent::step::Step;
+use crate::agent::wait::Wait;
+use crate::config::Cluster;
+use crate::slurm::NodeRecord;
+
+impl<'c> Planner<'c, '_> {
+    pub(super) fn give_up(&self, arrival: &Arrival, obstacle: Wait) -> Flow<'c, Wait> {
+        let journey = &arrival.journey;
+        if self.state.failure.as_ref().is_none_or(|failure| failure.journey != *journey) {
+            let text = format!("could not open in {}: {}", journey.to.place, obstacle.cause());
+            return self.announce(format!("failed: {text}"), |state| {
+                let journey = journey.clone();
+                state.failure = Some(Failure { journey, text, notified: false, shown: false });
+            });
+        }
+        let (stay, cluster) = (&journey.to, self.place(&journey.to.place)?.cluster);
+        let triggers = aside(self.triggers(cluster))?;
+        let returns =
+            triggers.iter().flatten().filter(|it| stay.loan.is_some() && it.to == stay.home);
+        let spent: Vec<_> = returns.map(|trigger| Booking::of(&cluster.id, trigger)).collect();
+
+        if let Some(retreat) = journey.retreat(self.now) {
+            // The return trigger of the loan that the node goes back to stays in force.
+            let slots = journey
+                .spent
+                .iter()
+                .filter(|it| crate::trigger::destination(&it.name, self.config).is_none());
+            let slots: Vec<_> = slots.cloned().collect();
+            return self.set_out(Journey { spent, ..retreat }, arrival.joined, |state| {
+                slots.into_iter().for_each(|slot| state.leave_over(Thing::Reservation(slot)));
+            });
+        }
+
+        // The node stays closed and keeps trying. A loan still ends.
+        let until = spent.first().map(|back| back.start).or(stay.until());
+        if until.is_some_and(|until| until <= self.now || self.machine.host.forced)
+            && aside(self.could_enter(self.place(&stay.home)?))?.is_ok()
+        {
+            let home = Journey { spent, ..Journey::home_from(stay, self.now) };
+            return self.set_out(home, true, |state| state.settle(self.config, journey));
+        }
+        if let Ok(Some(record)) = aside(self.record(cluster))? {
+            drop(aside(self.show_failure(cluster, record))?);
+        }
+        Ok(obstacle.postponed(self.now, SLOW_RETRY))
+    }
+
+    /// The site hears of each failure once, whatever its command answers.
+    pub(super) fn notify(&self) -> Flow<'c> {
+        let Some(failure) = self.state.failure.as_ref().filter(|it| !it.notified) else {
+            return Ok(());
+        };
+        if let Some(command) = &self.config.agent().notify {
+            let timeout = self.place(&failure.journey.to.place)?.profile.timeout();
+            let mut hook = self.hook("notify", command, timeout, &failure.journey);
+            hook.variables.push(("FLURM_FAILURE", failure.text.clone()));
+            let _ = self.attempt(Step::Run(hook))?;
+        }
+        self.save(|state| state.failure = Some(Failure { notified: true, ..failure.clone() }))
+    }
+
+    /// The record shows a failure, once, so that an administrator can clear it; else nothing of ours.
+    pub(super) fn show_failure(&self, cluster: &Cluster, record: &NodeRecord) -> Flow<'c> {
+        match &self.state.failure {
+            None => self.show(cluster, record, None),
+            Some(failure) if failure.shown => Ok(()),
+            Some(failure) => {
+                self.show(cluster, record, Some(&format!("failed: {}", failure.text)))?;
+                self.save(|state| state.failure = Some(Failure { shown: true, ..failure.clone() }))
+            }
+        }
+    }
+}

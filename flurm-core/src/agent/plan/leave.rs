@@ -1,0 +1,116 @@
+//! From an empty node to the switch: park the record, change the default target, reboot.
+
+use super::record::{away_at, leaving_for};
+use super::{Flow, Next, Planner, SLOW_RETRY, aside};
+use crate::agent::Reason;
+use crate::agent::journey::Journey;
+use crate::agent::state::{Arrival, Departure, Phase};
+use crate::agent::step::Step;
+use crate::agent::wait::{Recheck, Wait};
+use crate::config::Place;
+use crate::ports::Slurmd;
+
+impl<'c> Planner<'c, '_> {
+    pub(super) fn leave(&self, departure: &Departure) -> Flow<'c, Wait> {
+        let journey = &departure.journey;
+        let (from, to) = (self.place(&journey.from.place)?, self.place(&journey.to.place)?);
+        let (target, host) = (self.config.target(to), &self.machine.host);
+        let same_boot = departure.committed_in.as_ref() == Some(&host.boot_id);
+
+        if self.machine.default_target != target || departure.committed_in.is_none() {
+            if departure.joined {
+                self.withdraw(departure, from, to)?;
+            }
+            self.bar_slurmd()?;
+            if !same_boot {
+                let committed_in = Some(host.boot_id.clone());
+                return self.update(Departure { committed_in, ..departure.clone() });
+            }
+            return self.must(Step::SetDefaultTarget(target));
+        }
+
+        let live = self.config.agent().live_switch && from.profile.mounts == to.profile.mounts;
+        if !same_boot || (live && host.entered.as_ref() == Some(to.feature)) {
+            let arrival = self.arrival(journey.clone());
+            return self.announce(format!("arriving: {journey}"), |state| {
+                state.phase = Phase::Arriving(arrival);
+            });
+        }
+        if live {
+            // If this does not bring the node to its place, a reboot will.
+            let _ = self.attempt(Step::Isolate(target))?;
+        }
+        self.succeed(Step::Reboot)?;
+        Ok(Wait::because(Reason::Rebooting, Recheck::At(self.now + SLOW_RETRY)))
+    }
+
+    pub(super) fn arrival(&self, journey: Journey) -> Arrival {
+        let boot_id = self.machine.host.boot_id.clone();
+        Arrival {
+            journey,
+            boot_id,
+            since: self.now,
+            joined: false,
+            greeted: false,
+            verified_at: None,
+        }
+    }
+
+    /// The source has let go of the node, in a way that a crash of its controller cannot undo.
+    fn withdraw(&self, departure: &Departure, from: Place<'c>, to: Place<'c>) -> Flow<'c> {
+        let source = from.cluster;
+        let record = match aside(self.record(source))? {
+            Ok(Some(record)) => record,
+            Err(down) if !self.may_leave_unparked(from, to) => return Err(Next::Wait(down)),
+            Ok(None) | Err(_) => return self.no_job_processes(),
+        };
+        if departure.parked_at.is_some() && !(record.is_parked() && record.is_drained()) {
+            return self.update(Departure { parked_at: None, ..departure.clone() });
+        }
+        if !record.is_parked() {
+            self.keep_closed(source, record, &leaving_for(to))?;
+            // Only if somebody opened the node at the last moment, or the controller forgot the drain.
+            if self.has_jobs(source, record)? {
+                if !matches!(self.machine.slurmd, Slurmd::Running { .. }) {
+                    return self.must(Step::StartSlurmd(from.feature.clone()));
+                }
+                return self.wait(Reason::Jobs);
+            }
+        }
+        self.bar_slurmd()?;
+        self.keep_parked(source, &away_at(to))?;
+
+        // A record that comes back to life is harmless only if it cannot reach the new slurmd.
+        if source.id == to.cluster.id || self.state.ports_differ(from, to) {
+            return Ok(());
+        }
+        let Some(parked_at) = departure.parked_at else {
+            return self.update(Departure { parked_at: Some(self.now), ..departure.clone() });
+        };
+        match self.unsaved_until(parked_at) {
+            Some(saved) => Err(Next::Wait(Wait::because(
+                Reason::Saving(source.id.clone()),
+                Recheck::Hold(saved),
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// A record that is left behind can kill the next cluster's jobs, unless the ports differ.
+    pub(super) fn may_leave_unparked(&self, from: Place<'_>, to: Place<'_>) -> bool {
+        from.cluster.id != to.cluster.id
+            && (self.machine.host.forced || self.state.ports_differ(from, to))
+    }
+
+    pub(super) fn no_job_processes(&self) -> Flow<'c> {
+        if self.has_job_processes()? { self.wait(Reason::Jobs) } else { Ok(()) }
+    }
+
+    fn bar_slurmd(&self) -> Flow<'c> {
+        if self.machine.slurmd == Slurmd::Barred { Ok(()) } else { self.must(Step::BarSlurmd) }
+    }
+
+    fn update<T>(&self, departure: Departure) -> Flow<'c, T> {
+        self.save(|state| state.phase = Phase::Leaving(departure))
+    }
+}

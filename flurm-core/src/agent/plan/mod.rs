@@ -1,0 +1,98 @@
+//! The planner: a pure function from what is known to the one next thing to do.
+//!
+//! Each rule reads top to bottom as a list of things that must hold. The first that does not hold,
+//! or is not known yet, ends the plan through `?` with a step, a question or a wait.
+
+mod arrive;
+mod depart;
+mod failure;
+mod leave;
+mod loan;
+mod preflight;
+mod record;
+mod recover;
+mod rest;
+mod scene;
+mod tidy;
+
+pub(super) use scene::Scene;
+
+use super::State;
+use super::observe::Question;
+use super::state::Phase;
+use super::step::Step;
+use super::wait::Wait;
+use crate::Span;
+
+/// How soon a node that waits for something looks again.
+pub(super) const RETRY: Span = Span::from_secs(3);
+/// The same for what only a person or a restart will cure, so that a fleet is no burden.
+const SLOW_RETRY: Span = Span::from_secs(20);
+
+#[derive(Debug)]
+pub(super) enum Next<'c> {
+    Look(Question<'c>),
+    Do(Box<Step>),
+    Wait(Wait),
+}
+
+/// `Ok` if a rule holds, or else what to do about it.
+type Flow<'c, T = ()> = Result<T, Next<'c>>;
+
+pub(super) fn next<'c>(scene: Scene<'c, '_>, state: Option<&State>) -> Next<'c> {
+    let flow = match state {
+        None => scene.recover(),
+        Some(state) => Planner { scene, state }.plan(),
+    };
+    flow.map_or_else(|next| next, Next::Wait)
+}
+
+/// Turns a wait into a value, for rules that must not hold up the others.
+fn aside<T>(flow: Flow<'_, T>) -> Flow<'_, Result<T, Wait>> {
+    match flow {
+        Ok(value) => Ok(Ok(value)),
+        Err(Next::Wait(wait)) => Ok(Err(wait)),
+        Err(next) => Err(next),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Planner<'c, 's> {
+    scene: Scene<'c, 's>,
+    state: &'s State,
+}
+
+impl<'c, 's> std::ops::Deref for Planner<'c, 's> {
+    type Target = Scene<'c, 's>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.scene
+    }
+}
+
+impl<'c> Planner<'c, '_> {
+    fn plan(&self) -> Flow<'c, Wait> {
+        self.notify()?;
+        match &self.state.phase {
+            Phase::Resting(stay) => self.rest(stay),
+            Phase::Leaving(departure) => self.leave(departure),
+            Phase::Arriving(arrival) => self.arrive(arrival),
+        }
+    }
+
+    /// Saves a change to the state.
+    fn save<T>(&self, change: impl FnOnce(&mut State)) -> Flow<'c, T> {
+        self.store(None, change)
+    }
+
+    /// Saves a change to the state, and tells the journal.
+    fn announce<T>(&self, news: String, change: impl FnOnce(&mut State)) -> Flow<'c, T> {
+        self.store(Some(news), change)
+    }
+
+    fn store<T>(&self, news: Option<String>, change: impl FnOnce(&mut State)) -> Flow<'c, T> {
+        let mut state = self.state.clone();
+        change(&mut state);
+        self.must(Step::Save(Box::new(state), news))
+    }
+}

@@ -1,0 +1,108 @@
+//! Rebuilds a lost state from the default target and from Slurm, where they leave no doubt.
+
+use super::{Flow, Scene};
+use crate::agent::journey::{Booking, Loan, Stay};
+use crate::agent::state::Thing;
+use crate::agent::step::Step;
+use crate::agent::wait::Wait;
+use crate::agent::{Reason, State};
+use crate::config::{Cluster, Place};
+use crate::slurm::NodeRecord;
+use crate::trigger::{self, Trigger};
+
+/// What another cluster still has of the node.
+struct Trace<'c, 's> {
+    cluster: &'c Cluster,
+    record: &'s NodeRecord,
+    /// Its triggers that have begun, latest last.
+    begun: Vec<Trigger>,
+}
+
+impl<'c, 's> Scene<'c, 's> {
+    pub(super) fn recover(&self) -> Flow<'c, Wait> {
+        let Some(place) = self.config.place_of_target(&self.machine.default_target) else {
+            return self.doubt("the default target is none of Flurm's");
+        };
+        let traces = self.traces(place)?;
+        let stay = self.stay(place, &traces)?;
+
+        let mut state = State::resting(stay.clone());
+        let kept = stay.clusters(self.config);
+        for trace in &traces {
+            let id = &trace.cluster.id;
+            state.consumed.extend(trace.begun.iter().map(|trigger| Booking::of(id, trigger)));
+            if !kept.contains(id) {
+                state.leave_over(Thing::Record(id.clone()));
+            }
+        }
+        let news =
+            format!("rebuilt the lost state: at {}, with its home in {}", stay.place, stay.home);
+        self.must(Step::Save(Box::new(state), Some(news)))
+    }
+
+    fn traces(&self, place: Place<'c>) -> Flow<'c, Vec<Trace<'c, 's>>> {
+        let mut traces = Vec::new();
+        for cluster in self.config.clusters().iter().filter(|it| it.id != place.cluster.id) {
+            let Some(record) = self.record(cluster)? else { continue };
+            if !record.is_parked() {
+                return self
+                    .doubt(&format!("{} has a record of it that is not parked", cluster.id));
+            }
+            let mut begun = self.all_triggers(cluster)?;
+            begun.retain(|trigger| trigger.start <= self.now);
+            traces.push(Trace { cluster, record, begun });
+        }
+        Ok(traces)
+    }
+
+    fn stay(&self, place: Place<'c>, traces: &[Trace<'c, 's>]) -> Flow<'c, Stay> {
+        let lent = |home: Place<'_>, until| {
+            let at_home = traces.iter().find(|trace| trace.cluster.id == home.cluster.id);
+            let note = at_home.and_then(|trace| trace.begun.iter().rfind(|it| it.end.is_some()));
+            let note = note.map(|note| Booking::of(&home.cluster.id, note));
+            let loan = Some(Loan::new(self.now, until, note));
+            Stay { home: home.feature.clone(), place: place.feature.clone(), loan }
+        };
+        let here = self.all_triggers(place.cluster)?;
+        let asks_for_place = |trigger: &&Trigger| trigger.to == *place.feature;
+        if let Some(back) = here.iter().find(|it| trigger::is_return(it) && !asks_for_place(it)) {
+            return Ok(lent(self.place(&back.to)?, back.start));
+        }
+        match traces {
+            // A move inside the cluster leaves no sign of where it began.
+            [] if here
+                .iter()
+                .filter(asks_for_place)
+                .any(|it| it.is_due(self.now) && it.end.is_some()) =>
+            {
+                self.doubt("it is lent inside its cluster, and has no return trigger yet")
+            }
+            [] => Ok(Stay::at_home(place.feature.clone())),
+            [trace] => {
+                let origin = self.config.place_of(&trace.cluster.id, trace.record);
+                match (trace.begun.iter().rfind(asks_for_place).map(|it| it.end), origin) {
+                    (Some(None), _) => Ok(Stay::at_home(place.feature.clone())),
+                    (Some(Some(until)), Some(home)) => Ok(lent(home, until)),
+                    _ => self
+                        .doubt(&format!("{} has a record of it, and no trigger", trace.cluster.id)),
+                }
+            }
+            _ => self.doubt("several clusters have a record of it"),
+        }
+    }
+
+    fn all_triggers(&self, cluster: &'c Cluster) -> Flow<'c, Vec<Trigger>> {
+        let triggers =
+            self.reservations(cluster)?.iter().filter_map(|it| Trigger::read(it, self.config));
+        let mut own: Vec<_> = triggers.filter(|trigger| trigger.node == *self.node).collect();
+        own.sort_by_key(|trigger| trigger.start);
+        Ok(own)
+    }
+
+    fn doubt<T>(&self, why: &str) -> Flow<'c, T> {
+        self.wait(Reason::NoState(format!(
+            "the node's state is lost and cannot be rebuilt, as {why}: say where it belongs with \
+             flurm-agent install --home FEATURE"
+        )))
+    }
+}

@@ -1,0 +1,67 @@
+//! Removes what finished moves have left in Slurm.
+
+use super::depart::is_slot;
+use super::record::away_at;
+use super::{Flow, Planner, SLOW_RETRY, aside};
+use crate::agent::journey::Stay;
+use crate::agent::state::{Leftover, Thing};
+use crate::agent::wait::Wait;
+use crate::config::Cluster;
+use crate::slurm::{Change, Reservation};
+use crate::trigger::Trigger;
+
+impl<'c> Planner<'c, '_> {
+    /// A cluster that is down holds up only its own leftovers.
+    pub(super) fn tidy(&self, stay: &Stay) -> Flow<'c, Wait> {
+        let mut waits = Wait::IDLE;
+        for (index, leftover) in self.state.leftovers.iter().enumerate() {
+            let wait = aside(self.clear(stay, index, leftover))?;
+            waits = waits.and(wait.unwrap_or_else(|stuck| stuck.postponed(self.now, SLOW_RETRY)));
+        }
+        Ok(waits)
+    }
+
+    fn clear(&self, stay: &Stay, index: usize, leftover: &Leftover) -> Flow<'c, Wait> {
+        let forget = || self.save(|state| drop(state.leftovers.remove(index)));
+        let mark = |gone_since| self.save(|state| state.leftovers[index].gone_since = gone_since);
+        let id = match &leftover.thing {
+            Thing::Reservation(booking) => &booking.cluster,
+            Thing::Record(cluster) => cluster,
+        };
+        let Some(cluster) = self.config.cluster(id) else { return forget() };
+        let reservation = match &leftover.thing {
+            Thing::Reservation(booking) => self.find(cluster, booking)?,
+            Thing::Record(_) => None,
+        };
+        let is_there = match leftover.thing {
+            Thing::Reservation(_) => reservation.is_some(),
+            Thing::Record(_) => self.record(cluster)?.is_some(),
+        };
+        match (is_there, leftover.gone_since) {
+            (true, Some(_)) => mark(None),
+            (true, None) => match reservation {
+                Some(it) => self.change(cluster, Change::DeleteReservation(it.name.clone())),
+                None => self.delete_record(stay, cluster),
+            },
+            (false, None) => mark(Some(self.now)),
+            (false, Some(since)) => {
+                self.unsaved_until(since).map(Wait::idle_until).map_or_else(forget, Ok)
+            }
+        }
+    }
+
+    fn delete_record(&self, stay: &Stay, cluster: &'c Cluster) -> Flow<'c, Wait> {
+        self.keep_parked(cluster, &away_at(self.place(&stay.place)?))?;
+        let is_ours = |it: &&Reservation| is_slot(it) || Trigger::read(it, self.config).is_some();
+        let holding = self.reservations(cluster)?.iter().filter(|it| it.nodes.contains(self.node));
+        let (ours, theirs): (Vec<_>, Vec<_>) = holding.partition(is_ours);
+        if let Some(own) = ours.first() {
+            return self.change(cluster, Change::DeleteReservation(own.name.clone()));
+        }
+        // Deleting the record would purge the site's reservation, or hand it to another node.
+        if !theirs.is_empty() {
+            return Ok(Wait::IDLE);
+        }
+        self.change(cluster, Change::DeleteNode(self.node.clone()))
+    }
+}

@@ -1,0 +1,282 @@
+//! What a node remembers. This is a stored format: a change needs a new version and a migration.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::journey::{Booking, Journey, Kind, Loan, Stay};
+use crate::config::{Config, Place};
+use crate::slurm::Reservation;
+use crate::trigger::Trigger;
+use crate::{ClusterId, Feature, NodeName, Timestamp};
+
+const VERSION: u32 = 1;
+const MAX_CONSUMED: usize = 64;
+
+/// Why saved bytes are not a state.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StateError {
+    /// A later release wrote it.
+    #[error(
+        "the node's state has format {0}, and this release knows only {VERSION}: upgrade Flurm"
+    )]
+    Newer(u32),
+    /// It is damaged.
+    #[error("the node's state is damaged: {0}")]
+    Corrupt(String),
+}
+
+/// Everything that a node remembers between checks.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct State {
+    version: u32,
+    pub(super) phase: Phase,
+    /// The site's drain reasons, which Slurm forgets when it parks or unparks a record.
+    pub(super) site_drains: BTreeMap<ClusterId, String>,
+    /// Each cluster's `SlurmdPort`, as of the last move to or from it.
+    pub(super) slurmd_ports: BTreeMap<ClusterId, String>,
+    pub(super) consumed: Vec<Booking>,
+    pub(super) leftovers: Vec<Leftover>,
+    pub(super) failure: Option<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Phase {
+    /// The node serves its place. It may be draining: that shows in Slurm, and is undone freely.
+    Resting(Stay),
+    /// It has no jobs, and is being parked, retargeted and rebooted.
+    Leaving(Departure),
+    /// It is at its destination, and closed until it has proved itself.
+    Arriving(Arrival),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Departure {
+    pub(super) journey: Journey,
+    /// Whether slurmd may have registered at the source.
+    pub(super) joined: bool,
+    /// Since when the source has shown the record parked and drained.
+    pub(super) parked_at: Option<Timestamp>,
+    /// The boot in which the default target is changed. Any other has started from the new one.
+    pub(super) committed_in: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Arrival {
+    pub(super) journey: Journey,
+    pub(super) boot_id: String,
+    pub(super) since: Timestamp,
+    /// Whether slurmd may have registered at the destination.
+    pub(super) joined: bool,
+    /// Whether the `after_arrive` commands have succeeded.
+    pub(super) greeted: bool,
+    /// When everything was last found right, in this boot.
+    pub(super) verified_at: Option<Timestamp>,
+}
+
+/// Something of ours that is still in Slurm.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Leftover {
+    pub(super) thing: Thing,
+    /// Since when it has not been seen. A controller that crashes may yet bring it back.
+    pub(super) gone_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Thing {
+    Reservation(Booking),
+    Record(ClusterId),
+}
+
+/// An arrival that missed its deadline.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Failure {
+    pub(super) journey: Journey,
+    pub(super) text: String,
+    pub(super) notified: bool,
+    pub(super) shown: bool,
+}
+
+/// The next move of a node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PendingMove {
+    /// Where to.
+    pub to: Feature,
+    /// When it begins, or began.
+    pub at: Timestamp,
+}
+
+impl State {
+    /// The state of a node that is at `place` and rests in `home`. If they differ, it goes home.
+    pub fn enrol(home: Feature, place: Feature, now: Timestamp) -> Self {
+        let loan = (home != place).then(|| Loan::new(now, now, None));
+        Self::resting(Stay { home, place, loan })
+    }
+
+    pub(super) fn resting(stay: Stay) -> Self {
+        Self {
+            version: VERSION,
+            phase: Phase::Resting(stay),
+            site_drains: BTreeMap::new(),
+            slurmd_ports: BTreeMap::new(),
+            consumed: Vec::new(),
+            leftovers: Vec::new(),
+            failure: None,
+        }
+    }
+
+    /// Reads what [`State::encode`] wrote, in this release or an earlier one.
+    pub fn decode(bytes: &[u8]) -> Result<Self, StateError> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let corrupt = |error: serde_json::Error| StateError::Corrupt(error.to_string());
+        match serde_json::from_slice::<Header>(bytes).map_err(corrupt)?.version {
+            version if version > VERSION => Err(StateError::Newer(version)),
+            _ => serde_json::from_slice(bytes).map_err(corrupt),
+        }
+    }
+
+    /// The bytes to store.
+    pub fn encode(&self) -> Vec<u8> {
+        // Writing to memory fails only for map keys that are not text, and there are none.
+        let mut bytes = serde_json::to_vec_pretty(self).unwrap_or_default();
+        bytes.push(b'\n');
+        bytes
+    }
+
+    /// Where the node is: at its source until it has switched, then at its destination.
+    pub fn stay(&self) -> &Stay {
+        match &self.phase {
+            Phase::Resting(stay) => stay,
+            Phase::Leaving(departure) => &departure.journey.from,
+            Phase::Arriving(arrival) => &arrival.journey.to,
+        }
+    }
+
+    /// The terms on which the node is, or is about to be, at `place`.
+    pub fn stay_at(&self, place: &Feature) -> Option<&Stay> {
+        let destination = self.journey().map(|journey| &journey.to);
+        destination.into_iter().chain([self.stay()]).find(|stay| stay.place == *place)
+    }
+
+    /// `resting`, `leaving` or `arriving`.
+    pub fn phase_name(&self) -> &'static str {
+        match self.phase {
+            Phase::Resting(_) => "resting",
+            Phase::Leaving(_) => "leaving",
+            Phase::Arriving(_) => "arriving",
+        }
+    }
+
+    /// Whether the node is at home, with no move under way.
+    pub fn is_at_home(&self) -> bool {
+        self.stay().loan.is_none() && self.journey().is_none_or(|it| it.kind == Kind::Restart)
+    }
+
+    /// Why the last move failed, until the next one begins.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_ref().map(|failure| failure.text.as_str())
+    }
+
+    /// The node's next move, given the reservations of the cluster that it is in.
+    pub fn pending_move(
+        &self,
+        config: &Config,
+        node: &NodeName,
+        reservations: &[Reservation],
+        now: Timestamp,
+    ) -> Option<PendingMove> {
+        if let Phase::Leaving(Departure { journey, .. }) = &self.phase {
+            let at = journey.trigger.as_ref().map_or(journey.began, |trigger| trigger.start);
+            return Some(PendingMove { to: journey.to.place.clone(), at });
+        }
+        let stay = self.stay();
+        let cluster = &config.place(stay.place.as_str())?.cluster.id;
+        let mut triggers = self.triggers(config, cluster, node, reservations, now);
+        triggers.retain(|trigger| trigger.to != stay.place);
+        let booked = stay.choose(&triggers, now).or(triggers.first());
+        let booked = booked.map(|it| PendingMove { to: it.to.clone(), at: it.start });
+        booked.or_else(|| Some(PendingMove { to: stay.home.clone(), at: stay.until()? }))
+    }
+
+    pub(super) fn journey(&self) -> Option<&Journey> {
+        match &self.phase {
+            Phase::Resting(_) => None,
+            Phase::Leaving(Departure { journey, .. })
+            | Phase::Arriving(Arrival { journey, .. }) => Some(journey),
+        }
+    }
+
+    /// The node's triggers that can still fire, soonest first.
+    pub(super) fn triggers(
+        &self,
+        config: &Config,
+        cluster: &ClusterId,
+        node: &NodeName,
+        reservations: &[Reservation],
+        now: Timestamp,
+    ) -> Vec<Trigger> {
+        let in_use = self.journey().into_iter().flat_map(Journey::consumed);
+        let used: Vec<_> = self.consumed.iter().chain(in_use).collect();
+        let mut triggers: Vec<_> = reservations
+            .iter()
+            .filter(|reservation| reservation.nodes.contains(node) && !reservation.is_over(now))
+            .filter_map(|reservation| Trigger::read(reservation, config))
+            .filter(|trigger| !used.contains(&&Booking::of(cluster, trigger)))
+            .collect();
+        triggers.sort_by(|a, b| (a.start, &a.name).cmp(&(b.start, &b.name)));
+        triggers
+    }
+
+    /// Ends a journey: its triggers never fire again, and what it left in Slurm is to be deleted.
+    pub(super) fn settle(&mut self, config: &Config, journey: &Journey) {
+        for booking in journey.consumed() {
+            if !self.consumed.contains(booking) {
+                self.consumed.push(booking.clone());
+            }
+            if journey.to.note() != Some(booking) {
+                self.leave_over(Thing::Reservation(booking.clone()));
+            }
+        }
+        self.consumed.drain(..self.consumed.len().saturating_sub(MAX_CONSUMED));
+
+        let kept = journey.to.clusters(config);
+        for cluster in journey.from.clusters(config) {
+            self.leave_over(Thing::Record(cluster));
+        }
+        self.leftovers
+            .retain(|it| !matches!(&it.thing, Thing::Record(cluster) if kept.contains(cluster)));
+        let here = config.place(journey.to.place.as_str()).map(|place| &place.cluster.id);
+        self.site_drains.retain(|cluster, _| kept.contains(cluster) && Some(cluster) != here);
+        self.phase = Phase::Resting(journey.to.clone());
+    }
+
+    pub(super) fn leave_over(&mut self, thing: Thing) {
+        self.leftovers.retain(|leftover| leftover.thing != thing);
+        self.leftovers.push(Leftover { thing, gone_since: None });
+    }
+
+    /// Whether neither cluster's controller can reach the slurmd of the other.
+    pub(super) fn ports_differ(&self, one: Place<'_>, other: Place<'_>) -> bool {
+        let port = |place: Place<'_>| self.slurmd_ports.get(&place.cluster.id);
+        port(one).zip(port(other)).is_some_and(|(one, other)| one != other)
+    }
+}
+
+impl Stay {
+    /// The trigger to follow now. A due onward trigger beats the return.
+    pub(super) fn choose<'a>(
+        &self,
+        triggers: &'a [Trigger],
+        now: Timestamp,
+    ) -> Option<&'a Trigger> {
+        let due = triggers.iter().filter(|trigger| trigger.is_due(now));
+        due.min_by_key(|trigger| trigger.to == self.home)
+    }
+}

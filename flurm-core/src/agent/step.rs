@@ -1,0 +1,46 @@
+//! The things that the planner can ask for.
+
+use std::fmt;
+
+use super::State;
+use crate::config::CommandLine;
+use crate::slurm::Change;
+use crate::{ClusterId, Feature, Span};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    /// Store the state. The text, if any, is for the journal.
+    Save(Box<State>, Option<String>),
+    Slurm(ClusterId, Change),
+    StartSlurmd(Feature),
+    BarSlurmd,
+    SetDefaultTarget(String),
+    Isolate(String),
+    Reboot,
+    Run(Hook),
+}
+
+/// One of the site's commands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Hook {
+    /// The key of flurm.toml that names it.
+    pub(super) key: &'static str,
+    pub(super) command: CommandLine,
+    pub(super) timeout: Span,
+    pub(super) variables: Vec<(&'static str, String)>,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Save(_, news) => f.write_str(news.as_deref().unwrap_or("save the state")),
+            Self::Slurm(cluster, change) => write!(f, "{change} in {cluster}"),
+            Self::StartSlurmd(place) => write!(f, "start slurmd for {place}"),
+            Self::BarSlurmd => f.write_str("stop slurmd"),
+            Self::SetDefaultTarget(target) => write!(f, "make {target} the default target"),
+            Self::Isolate(target) => write!(f, "isolate {target}"),
+            Self::Reboot => f.write_str("reboot"),
+            Self::Run(hook) => write!(f, "run {} ({})", hook.command.program.display(), hook.key),
+        }
+    }
+}

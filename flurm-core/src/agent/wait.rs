@@ -1,0 +1,90 @@
+//! Doing nothing, as a decision: why, and until when.
+
+use crate::ports::PortError;
+use crate::{ClusterId, Feature, Span, Timestamp};
+
+/// Why a node does not get on with its move. It reads well after "Waiting: ".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Reason {
+    /// Jobs or epilogs still run.
+    #[error("jobs are still running on this node")]
+    Jobs,
+    /// An administrator has paused the agent.
+    #[error("moves are paused: flurm-agent resume lets them go on")]
+    Paused,
+    /// The cluster's `max_rebooting` is reached.
+    #[error("{0} other nodes are on their way, which is this cluster's max_rebooting")]
+    NoSlot(u32),
+    /// The controller may not have saved a change yet.
+    #[error("the controller of {0} needs a moment to save the node's record")]
+    Saving(ClusterId),
+    /// The reboot has been asked for.
+    #[error("the node is rebooting")]
+    Rebooting,
+    /// slurmd has not reached its controller yet.
+    #[error("slurmd has not registered with {0}: see journalctl -u slurmd")]
+    Registering(ClusterId),
+    /// The loan is over, but the record at the borrower cannot be parked.
+    #[error("{0}; the node cannot leave safely without it (flurm-agent force-return does anyway)")]
+    BorrowerDown(PortError),
+    /// The destination, the node or its record is not as it must be. The text has the fix.
+    #[error("{0}")]
+    Unfit(String),
+    /// The state names a feature that the config no longer has.
+    #[error("clusters.ini no longer has the feature '{0}', which this node needs: put it back")]
+    UnknownPlace(Feature),
+    /// The saved state cannot be used or rebuilt. The text has the fix.
+    #[error("{0}")]
+    NoState(String),
+    /// A step reported success and changed nothing.
+    #[error("tried to {0}, with no effect so far")]
+    NoEffect(String),
+    /// Something could not be read or done.
+    #[error("{0}")]
+    Port(PortError),
+}
+
+/// When to look again, soonest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Recheck {
+    /// In a fraction of a second, in this process.
+    Shortly,
+    /// At a time so near that this process waits for it.
+    Hold(Timestamp),
+    /// At this time, from an alarm.
+    At(Timestamp),
+    /// Whenever the timer or a datagram says.
+    Whenever,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Wait {
+    pub(super) reason: Option<Reason>,
+    pub(super) recheck: Recheck,
+}
+
+impl Wait {
+    pub(super) const IDLE: Self = Self { reason: None, recheck: Recheck::Whenever };
+
+    pub(super) fn because(reason: Reason, recheck: Recheck) -> Self {
+        Self { reason: Some(reason), recheck }
+    }
+
+    pub(super) fn idle_until(time: Timestamp) -> Self {
+        Self { reason: None, recheck: Recheck::At(time) }
+    }
+
+    /// Waits for both: the first reason, and the sooner recheck.
+    pub(super) fn and(self, other: Self) -> Self {
+        Self { reason: self.reason.or(other.reason), recheck: self.recheck.min(other.recheck) }
+    }
+
+    pub(super) fn postponed(self, now: Timestamp, by: Span) -> Self {
+        Self { recheck: Recheck::At(now + by), ..self }
+    }
+
+    pub(super) fn cause(&self) -> String {
+        self.reason.as_ref().map(Reason::to_string).unwrap_or_default()
+    }
+}
