@@ -1,1 +1,3 @@
 //! The rules for keeping slurmctld available on Kubernetes, with no I/O.
+
+pub mod lease;

@@ -1,0 +1,74 @@
+//! Everything that can stop the guard.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// `EX_TEMPFAIL`: nothing is wrong, but it is another pod's turn.
+const EXIT_REPLACED: u8 = 75;
+/// As `env` and `timeout` do, to stand apart from the command's own failures.
+const EXIT_FAILED: u8 = 125;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {path}: {source}")]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+
+    #[error("{0} is not a directory; mount the state volume there, or name it with --volume")]
+    NoVolume(PathBuf),
+
+    #[error("{0} is inside the volume, where other pods see it; give --run-dir an emptyDir")]
+    SharedRunDir(PathBuf),
+
+    #[error("another guard is using {0}; every pod needs a run directory of its own")]
+    RunDirInUse(PathBuf),
+
+    #[error("no guard is running slurmctld from {0}")]
+    NotRunning(PathBuf),
+
+    #[error("{0} was laid out by a newer guard; run that version")]
+    NewerLayout(PathBuf),
+
+    #[error("the state is one level down; pass --volume {0}")]
+    StateBelow(PathBuf),
+
+    #[error(
+        "slurmctld has run without the guard and left {stray}, but {guarded} holds a state too; \
+         move away the one that you do not want"
+    )]
+    TwoStates { stray: PathBuf, guarded: PathBuf },
+
+    #[error("{0} has no term.N directory, so the state is missing; restore it from a backup")]
+    NoState(PathBuf),
+
+    #[error("{0} has replaced this pod, which will not run slurmctld again; delete this pod")]
+    Replaced(String),
+
+    #[error("a later guard has taken the lease")]
+    LeaseLost,
+}
+
+impl Error {
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Replaced(_) | Self::LeaseLost => EXIT_REPLACED,
+            _ => EXIT_FAILED,
+        }
+    }
+}
+
+/// Says what an I/O error was about.
+pub trait Context<T> {
+    fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> Context<T> for std::result::Result<T, E> {
+    fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|source| Error::Io {
+            action,
+            path: path.as_ref().to_owned(),
+            source: source.into(),
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! File operations whose errors name their path.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, chown};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use crate::error::{Context, Result};
+
+/// Turns "no such file" into `None`.
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn exists(path: &Path) -> Result<bool> {
+    Ok(optional(fs::symlink_metadata(path)).context("look at", path)?.is_some())
+}
+
+pub struct Entry {
+    /// For matching only: bytes that are not UTF-8 are replaced.
+    pub name: String,
+    pub path: PathBuf,
+    pub is_dir: bool,
+}
+
+impl Entry {
+    /// The same name in another directory.
+    pub fn within(&self, dir: &Path) -> PathBuf {
+        dir.join(self.path.file_name().unwrap_or_default())
+    }
+}
+
+pub fn list(dir: &Path) -> Result<Vec<Entry>> {
+    let describe = |entry: io::Result<fs::DirEntry>| {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        Ok(Entry { name, path: entry.path(), is_dir: entry.file_type()?.is_dir() })
+    };
+    fs::read_dir(dir).and_then(|entries| entries.map(describe).collect()).context("list", dir)
+}
+
+/// The entries named `<prefix><number>`, in ascending order.
+pub fn numbered<N: FromStr + Ord>(dir: &Path, prefix: &str) -> Result<Vec<(N, PathBuf)>> {
+    let number = |entry: Entry| Some((entry.name.strip_prefix(prefix)?.parse().ok()?, entry.path));
+    let mut found: Vec<_> = list(dir)?.into_iter().filter_map(number).collect();
+    found.sort();
+    Ok(found)
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).context("rename", from)
+}
+
+pub fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).context("sync", path)
+}
+
+pub fn write_synced(path: &Path, contents: &[u8]) -> Result<()> {
+    let write = |mut file: File| file.write_all(contents).and_then(|()| file.sync_all());
+    File::create(path).and_then(write).context("write", path)
+}
+
+/// Replaces a file so that a reader sees the old contents or the new.
+pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
+    let draft = path.with_extension("new");
+    write_synced(&draft, contents)?;
+    rename(&draft, path)
+}
+
+/// Makes sure of a directory with the mode of `model` and, if we are root, its owner.
+///
+/// Never creates a parent: a missing one means that a successor has taken it away.
+pub fn create_dir_like(path: &Path, model: &Path) -> Result<()> {
+    let model = fs::metadata(model).context("look at", model)?;
+    match fs::create_dir(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+        created => created.context("create", path)?,
+    }
+    if rustix::process::geteuid().is_root() {
+        chown(path, Some(model.uid()), Some(model.gid())).context("set the owner of", path)?;
+    }
+    fs::set_permissions(path, model.permissions()).context("set the mode of", path)
+}
+
+/// Builds new directories at `to` that hold the very same files as those at `from`.
+pub fn link_tree(from: &Path, to: &Path) -> Result<()> {
+    create_dir_like(to, from)?;
+    for entry in list(from)? {
+        if entry.is_dir {
+            link_tree(&entry.path, &entry.within(to))?;
+        } else {
+            fs::hard_link(&entry.path, entry.within(to)).context("hard-link", &entry.path)?;
+        }
+    }
+    Ok(())
+}
+
+/// Flushes the whole file system, which is far cheaper than one sync for each new directory.
+pub fn sync_file_system(path: &Path) -> Result<()> {
+    rustix::fs::syncfs(File::open(path).context("open", path)?).context("sync", path)
+}

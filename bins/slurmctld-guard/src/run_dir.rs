@@ -1,0 +1,107 @@
+//! The directory that belongs to one pod.
+//!
+//! The link to the state lives here and not on the volume, or an old slurmctld would follow it
+//! into its successor's directory.
+
+use std::fs::{self, File, TryLockError};
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::symlink;
+use std::path::{self, Path, PathBuf};
+
+use health_core::lease::{GuardReport, Term};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Context, Error, Result};
+use crate::files::{self, optional};
+
+const BINARY: &str = "slurmctld-guard";
+const STATE_LINK: &str = "state";
+const POD: &str = "pod.json";
+const REPORT: &str = "report.json";
+
+#[derive(Clone)]
+pub struct RunDir(PathBuf);
+
+/// What a guard remembers from earlier containers of its pod.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pod {
+    pub id: String,
+    pub last_drawn: Option<Term>,
+}
+
+impl RunDir {
+    pub fn new(path: &Path) -> Result<Self> {
+        path::absolute(path).context("resolve", path).map(Self)
+    }
+
+    pub fn install(&self) -> Result<()> {
+        let draft = self.0.join(BINARY).with_extension("new");
+        fs::copy("/proc/self/exe", &draft).context("copy this program to", &draft)?;
+        files::rename(&draft, &self.0.join(BINARY))
+    }
+
+    /// Keeps other guards out for as long as the returned file is open.
+    pub fn occupy(&self, volume: &Path) -> Result<File> {
+        fs::create_dir_all(&self.0).context("create", &self.0)?;
+        if self.0.canonicalize().context("resolve", &self.0)?.starts_with(volume) {
+            return Err(Error::SharedRunDir(self.0.clone()));
+        }
+        let dir = File::open(&self.0).context("open", &self.0)?;
+        match dir.try_lock() {
+            Ok(()) => Ok(dir),
+            Err(TryLockError::WouldBlock) => Err(Error::RunDirInUse(self.0.clone())),
+            Err(TryLockError::Error(error)) => Err(error).context("lock", &self.0),
+        }
+    }
+
+    pub fn pod(&self) -> Result<Pod> {
+        let path = self.0.join(POD);
+        if let Some(json) = optional(fs::read(&path)).context("read", &path)? {
+            return serde_json::from_slice(&json).context("parse", &path);
+        }
+        // The pods of a StatefulSet all have the same host name.
+        let host: String = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .escape_default()
+            .take(64)
+            .collect();
+        let id = format!("{host}.{:016x}", RandomState::new().hash_one(()));
+        let pod = Pod { id, last_drawn: None };
+        self.remember(&pod)?;
+        Ok(pod)
+    }
+
+    pub fn remember(&self, pod: &Pod) -> Result<()> {
+        self.write_json(POD, pod).map(drop)
+    }
+
+    pub fn link_state(&self, state: &Path) -> Result<()> {
+        let link = self.0.join(STATE_LINK);
+        optional(fs::remove_file(&link)).context("remove", &link)?;
+        symlink(state, &link).context("create", &link)
+    }
+
+    /// The report counts for as long as the returned file is open, so it ends with this process.
+    pub fn publish(&self, report: &GuardReport) -> Result<File> {
+        let path = self.write_json(REPORT, report)?;
+        File::open(&path).and_then(|file| file.lock().map(|()| file)).context("lock", &path)
+    }
+
+    pub fn report(&self) -> Result<String> {
+        let path = self.0.join(REPORT);
+        let file = optional(File::open(&path)).context("open", &path)?;
+        match file.as_ref().map(File::try_lock_shared) {
+            Some(Err(TryLockError::WouldBlock)) => fs::read_to_string(&path).context("read", &path),
+            Some(Err(TryLockError::Error(error))) => Err(error).context("lock", &path),
+            Some(Ok(())) | None => Err(Error::NotRunning(self.0.clone())),
+        }
+    }
+
+    fn write_json(&self, name: &str, value: &impl Serialize) -> Result<PathBuf> {
+        let path = self.0.join(name);
+        files::replace(&path, &serde_json::to_vec(value).context("write", &path)?)?;
+        Ok(path)
+    }
+}

@@ -1,0 +1,7 @@
+//! The real guard, with shell scripts in the place of slurmctld. Needs no root.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod lease;
+mod site;
+mod state;
+mod supervision;

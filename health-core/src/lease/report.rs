@@ -1,0 +1,36 @@
+//! What a running guard tells the health controller.
+
+use serde::{Deserialize, Serialize};
+
+use super::{JobId, Term};
+
+/// The directory, private to one pod, in which the guard keeps its link and its report.
+pub const GUARD_RUN_DIR: &str = "/run/slurmctld-guard";
+/// Where the controller looks for the guard inside a pod.
+pub const GUARD_BINARY: &str = "/run/slurmctld-guard/slurmctld-guard";
+/// The `StateSaveLocation` of a guarded slurmctld.
+pub const GUARD_STATE_LINK: &str = "/run/slurmctld-guard/state";
+
+/// The output of `slurmctld-guard status`.
+#[derive(Clone, Debug, Default, Eq, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GuardReport {
+    /// The ticket under which slurmctld runs.
+    pub term: Term,
+    /// The latest losses on record, oldest first.
+    #[serde(default)]
+    pub losses: Vec<Loss>,
+    /// Why this start could not look for lost jobs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unchecked: Option<String>,
+}
+
+/// The jobs that one crash lost.
+#[derive(Clone, Debug, Eq, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Loss {
+    /// The start that found them.
+    pub term: Term,
+    /// In ascending order.
+    pub jobs: Vec<JobId>,
+}
