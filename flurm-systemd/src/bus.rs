@@ -1,0 +1,174 @@
+//! systemd's D-Bus interface, as far as Flurm needs it.
+
+use std::time::{Duration, Instant};
+
+use flurm_core::ports::{PortError, PortResult};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use zbus::blocking::{Connection, connection};
+use zbus::zvariant::{DynamicType, OwnedObjectPath, OwnedValue, Type};
+
+const SERVICE: &str = "org.freedesktop.systemd1";
+const MANAGER_PATH: &str = "/org/freedesktop/systemd1";
+const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// Longer than systemd itself lets a unit take to stop, and another to start.
+const JOB_TIMEOUT: Duration = Duration::from_secs(200);
+const LONGEST_POLL: Duration = Duration::from_millis(100);
+
+/// How a new job treats the jobs and units that there are. See `systemctl --job-mode`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Mode {
+    Replace,
+    Isolate,
+    Irreversibly,
+    Alone,
+}
+
+impl Mode {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Replace => "replace",
+            Self::Isolate => "isolate",
+            Self::Irreversibly => "replace-irreversibly",
+            Self::Alone => "ignore-dependencies",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Bus(Connection);
+
+impl Bus {
+    pub(crate) fn connect() -> PortResult<Self> {
+        let builder = connection::Builder::system();
+        builder.and_then(|it| it.method_timeout(CALL_TIMEOUT).build()).map(Self).map_err(|error| {
+            PortError::Unreachable(format!(
+                "cannot reach systemd on the system bus: {error}; check that dbus runs"
+            ))
+        })
+    }
+
+    /// Calls the manager. `what` completes "cannot ...".
+    pub(crate) fn call<R: DeserializeOwned + Type>(
+        &self,
+        what: &str,
+        method: &str,
+        arguments: &(impl Serialize + DynamicType),
+    ) -> PortResult<R> {
+        let interface = format!("{SERVICE}.Manager");
+        self.0
+            .call_method(Some(SERVICE), MANAGER_PATH, Some(interface), method, arguments)
+            .and_then(|reply| reply.body().deserialize())
+            .map_err(|error| failure(what, error))
+    }
+
+    pub(crate) fn reload(&self) -> PortResult<()> {
+        self.call("reload systemd", "Reload", &())
+    }
+
+    pub(crate) fn unit<'a>(&'a self, name: &'a str) -> PortResult<Unit<'a>> {
+        let path = self.call(&format!("load {name}"), "LoadUnit", &name)?;
+        Ok(Unit { bus: self, name, path })
+    }
+
+    /// The active and starting units whose names match a glob.
+    pub(crate) fn active_units(&self, pattern: &str) -> PortResult<Vec<String>> {
+        type Path = OwnedObjectPath;
+        type Row = (String, String, String, String, String, String, Path, u32, String, Path);
+        let arguments = (vec!["active", "activating"], vec![pattern]);
+        let rows: Vec<Row> = self.call("list the units", "ListUnitsByPatterns", &arguments)?;
+        Ok(rows.into_iter().map(|row| row.0).collect())
+    }
+
+    pub(crate) fn start(&self, unit: &str, mode: Mode) -> PortResult<Job<'_>> {
+        self.enqueue("start", "StartUnit", unit, mode)
+    }
+
+    pub(crate) fn stop(&self, unit: &str) -> PortResult<Job<'_>> {
+        self.enqueue("stop", "StopUnit", unit, Mode::Replace)
+    }
+
+    pub(crate) fn restart(&self, unit: &str) -> PortResult<Job<'_>> {
+        self.enqueue("restart", "RestartUnit", unit, Mode::Replace)
+    }
+
+    pub(crate) fn restart_if_running(&self, unit: &str) -> PortResult<Job<'_>> {
+        self.enqueue("restart", "TryRestartUnit", unit, Mode::Replace)
+    }
+
+    fn enqueue(&self, verb: &str, method: &str, unit: &str, mode: Mode) -> PortResult<Job<'_>> {
+        let what = format!("{verb} {unit}");
+        let path = self.call(&what, method, &(unit, mode.name()))?;
+        Ok(Job { bus: self, what, path })
+    }
+
+    fn property(&self, path: &OwnedObjectPath, kind: &str, name: &str) -> zbus::Result<OwnedValue> {
+        let (properties, arguments) =
+            (Some("org.freedesktop.DBus.Properties"), (format!("{SERVICE}.{kind}"), name));
+        self.0.call_method(Some(SERVICE), path, properties, "Get", &arguments)?.body().deserialize()
+    }
+}
+
+pub(crate) struct Unit<'a> {
+    bus: &'a Bus,
+    name: &'a str,
+    path: OwnedObjectPath,
+}
+
+impl Unit<'_> {
+    /// A property of the interface `kind`: `Unit`, `Service` or `Timer`.
+    pub(crate) fn get<T>(&self, kind: &str, property: &str) -> PortResult<T>
+    where
+        T: TryFrom<OwnedValue, Error: Into<zbus::Error>>,
+    {
+        let value = self.bus.property(&self.path, kind, property);
+        value
+            .and_then(|value| T::try_from(value).map_err(Into::into))
+            .map_err(|error| failure(&format!("read {property} of {}", self.name), error))
+    }
+
+    /// Whether it is active, or on its way there or back.
+    pub(crate) fn is_up(&self) -> PortResult<bool> {
+        Ok(!matches!(self.get::<String>("Unit", "ActiveState")?.as_str(), "inactive" | "failed"))
+    }
+
+    pub(crate) fn has_job(&self) -> PortResult<bool> {
+        Ok(self.get::<(u32, OwnedObjectPath)>("Unit", "Job")?.0 != 0)
+    }
+}
+
+/// Something that systemd has agreed to do.
+pub(crate) struct Job<'a> {
+    bus: &'a Bus,
+    what: String,
+    path: OwnedObjectPath,
+}
+
+impl Job<'_> {
+    /// Waits until the job is over, whatever came of it.
+    pub(crate) fn wait(self) -> PortResult<()> {
+        let (began, mut pause) = (Instant::now(), Duration::from_millis(2));
+        while began.elapsed() < JOB_TIMEOUT {
+            match self.bus.property(&self.path, "Job", "State") {
+                Ok(_) => std::thread::sleep(pause),
+                Err(zbus::Error::MethodError(..)) => return Ok(()),
+                Err(error) => return Err(failure(&self.what, error)),
+            }
+            pause = LONGEST_POLL.min(pause + pause / 2);
+        }
+        Err(PortError::MaybeApplied(format!(
+            "systemd did not {} within {} s: see systemctl list-jobs",
+            self.what,
+            JOB_TIMEOUT.as_secs()
+        )))
+    }
+}
+
+fn failure(what: &str, error: zbus::Error) -> PortError {
+    match error {
+        zbus::Error::MethodError(name, text, _) if !name.ends_with(".NoReply") => {
+            PortError::Refused(format!("cannot {what}: {}", text.unwrap_or(name.to_string())))
+        }
+        error => PortError::MaybeApplied(format!("cannot {what}: systemd did not answer: {error}")),
+    }
+}

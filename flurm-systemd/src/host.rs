@@ -1,0 +1,156 @@
+//! The node, apart from its service manager.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use flurm_core::agent::Stay;
+use flurm_core::config::{CommandLine, Config, Place};
+use flurm_core::ports::{Host, HostFacts, PortError, PortResult};
+use flurm_core::{NodeName, Span};
+
+use crate::files::{self, cannot};
+use crate::{Layout, command, profile};
+
+/// Something that an administrator has told the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Switch {
+    /// Begin no move. It outlasts a reboot.
+    Paused,
+    /// Go home without the borrower's controller. It ends when the node has left.
+    Forced,
+}
+
+impl Switch {
+    fn path(self, layout: &Layout) -> PathBuf {
+        match self {
+            Self::Paused => layout.state_dir().join("paused"),
+            Self::Forced => layout.run_dir().join("forced"),
+        }
+    }
+
+    /// Whether it is on.
+    pub fn is_on(self, layout: &Layout) -> bool {
+        files::exists(&self.path(layout))
+    }
+
+    /// Turns it on or off.
+    pub fn set(self, layout: &Layout, on: bool) -> PortResult<()> {
+        let path = self.path(layout);
+        if on { files::write_atomically(&path, b"") } else { files::remove(&path) }
+    }
+}
+
+/// The machine that this process runs on. Its journal is standard output.
+#[derive(Clone, Debug)]
+pub struct LocalHost<'a> {
+    layout: Layout,
+    config: &'a Config,
+    node: &'a NodeName,
+}
+
+impl<'a> LocalHost<'a> {
+    /// This machine, which Slurm knows as `node`.
+    pub fn new(config: &'a Config, node: &'a NodeName) -> Self {
+        Self { layout: Layout::live(), config, node }
+    }
+
+    /// Applies the profile of the place whose target is starting, on the terms of `stay`.
+    pub fn enter(&self, place: Place<'_>, stay: Option<&Stay>) -> PortResult<()> {
+        let outcome = self.apply_profile(place, stay);
+        Switch::Forced.set(&self.layout, false)?;
+        // Also after a failure, which the agent must find and report.
+        files::write_atomically(&self.place_file(), place.feature.as_str().as_bytes())?;
+        outcome
+    }
+
+    /// Applies a profile again, which mends what has failed, drifted or been edited since.
+    ///
+    /// A failure is kept for [`Host::verify_profile`] until a later call succeeds.
+    pub fn apply_profile(&self, place: Place<'_>, stay: Option<&Stay>) -> PortResult<()> {
+        let outcome = profile::apply(&self.layout, self.node, place, stay);
+        match &outcome {
+            Ok(()) => files::remove(&self.error_file()),
+            Err(error) => files::write_atomically(&self.error_file(), error.to_string().as_bytes()),
+        }?;
+        outcome
+    }
+
+    fn place_file(&self) -> PathBuf {
+        self.layout.run_dir().join("place")
+    }
+
+    fn error_file(&self) -> PathBuf {
+        self.layout.run_dir().join("profile-error")
+    }
+}
+
+impl Host for LocalHost<'_> {
+    fn facts(&self) -> PortResult<HostFacts> {
+        let boot_id = Path::new("/proc/sys/kernel/random/boot_id");
+        let mut facts = HostFacts::default();
+        facts.boot_id = fs::read_to_string(boot_id).map_err(cannot("read", boot_id))?.trim().into();
+        facts.entered = files::read_text(&self.place_file())?.and_then(|name| name.parse().ok());
+        facts.paused = Switch::Paused.is_on(&self.layout);
+        facts.forced = Switch::Forced.is_on(&self.layout);
+        Ok(facts)
+    }
+
+    /// A slurmstepd outlives its job while it cannot tell the controller, so only its children count.
+    fn has_job_processes(&self) -> PortResult<bool> {
+        let proc = Path::new("/proc");
+        let entries = fs::read_dir(proc).map_err(cannot("read", proc))?;
+        let processes: Vec<_> = entries
+            .filter_map(|entry| fs::read_to_string(entry.ok()?.path().join("stat")).ok())
+            .filter_map(|stat| Process::parse(&stat))
+            .collect();
+        let (steps, others): (Vec<_>, Vec<_>) = processes.iter().partition(|it| it.is_step);
+        Ok(others.iter().any(|process| steps.iter().any(|step| step.id == process.parent)))
+    }
+
+    fn check_profile(&self, place: Place<'_>) -> PortResult<()> {
+        profile::check(&self.layout, self.config, place)
+    }
+
+    fn verify_profile(&self, place: Place<'_>) -> PortResult<()> {
+        match files::read_text(&self.error_file())? {
+            Some(error) => Err(PortError::Refused(error)),
+            None => profile::verify_mounts(&place.profile.mounts),
+        }
+    }
+
+    fn run(
+        &self,
+        line: &CommandLine,
+        timeout: Span,
+        variables: &[(&'static str, String)],
+    ) -> PortResult<()> {
+        let mut program = command::clean(&line.program);
+        program.args(&line.arguments).envs(variables.iter().cloned());
+        command::run(&mut program, timeout).map(drop)
+    }
+
+    fn record(&self, line: &str) {
+        // A move goes on without its journal.
+        let _ = writeln!(std::io::stdout(), "{line}");
+    }
+}
+
+struct Process {
+    id: u32,
+    parent: u32,
+    is_step: bool,
+}
+
+impl Process {
+    /// Reads `id (name) state parent ...`. A zombie is no process.
+    fn parse(stat: &str) -> Option<Self> {
+        let (id, rest) = stat.split_once(" (")?;
+        let (name, rest) = rest.rsplit_once(") ")?;
+        let mut fields = rest.split(' ');
+        fields.next().filter(|state| *state != "Z")?;
+        let parent = fields.next()?.parse().ok()?;
+        Some(Self { id: id.parse().ok()?, parent, is_step: name == "slurmstepd" })
+    }
+}

@@ -1,0 +1,280 @@
+//! Puts Flurm's units on a host, and takes them off again.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use flurm_core::config::{Config, Place};
+use flurm_core::ports::{PortError, PortResult, Systemd};
+use serde::{Deserialize, Serialize};
+
+use crate::bus::Mode;
+use crate::files::{self, Access, cannot};
+use crate::layout::{DEFAULT_TARGET_LINK, UNIT_DIR};
+use crate::units::{self, Content, Generated};
+use crate::{Layout, Manager, StateFile, profile};
+
+const RECORD: &str = "installation.json";
+const USUAL_BASE: &str = "multi-user.target";
+
+/// What a host is to Flurm.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Role<'a> {
+    /// It only books nodes, and needs a munged for each cluster that has its own key.
+    Login,
+    /// It moves.
+    Node {
+        /// The path of `flurm-agent` on the host.
+        agent: &'a Path,
+        /// Where it is now.
+        place: Place<'a>,
+    },
+}
+
+/// What `flurm-agent install` has done to a host. This is a stored format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Installation {
+    config_dir: PathBuf,
+    files: BTreeSet<PathBuf>,
+    /// The directories that were made for them.
+    directories: BTreeSet<PathBuf>,
+    boot: Option<SiteBoot>,
+}
+
+/// How a node booted before it had Flurm.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct SiteBoot {
+    target: String,
+    /// Where /etc/systemd/system/default.target pointed, if it was there.
+    link: Option<PathBuf>,
+}
+
+impl Installation {
+    /// The installation on a host, if it has one.
+    pub fn read(layout: &Layout) -> PortResult<Option<Self>> {
+        StateFile::named(layout, RECORD).load_record()
+    }
+
+    /// The directory of the config that the agent reads.
+    pub fn config_dir(&self) -> &Path {
+        &self.config_dir
+    }
+
+    /// The files and links that Flurm owns.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(PathBuf::as_path)
+    }
+
+    /// Whether the host is enrolled as a node.
+    pub fn is_node(&self) -> bool {
+        self.boot.is_some()
+    }
+
+    /// Writes the units, and with a `manager` starts them. Jobs and slurmd are left running.
+    ///
+    /// Doing it again changes only what the config has changed, and finishes an interrupted run.
+    pub fn install(
+        layout: &Layout,
+        manager: Option<&Manager>,
+        (config, config_dir): (&Config, &Path),
+        role: Role<'_>,
+    ) -> PortResult<Self> {
+        let mut this = Self::read(layout)?.unwrap_or_default();
+        this.config_dir = config_dir.to_owned();
+        let wanted = match role {
+            Role::Login => units::for_login(config),
+            Role::Node { agent, .. } => {
+                let boot =
+                    this.boot.take().map_or_else(|| site_boot(layout, manager, config), Ok)?;
+                units::for_node(config, agent, &this.boot.insert(boot).target)
+            }
+        };
+        let changed = this.claim(layout, &wanted)?;
+
+        if let (Some(manager), Role::Node { place, .. }) = (manager, role)
+            && !files::exists(Path::new(units::SLURMD_DROP_IN))
+        {
+            manager.open_gate(place)?;
+        }
+        changed.iter().try_for_each(|file| write(layout, file))?;
+        if let Role::Node { place, .. } = role {
+            choose_target(layout, manager, config, place)?;
+        }
+        this.remove_files(layout, manager, |path| wanted.iter().all(|file| file.path != path))?;
+        StateFile::named(layout, RECORD).save_record(&this)?;
+
+        if let Some(manager) = manager {
+            manager.bus.reload()?;
+            start_units(manager, &wanted, &changed)?;
+            if let Role::Node { place, .. } = role {
+                start_place(manager, config, place)?;
+            }
+        }
+        Ok(this)
+    }
+
+    /// Gives the host back as it was. Jobs and slurmd are left running.
+    pub fn uninstall(mut self, layout: &Layout, manager: Option<&Manager>) -> PortResult<()> {
+        // First what a node could not boot without.
+        self.remove_files(layout, manager, |path| path == Path::new(units::SLURMD_DROP_IN))?;
+        let default = layout.path(DEFAULT_TARGET_LINK);
+        match &self.boot {
+            Some(SiteBoot { link: Some(link), .. }) => files::link(&default, link)?,
+            Some(SiteBoot { link: None, .. }) => files::remove(&default)?,
+            None => {}
+        }
+        profile::revert(layout)?;
+        self.remove_files(layout, manager, |_| true)?;
+        manager.map_or(Ok(()), |manager| manager.bus.reload())?;
+        [layout.run_dir(), layout.state_dir()]
+            .iter()
+            .try_for_each(|path| fs::remove_dir_all(path).map_err(cannot("remove", path)))
+    }
+
+    /// Records the paths as ours before any is written, and returns the files that have to be.
+    fn claim<'a>(
+        &mut self,
+        layout: &Layout,
+        wanted: &'a [Generated],
+    ) -> PortResult<Vec<&'a Generated>> {
+        let mut changed = Vec::new();
+        for file in wanted {
+            let real = layout.path(&file.path);
+            let (is_right, is_marked) = match &file.content {
+                Content::Link(target) => (fs::read_link(&real).is_ok_and(|it| it == *target), true),
+                Content::Text(text) | Content::Program(text) => {
+                    let present = files::read_text(&real)?.unwrap_or_default();
+                    (present == *text, present.contains(units::HEADER))
+                }
+            };
+            if files::exists(&real) && !is_marked && !self.files.contains(&file.path) {
+                return Err(PortError::Refused(format!(
+                    "{} is the site's, and Flurm needs that name: move it away",
+                    real.display()
+                )));
+            }
+            changed.extend((!is_right).then_some(file));
+            self.files.insert(file.path.clone());
+            let is_missing = |path: &&Path| !files::exists(&layout.path(path));
+            let missing = file.path.ancestors().skip(1).take_while(is_missing);
+            self.directories.extend(missing.map(Path::to_owned));
+        }
+        StateFile::named(layout, RECORD).save_record(self)?;
+        Ok(changed)
+    }
+
+    fn remove_files(
+        &mut self,
+        layout: &Layout,
+        manager: Option<&Manager>,
+        goes: impl Fn(&Path) -> bool,
+    ) -> PortResult<()> {
+        for path in self.files.iter().filter(|path| goes(path)) {
+            if let Some((manager, unit)) = manager.zip(unit_name(path)) {
+                for active in manager.bus.active_units(&unit.replace("@.", "@*."))? {
+                    manager.bus.stop(&active)?.wait()?;
+                }
+            }
+            files::remove(&layout.path(path))?;
+        }
+        self.files.retain(|path| !goes(path));
+        for directory in self.directories.iter().rev() {
+            // It stays while anything is in it.
+            let _ = fs::remove_dir(layout.path(directory));
+        }
+        self.directories.retain(|directory| files::exists(&layout.path(directory)));
+        Ok(())
+    }
+}
+
+fn unit_name(path: &Path) -> Option<&str> {
+    path.file_name().filter(|_| path.parent() == Some(Path::new(UNIT_DIR)))?.to_str()
+}
+
+fn default_target(layout: &Layout) -> Option<(String, PathBuf)> {
+    let link = fs::read_link(layout.path(DEFAULT_TARGET_LINK)).ok()?;
+    Some((link.file_name()?.to_str()?.to_owned(), link))
+}
+
+fn site_boot(layout: &Layout, manager: Option<&Manager>, config: &Config) -> PortResult<SiteBoot> {
+    let (target, link) = match (default_target(layout), manager) {
+        (Some((target, link)), _) => (target, Some(link)),
+        (None, Some(manager)) => (manager.default_target()?, None),
+        (None, None) => (USUAL_BASE.into(), None),
+    };
+    let is_a_clusters =
+        config.clusters().iter().any(|it| units::cluster_target(config, it) == target);
+    // Our targets build on this one, so it cannot be one of them.
+    Ok(if target.starts_with("flurm-") {
+        SiteBoot { target: USUAL_BASE.into(), link: None }
+    } else if is_a_clusters || config.place_of_target(&target).is_some() {
+        SiteBoot { target: USUAL_BASE.into(), link }
+    } else {
+        SiteBoot { target, link }
+    })
+}
+
+fn write(layout: &Layout, file: &Generated) -> PortResult<()> {
+    let path = layout.path(&file.path);
+    match &file.content {
+        Content::Text(text) => files::write_atomically(&path, text.as_bytes()),
+        Content::Program(text) => {
+            files::write(&path, text.as_bytes(), Access::PROGRAM).map_err(cannot("write", &path))
+        }
+        Content::Link(target) => files::link(&path, target),
+    }
+}
+
+/// The target of any place is left alone: a move may have chosen it.
+fn choose_target(
+    layout: &Layout,
+    manager: Option<&Manager>,
+    config: &Config,
+    place: Place<'_>,
+) -> PortResult<()> {
+    if default_target(layout).is_some_and(|(name, _)| config.place_of_target(&name).is_some()) {
+        return Ok(());
+    }
+    let target = config.target(place);
+    let Some(manager) = manager else {
+        // systemd goes by the link's last name, wherever the unit's file is.
+        return files::link(&layout.path(DEFAULT_TARGET_LINK), &Path::new(UNIT_DIR).join(target));
+    };
+    manager.bus.reload()?;
+    manager.check_bootable(&target)?;
+    manager.set_default_target(&target)
+}
+
+fn start_units(manager: &Manager, wanted: &[Generated], changed: &[&Generated]) -> PortResult<()> {
+    for file in wanted {
+        let Content::Link(path) = &file.content else { continue };
+        let Some(unit) = unit_name(path) else { continue };
+        if changed.iter().any(|file| file.path == *path) {
+            // A socket does not start while its service runs.
+            if unit == units::WAKE_SOCKET {
+                manager.bus.stop(unit)?.wait()?;
+                manager.bus.stop(&unit.replace(".socket", ".service"))?.wait()?;
+            }
+            manager.bus.restart(unit)?.wait()?;
+        }
+        manager.bus.start(unit, Mode::Replace)?.wait()?;
+        if !manager.is_active(unit)? {
+            return Err(PortError::Refused(format!(
+                "{unit} did not start: see systemctl status {unit}, then install again"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Starting the target with all that it wants would also start what an administrator has stopped.
+fn start_place(manager: &Manager, config: &Config, place: Place<'_>) -> PortResult<()> {
+    manager.bus.start(&units::place_service(place.feature), Mode::Replace)?.wait()?;
+    for target in [units::cluster_target(config, place.cluster), config.target(place)] {
+        manager.bus.start(&target, Mode::Alone)?.wait()?;
+    }
+    // As at boot, a unit that is only wanted may be missing.
+    units::wanted_units(place).for_each(|unit| drop(manager.bus.start(&unit, Mode::Replace)));
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! Where Flurm keeps things on a host.
+
+use std::path::{Path, PathBuf};
+
+pub(crate) const UNIT_DIR: &str = "/etc/systemd/system";
+pub(crate) const DEFAULT_TARGET_LINK: &str = "/etc/systemd/system/default.target";
+/// slurmd's options for the place that it may join. Without this file it does not start.
+pub(crate) const SLURMD_GATE: &str = "/run/flurm/slurmd.env";
+
+/// The file system of a host: this one, or an image that is being built.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    root: PathBuf,
+}
+
+impl Layout {
+    /// The host that this process runs on.
+    pub fn live() -> Self {
+        Self::under("/")
+    }
+
+    /// A host whose root directory is `root`.
+    pub fn under(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    /// Where this process finds what the host calls `path`.
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        self.root.join(path.strip_prefix("/").unwrap_or(path))
+    }
+
+    /// The directory of what outlasts a reboot.
+    pub fn state_dir(&self) -> PathBuf {
+        self.path("/var/lib/flurm")
+    }
+
+    /// The directory of what holds for one boot.
+    pub fn run_dir(&self) -> PathBuf {
+        self.path("/run/flurm")
+    }
+}

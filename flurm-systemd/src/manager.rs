@@ -1,0 +1,184 @@
+//! The node's service manager.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use flurm_core::config::{Config, Place};
+use flurm_core::ports::{PortError, PortResult, Slurmd, Systemd};
+use flurm_core::{Feature, NodeName, Span, Timestamp};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::bus::{Bus, Mode};
+use crate::files::{self, cannot};
+use crate::layout::DEFAULT_TARGET_LINK;
+use crate::{slurmd, units};
+
+/// This host's systemd, over D-Bus. Reading needs no root.
+#[derive(Clone, Debug)]
+pub struct Manager {
+    pub(crate) bus: Bus,
+    /// The features that stand for places, of which slurmd announces only one.
+    features: Vec<Feature>,
+}
+
+impl Manager {
+    /// Connects to the system bus.
+    pub fn connect() -> PortResult<Self> {
+        Ok(Self { bus: Bus::connect()?, features: Vec::new() })
+    }
+
+    /// Tells it the site's places, which it must know to start slurmd for one of them.
+    #[must_use]
+    pub fn knowing(self, config: &Config) -> Self {
+        Self { features: config.places().map(|place| place.feature.clone()).collect(), ..self }
+    }
+
+    /// Whether a unit is active, or on its way there.
+    pub fn is_active(&self, unit: &str) -> PortResult<bool> {
+        self.bus.unit(unit)?.is_up()
+    }
+
+    /// When the timer starts the next check, or `None` if it is stopped.
+    pub fn next_check(&self) -> PortResult<Option<Timestamp>> {
+        let timer = self.bus.unit(units::CHECK_TIMER)?;
+        if !timer.is_up()? {
+            return Ok(None);
+        }
+        let next: u64 = timer.get("Timer", "NextElapseUSecMonotonic")?;
+        let uptime = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
+        // While its check runs, the timer has no next run.
+        let left = Duration::from_micros(if next == u64::MAX { 0 } else { next });
+        Ok(Some(timestamp(SystemTime::now() + left.saturating_sub(uptime))))
+    }
+
+    /// Has systemd start a check, and does not wait for it.
+    pub fn start_check(&self) -> PortResult<()> {
+        self.bus.start(units::CHECK, Mode::Replace).map(drop)
+    }
+
+    /// Has systemd run a check, or finish the one that runs.
+    pub fn run_check(&self) -> PortResult<()> {
+        self.bus.start(units::CHECK, Mode::Replace)?.wait()
+    }
+
+    /// The place that the site's own slurmd settings name. Refuses settings that cannot move.
+    pub fn site_place<'c>(
+        &self,
+        config: &'c Config,
+        node: &NodeName,
+    ) -> PortResult<Option<Place<'c>>> {
+        let options = slurmd::site_options(&self.bus)?;
+        options.check_movable(node)?;
+        Ok(options.features().find_map(|feature| config.place(feature)))
+    }
+
+    pub(crate) fn open_gate(&self, place: Place<'_>) -> PortResult<()> {
+        slurmd::open_gate(&slurmd::site_options(&self.bus)?.for_place(place, &self.features))
+    }
+
+    /// The first of the units that `target` cannot start without that is not there.
+    fn missing_requirement(&self, target: &str) -> PortResult<Option<String>> {
+        let (mut open, mut seen) = (vec![target.to_owned()], BTreeSet::new());
+        let mut reloaded = false;
+        while let Some(name) = open.pop() {
+            let unit = self.bus.unit(&name)?;
+            // The next boot reads the files, and not what systemd remembers of them.
+            if !reloaded && unit.get("Unit", "NeedDaemonReload")? {
+                self.bus.reload()?;
+                (open, seen, reloaded) = (vec![target.to_owned()], BTreeSet::new(), true);
+                continue;
+            }
+            if unit.get::<String>("Unit", "LoadState")? != "loaded" {
+                return Ok(Some(name));
+            }
+            for relation in ["Requires", "Requisite", "BindsTo"] {
+                let required: Vec<String> = unit.get("Unit", relation)?;
+                open.extend(required.into_iter().filter(|name| seen.insert(name.clone())));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_stopping(&self) -> bool {
+        // With the bus gone, the shutdown is well on its way.
+        self.bus.unit("shutdown.target").and_then(|unit| unit.has_job()).unwrap_or(true)
+    }
+}
+
+impl Systemd for Manager {
+    fn default_target(&self) -> PortResult<String> {
+        // Asking systemd has it read every unit directory, which would double an idle check.
+        let link = std::fs::read_link(DEFAULT_TARGET_LINK).ok();
+        match link.as_deref().and_then(Path::file_name).and_then(|name| name.to_str()) {
+            Some(name) => Ok(name.to_owned()),
+            None => self.bus.call("read the default target", "GetDefaultTarget", &()),
+        }
+    }
+
+    fn set_default_target(&self, target: &str) -> PortResult<()> {
+        let what = format!("make {target} the default target");
+        let _: Vec<(String, String, String)> =
+            self.bus.call(&what, "SetDefaultTarget", &(target, true))?;
+        let link = Path::new(DEFAULT_TARGET_LINK);
+        files::sync_parent(link).map_err(cannot("sync", link))
+    }
+
+    fn check_bootable(&self, target: &str) -> PortResult<()> {
+        match self.missing_requirement(target)? {
+            None => Ok(()),
+            Some(unit) if unit == target && unit.starts_with("flurm-") => Err(PortError::Refused(
+                format!("this node has no {target}: run flurm-agent install again"),
+            )),
+            Some(unit) => Err(PortError::Refused(format!(
+                "{target} could not boot: {unit} is missing, masked or invalid; see systemctl status {unit}"
+            ))),
+        }
+    }
+
+    fn isolate(&self, target: &str) -> PortResult<()> {
+        self.bus.start(target, Mode::Isolate)?.wait()?;
+        if self.is_active(target)? {
+            return Ok(());
+        }
+        Err(PortError::MaybeApplied(format!("{target} was not reached: see journalctl -b")))
+    }
+
+    fn reboot(&self) -> PortResult<()> {
+        // Through logind, a user's inhibitor could keep the node from ever going home.
+        self.bus.start("reboot.target", Mode::Irreversibly).map(drop)
+    }
+
+    fn slurmd(&self) -> PortResult<Slurmd> {
+        slurmd::state(&self.bus)
+    }
+
+    fn slurmd_gres(&self) -> PortResult<Vec<String>> {
+        Ok(slurmd::site_options(&self.bus)?.gres())
+    }
+
+    fn start_slurmd(&self, place: Place<'_>) -> PortResult<()> {
+        self.open_gate(place)?;
+        slurmd::start(&self.bus)
+    }
+
+    fn bar_slurmd(&self) -> PortResult<()> {
+        slurmd::bar(&self.bus)
+    }
+
+    fn set_alarm(&self, after: Span) -> PortResult<()> {
+        let alarm = units::alarm(after);
+        let set = self.bus.active_units(units::ANY_ALARM).and_then(|earlier| {
+            self.bus.restart(&alarm)?;
+            let mut others = earlier.iter().filter(|other| **other != alarm);
+            others.try_for_each(|other| self.bus.stop(other).map(drop))
+        });
+        // Every boot begins with a check.
+        set.or_else(|error| if self.is_stopping() { Ok(()) } else { Err(error) })
+    }
+}
+
+pub(crate) fn timestamp(time: SystemTime) -> Timestamp {
+    let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    Timestamp::from_epoch(since_epoch.as_secs().try_into().unwrap_or(i64::MAX))
+}

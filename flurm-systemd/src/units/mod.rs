@@ -1,0 +1,151 @@
+//! The files that `flurm-agent install` writes. They use only directives that systemd 239 has.
+
+mod mounts;
+mod targets;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::path::{Path, PathBuf};
+
+use flurm_core::config::{Cluster, Config};
+use flurm_core::{Feature, Span};
+pub(crate) use targets::{cluster_target, of_place, wanted_units};
+
+use crate::layout::{SLURMD_GATE, UNIT_DIR};
+
+pub(crate) const CHECK: &str = "flurm-check.service";
+pub(crate) const CHECK_TIMER: &str = "flurm-check.timer";
+pub(crate) const WAKE_SOCKET: &str = "flurm-wake.socket";
+pub(crate) const ANY_ALARM: &str = "flurm-alarm@*.timer";
+/// Named to be read after the site's own drop-ins.
+pub(crate) const SLURMD_DROP_IN: &str = "/etc/systemd/system/slurmd.service.d/zz-flurm.conf";
+/// Marks a file as one that may be overwritten.
+pub(crate) const HEADER: &str = "Written by flurm-agent install, which undoes any change to it.";
+
+/// What a check may take besides the site's commands. Each call in it has a far shorter deadline.
+const LONGEST_CHECK_SECONDS: u64 = 3600;
+
+pub(crate) fn alarm(after: Span) -> String {
+    format!("flurm-alarm@{}.timer", after.secs())
+}
+
+pub(crate) fn place_service(feature: &Feature) -> String {
+    format!("flurm-place@{feature}.service")
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Generated {
+    pub(crate) path: PathBuf,
+    pub(crate) content: Content,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Content {
+    Text(String),
+    Program(String),
+    /// A link that has systemd start the unit of its name at boot.
+    Link(PathBuf),
+}
+
+impl Generated {
+    fn text(path: impl Into<PathBuf>, body: &str) -> Self {
+        Self { path: path.into(), content: Content::Text(format!("# {HEADER}\n{body}")) }
+    }
+
+    fn unit(name: &str, body: &str) -> Self {
+        Self::text(Path::new(UNIT_DIR).join(name), body)
+    }
+
+    fn enabling(name: &str, wanted_by: &str) -> Self {
+        let path = Path::new(UNIT_DIR).join(format!("{wanted_by}.wants")).join(name);
+        Self { path, content: Content::Link(Path::new(UNIT_DIR).join(name)) }
+    }
+}
+
+macro_rules! template {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../units/", $name)))
+    };
+}
+
+/// Everything for a node. `base` is the target that the node booted into before it had Flurm.
+pub(crate) fn for_node(config: &Config, agent: &Path, base: &str) -> Vec<Generated> {
+    let settings = config.agent();
+    let values = [
+        ("INTERVAL", settings.interval.secs().to_string()),
+        ("SPREAD", format!("{}ms", u64::from(settings.interval.secs()) * 100)),
+        ("WAKE_PORT", settings.wake_port.to_string()),
+        ("LONGEST_CHECK", longest_check(config).to_string()),
+        ("GATE", SLURMD_GATE.to_owned()),
+        ("AGENT", program_word(agent)),
+    ];
+    let unit = |(name, template)| Generated::unit(name, &fill(template, &values));
+
+    let mut files = for_login(config);
+    files.extend(config.clusters().iter().map(|it| targets::of_cluster(config, it, base)));
+    files.extend(config.places().flat_map(|place| of_place(config, place)));
+    files.extend(mounts::generator(config));
+    files.extend([
+        unit(template!("flurm-place@.service")),
+        unit(template!("flurm-check.service")),
+        unit(template!("flurm-alarm.service")),
+        unit(template!("flurm-alarm@.timer")),
+        unit(template!("flurm-check.timer")),
+        Generated::enabling(CHECK_TIMER, "timers.target"),
+    ]);
+    if settings.wake_port != 0 {
+        files.extend([
+            unit(template!("flurm-wake.service")),
+            unit(template!("flurm-wake.socket")),
+            Generated::enabling(WAKE_SOCKET, "sockets.target"),
+        ]);
+    }
+    // Last, so that slurmd depends on nothing that an interrupted install has not written.
+    files.push(Generated::text(SLURMD_DROP_IN, &fill(template!("slurmd.conf").1, &values)));
+    files
+}
+
+/// What any host needs to reach clusters whose keys differ.
+pub(crate) fn for_login(config: &Config) -> Vec<Generated> {
+    config.clusters().iter().filter_map(munge_service).flatten().collect()
+}
+
+fn munge_service(cluster: &Cluster) -> Option<[Generated; 2]> {
+    let key =
+        cluster.access.munge_key.as_ref().filter(|_| cluster.access.munge_socket.is_none())?;
+    let values = [
+        ("CLUSTER", cluster.id.to_string()),
+        ("DIR", cluster.munge_socket()?.parent()?.display().to_string()),
+        ("KEY", program_word(key).replace('$', "$$")),
+    ];
+    let name = format!("flurm-munge-{}.service", cluster.id);
+    let unit = Generated::unit(&name, &fill(template!("flurm-munge.service").1, &values));
+    Some([unit, Generated::enabling(&name, "multi-user.target")])
+}
+
+fn longest_check(config: &Config) -> u64 {
+    let commands = config.places().map(|place| {
+        let profile = place.profile;
+        let count = profile.before_leave.len() + profile.after_arrive.len() + profile.verify.len();
+        count as u64 * u64::from(profile.timeout().secs())
+    });
+    LONGEST_CHECK_SECONDS + commands.sum::<u64>()
+}
+
+/// Replaces each `@NAME@`. A value that holds a user's text goes last, so nothing is read in it.
+fn fill(template: &str, values: &[(&str, String)]) -> String {
+    let replace =
+        |text: String, (name, value): &(&str, String)| text.replace(&format!("@{name}@"), value);
+    values.iter().fold(template.to_owned(), replace)
+}
+
+/// Keeps systemd from reading specifiers in a value.
+fn literal(text: &str) -> String {
+    text.replace('%', "%%")
+}
+
+/// A path as one word of a command line.
+fn program_word(path: &Path) -> String {
+    let text = literal(&path.to_string_lossy());
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
