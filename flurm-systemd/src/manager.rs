@@ -57,6 +57,11 @@ impl Manager {
         self.bus.start(units::CHECK, Mode::Replace).map(drop)
     }
 
+    /// Has systemd start a check after any that runs now, which may have looked too early.
+    pub fn check_again(&self) -> PortResult<()> {
+        self.bus.start(units::ALARM_SERVICE, Mode::Replace).map(drop)
+    }
+
     /// Has systemd run a check, or finish the one that runs.
     pub fn run_check(&self) -> PortResult<()> {
         self.bus.start(units::CHECK, Mode::Replace)?.wait()

@@ -2,6 +2,7 @@
 //!
 //! This library exists so that the binaries can share code. It is not an API: use `flurm-core`.
 
+pub mod agent;
 mod clock;
 mod config_files;
 mod exit;

@@ -16,6 +16,7 @@ use crate::layout::{SLURMD_GATE, UNIT_DIR};
 pub(crate) const CHECK: &str = "flurm-check.service";
 pub(crate) const CHECK_TIMER: &str = "flurm-check.timer";
 pub(crate) const WAKE_SOCKET: &str = "flurm-wake.socket";
+pub(crate) const ALARM_SERVICE: &str = "flurm-alarm.service";
 pub(crate) const ANY_ALARM: &str = "flurm-alarm@*.timer";
 /// Named to be read after the site's own drop-ins.
 pub(crate) const SLURMD_DROP_IN: &str = "/etc/systemd/system/slurmd.service.d/zz-flurm.conf";

@@ -1,0 +1,184 @@
+//! `install` and `uninstall`.
+
+use std::path::{Path, PathBuf};
+
+use flurm_core::agent::State;
+use flurm_core::config::{Config, Place};
+use flurm_core::ports::{Clock, Host, Slurm, Store, Systemd};
+use flurm_core::slurm::{Change, ENROLLED_FEATURE};
+use flurm_slurm::Scontrol;
+use flurm_systemd::{Installation, Layout, LocalHost, Manager, Role, StateFile};
+
+use super::check::Findings;
+use super::node::{self, Node};
+use crate::clock::SystemClock;
+use crate::config_files::{ConfigDir, ConfigFiles, DEFAULT_DIR};
+use crate::exit::{Failure, Outcome, say, warn};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct InstallArgs {
+    /// The feature that the node rests in [default: the one that slurmd has now]
+    #[arg(long, value_name = "FEATURE")]
+    home: Option<String>,
+    /// Write into the image under this directory, and start nothing
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// For a host that only books: just run a munged for each cluster that has its own key
+    #[arg(long, conflicts_with = "home")]
+    login: bool,
+}
+
+pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcome {
+    let layout = layout(arguments.root.as_deref())?;
+    let earlier = Installation::read(&layout)?;
+    let dir = config_dir.chosen().or_else(|| Some(earlier.as_ref()?.config_dir().to_owned()));
+    let dir = std::path::absolute(dir.unwrap_or(DEFAULT_DIR.into())).map_err(Failure::usage)?;
+    let files = ConfigFiles::read(&layout.path(&dir))?;
+    let config = files.parse()?;
+    let home = arguments.home.as_deref().map(|home| config.find_place(home)).transpose()?;
+    if arguments.login && earlier.is_some_and(|installed| installed.is_node()) {
+        return Err(Failure::usage("this host is enrolled as a node: leave out --login"));
+    }
+
+    let manager = arguments.root.is_none().then(Manager::connect).transpose()?;
+    let manager = manager.map(|manager| manager.knowing(&config));
+    let lock = node::lock(&layout)?;
+    let agent = agent_path(arguments.root.as_deref())?;
+    let role = match arguments.login {
+        true => Role::Login,
+        false => {
+            Role::Node { agent: &agent, place: enrol(&layout, manager.as_ref(), &config, home)? }
+        }
+    };
+    node::keep_config(&layout, &files)?;
+    let installed = Installation::install(&layout, manager.as_ref(), (&config, &dir), role)?;
+    drop(lock);
+
+    if let Some(manager) = manager.filter(|_| installed.is_node()) {
+        // It marks the node as enrolled in Slurm.
+        manager.run_check()?;
+        let findings = Findings::last(&layout);
+        findings.warnings.iter().for_each(warn);
+        findings.waiting.iter().for_each(|reason| warn(format_args!("the agent waits: {reason}")));
+    }
+    say("Flurm owns these paths:")?;
+    let state_dir = Layout::live().state_dir();
+    let mut owned = installed.files().chain([state_dir.as_path()]);
+    owned.try_for_each(|path| say(format_args!("  {}", path.display())))
+}
+
+/// Gives the node a state unless it has one, and returns the place that it is at.
+fn enrol<'c>(
+    layout: &Layout,
+    manager: Option<&Manager>,
+    config: &'c Config,
+    home: Option<Place<'c>>,
+) -> Outcome<Place<'c>> {
+    let (mut booted, mut configured) = (None, None);
+    if let Some(manager) = manager {
+        let name = node::host_name()?;
+        configured = manager.site_place(config, &name)?;
+        let entered = LocalHost::new(config, &name).facts()?.entered;
+        booted = entered.and_then(|feature| config.place(feature.as_str()));
+        booted = booted.or(config.place_of_target(&manager.default_target()?));
+    }
+    if let Some(state) = node::saved_state(layout)? {
+        let stay = state.stay();
+        if let Some(other) = home.filter(|home| home.feature != stay.home()) {
+            return Err(Failure::failed(format!(
+                "this node's home is {}: leave out --home, or change it with flurm-reserve -p {} --permanent",
+                stay.home(),
+                other.feature
+            )));
+        }
+        return booted.map_or_else(|| Ok(config.find_place(stay.place().as_str())?), Ok);
+    }
+    // Where a node is that has lost its state says nothing about its home: a check finds that out.
+    let was_enrolled = Installation::read(layout)?.is_some_and(|installed| installed.is_node());
+    if let Some(place) = booted.filter(|_| was_enrolled && home.is_none()) {
+        return Ok(place);
+    }
+    let place = booted.or(configured).or(home).ok_or_else(|| {
+        Failure::usage("cannot tell where this node belongs: name its feature with --home")
+    })?;
+    let home = home.unwrap_or(place).feature.clone();
+    let state = State::enrol(home, place.feature.clone(), SystemClock.now());
+    StateFile::new(layout).save(&state.encode())?;
+    Ok(place)
+}
+
+pub(super) fn uninstall(config_dir: &ConfigDir, root: Option<PathBuf>) -> Outcome {
+    let layout = layout(root.as_deref())?;
+    let Some(installed) = Installation::read(&layout)? else {
+        return say("Flurm is not installed here.");
+    };
+    let manager = root.is_none().then(Manager::connect).transpose()?;
+    let _lock = node::lock(&layout)?;
+    match &manager {
+        Some(manager) if installed.is_node() => withdraw(&Node::open(config_dir)?, manager)?,
+        _ if node::saved_state(&layout)?.is_some_and(|state| !state.is_at_home()) => {
+            return Err(Failure::failed("the node of this image is lent: let it come home first"));
+        }
+        _ => {}
+    }
+    installed.uninstall(&layout, manager.as_ref())?;
+    say("Flurm's units and state are removed.")
+}
+
+/// Takes the node off Slurm's list of those that can move, unless anything still needs the agent.
+fn withdraw(node: &Node, manager: &Manager) -> Outcome {
+    let ((state, place), name) = (node.whereabouts()?, &node.name);
+    let (feature, cluster) = (place.feature, place.cluster);
+    let refuse = |why: String| Err(Failure::failed(why));
+    if !state.is_at_home() {
+        return refuse(format!(
+            "{name} is lent or on its way, at {feature} in {}: run flurm-reserve return -w {name} --wait first",
+            cluster.id
+        ));
+    }
+    if manager.site_place(&node.config, name)?.is_some_and(|site| site.feature != feature) {
+        return refuse(format!(
+            "{name} has moved to {feature} for good, and its slurmd would go back: put \
+             Feature={feature} and --conf-server {} in SLURMD_OPTIONS first",
+            cluster.server_list()
+        ));
+    }
+    let slurm = Scontrol::new();
+    let (record, reservations) = match slurm.node(cluster, name) {
+        Ok(record) => (record, slurm.reservations(cluster)?),
+        // The cluster may be gone for good.
+        Err(error) => {
+            warn(format_args!("{name} keeps the feature '{ENROLLED_FEATURE}' in Slurm: {error}"));
+            return Ok(());
+        }
+    };
+    if let Some(next) = state.pending_move(&node.config, name, &reservations, SystemClock.now()) {
+        return refuse(format!(
+            "{name} is booked for {}: run flurm-reserve cancel -w {name} first",
+            next.to
+        ));
+    }
+    let Some(mut record) = record else { return Ok(()) };
+    if record.our_drain().is_some() {
+        slurm.apply(cluster, &Change::Resume(name.clone()))?;
+    }
+    record.features.retain(|feature| feature != ENROLLED_FEATURE);
+    Ok(slurm.apply(cluster, &Change::SetFeatures(name.clone(), record.features))?)
+}
+
+fn layout(root: Option<&Path>) -> Outcome<Layout> {
+    match root {
+        None => Ok(Layout::live()),
+        Some(root) if root.is_dir() => Ok(Layout::under(root)),
+        Some(root) => Err(Failure::usage(format!("--root {} is not a directory", root.display()))),
+    }
+}
+
+/// Where the host will find this program.
+fn agent_path(root: Option<&Path>) -> Outcome<PathBuf> {
+    let own = std::env::current_exe()
+        .map_err(|error| Failure::failed(format!("cannot find this program's path: {error}")))?;
+    let root = root.and_then(|root| root.canonicalize().ok());
+    let inside = root.and_then(|root| Some(Path::new("/").join(own.strip_prefix(root).ok()?)));
+    Ok(inside.unwrap_or(own))
+}

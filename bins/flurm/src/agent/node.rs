@@ -1,0 +1,101 @@
+//! This node: its name, its config and its state.
+
+use std::fs::File;
+use std::path::Path;
+
+use flurm_core::NodeName;
+use flurm_core::agent::{State, StateError};
+use flurm_core::config::{Config, Place};
+use flurm_core::ports::Store;
+use flurm_systemd::{Installation, Layout, StateFile};
+
+use crate::config_files::{CLUSTERS_INI, ConfigDir, ConfigFiles, FLURM_TOML};
+use crate::exit::{Failure, Outcome};
+
+/// An enrolled node.
+pub(super) struct Node {
+    pub(super) name: NodeName,
+    pub(super) layout: Layout,
+    pub(super) config: Config,
+    /// The files of `config`, or why the last ones that were valid stand in for them.
+    pub(super) files: Result<ConfigFiles, String>,
+}
+
+impl Node {
+    pub(super) fn open(config_dir: &ConfigDir) -> Outcome<Self> {
+        let layout = Layout::live();
+        let chosen = config_dir.chosen();
+        let current = match Installation::read(&layout) {
+            Ok(Some(installed)) if installed.is_node() => {
+                read_config(chosen.as_deref().unwrap_or(installed.config_dir()))
+            }
+            Ok(_) => {
+                return Err(Failure::failed(
+                    "this host is not enrolled: run flurm-agent install to enrol it, \
+                     or flurm-status --all to see the nodes that are",
+                ));
+            }
+            Err(damaged) => Err(damaged.to_string()),
+        };
+        // A loan must end, also after a typo in the config or with its file server out of reach.
+        let (config, files) = match current {
+            Ok((config, files)) => (config, Ok(files)),
+            Err(error) => match read_config(&layout.state_dir().join("config")) {
+                Ok((config, _)) if chosen.is_none() => (config, Err(error)),
+                _ => return Err(Failure::usage(error)),
+            },
+        };
+        Ok(Self { name: host_name()?, layout, config, files })
+    }
+
+    /// The saved state, if there is one that can be read.
+    pub(super) fn state(&self) -> Outcome<Option<State>> {
+        saved_state(&self.layout)
+    }
+
+    /// The place that the node is at, with the state that says so.
+    pub(super) fn whereabouts(&self) -> Outcome<(State, Place<'_>)> {
+        let state = self.state()?.ok_or_else(|| {
+            Failure::failed("the node's state is lost: flurm-agent check rebuilds it if it can")
+        })?;
+        let place = self.config.find_place(state.stay().place().as_str())?;
+        Ok((state, place))
+    }
+}
+
+fn read_config(dir: &Path) -> Result<(Config, ConfigFiles), String> {
+    let files = ConfigFiles::read(dir).map_err(|error| error.to_string())?;
+    Ok((files.parse().map_err(|error| error.to_string())?, files))
+}
+
+/// Keeps a copy of files that are valid, for the day when they are not.
+pub(super) fn keep_config(layout: &Layout, files: &ConfigFiles) -> Outcome {
+    let toml = files.flurm_toml.as_deref().unwrap_or_default();
+    for (name, bytes) in [(CLUSTERS_INI, files.clusters_ini.as_slice()), (FLURM_TOML, toml)] {
+        let path = layout.state_dir().join("config").join(name);
+        if std::fs::read(&path).ok().as_deref() != Some(bytes) {
+            flurm_systemd::write_atomically(&path, bytes)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn saved_state(layout: &Layout) -> Outcome<Option<State>> {
+    match StateFile::new(layout).load()?.as_deref().map(State::decode) {
+        Some(Ok(state)) => Ok(Some(state)),
+        None | Some(Err(StateError::Corrupt(_))) => Ok(None),
+        Some(Err(newer)) => Err(Failure::failed(newer)),
+    }
+}
+
+/// Waits until no other command changes the node.
+pub(super) fn lock(layout: &Layout) -> Outcome<File> {
+    Ok(flurm_systemd::lock(&layout.run_dir().join("agent.lock"))?)
+}
+
+/// The name under which `slurmd -Z` registers: the host name up to its first dot.
+pub(super) fn host_name() -> Outcome<NodeName> {
+    let system = rustix::system::uname();
+    let full = system.nodename().to_string_lossy();
+    full.split('.').next().unwrap_or_default().parse().map_err(Failure::failed)
+}

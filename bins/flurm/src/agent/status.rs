@@ -1,0 +1,138 @@
+//! What `flurm-status` says on a node.
+
+use std::fmt;
+
+use chrono::{FixedOffset, Offset, Utc};
+use flurm_core::ports::{Clock, Slurm};
+use flurm_core::{ClusterId, Feature, NodeName, Timestamp, printable};
+use flurm_slurm::Scontrol;
+use flurm_systemd::{Manager, Switch};
+use serde::{Serialize, Serializer};
+
+use super::check::Findings;
+use super::node::Node;
+use crate::clock::SystemClock;
+use crate::config_files::ConfigDir;
+use crate::exit::{Failure, Outcome, say, warn};
+
+#[derive(Debug, Serialize)]
+struct Status {
+    node: NodeName,
+    cluster: ClusterId,
+    feature: Feature,
+    home: Feature,
+    phase: &'static str,
+    until: Option<Iso>,
+    next_move: Option<Move>,
+    /// Why there may be bookings that `next_move` does not show.
+    bookings_unknown: Option<String>,
+    next_check: Option<Iso>,
+    paused: bool,
+    waiting: Option<String>,
+    failure: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+struct Move {
+    cluster: ClusterId,
+    feature: Feature,
+    at: Iso,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Iso(Timestamp);
+
+impl Serialize for Iso {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_str(&self.0)
+    }
+}
+
+/// Prints the status of this node. It needs no root.
+pub(crate) fn node_status(config_dir: &ConfigDir, json: bool) -> Outcome {
+    let node = Node::open(config_dir)?;
+    let findings = Findings::last(&node.layout);
+    findings.warnings.iter().for_each(warn);
+    if let (None, Some(why)) = (node.state()?, &findings.waiting) {
+        return Err(Failure::failed(why));
+    }
+    let status = Status::of(&node, findings)?;
+    match json {
+        true => say(serde_json::to_string_pretty(&status).map_err(Failure::failed)?),
+        false => say(status),
+    }
+}
+
+impl Status {
+    fn of(node: &Node, findings: Findings) -> Outcome<Self> {
+        let (state, place) = node.whereabouts()?;
+        let slurm = Scontrol::new();
+        let (reservations, mut bookings_unknown) = match slurm.reservations(place.cluster) {
+            Ok(reservations) => (reservations, None),
+            Err(error) => (Vec::new(), Some(error.to_string())),
+        };
+        let may_be_hidden = bookings_unknown.is_none() && !rustix::process::geteuid().is_root();
+        let hides =
+            || slurm.settings(place.cluster).map(|it| it.lists("PrivateData", "reservations"));
+        if may_be_hidden && hides()? {
+            bookings_unknown = Some("Slurm's PrivateData hides reservations: ask as root".into());
+        }
+        let next = state.pending_move(&node.config, &node.name, &reservations, SystemClock.now());
+        let next_move = next.and_then(|next| {
+            let cluster = node.config.place(next.to.as_str())?.cluster.id.clone();
+            Some(Move { cluster, feature: next.to, at: Iso(next.at) })
+        });
+        Ok(Self {
+            node: node.name.clone(),
+            cluster: place.cluster.id.clone(),
+            feature: place.feature.clone(),
+            home: state.stay().home().clone(),
+            phase: state.phase_name(),
+            until: state.stay().until().map(Iso),
+            next_move,
+            bookings_unknown,
+            next_check: Manager::connect()?.next_check()?.map(Iso),
+            paused: Switch::Paused.is_on(&node.layout),
+            waiting: findings.waiting,
+            failure: state.failure().map(str::to_owned),
+        })
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Current cluster {}", self.cluster)?;
+        match (&self.next_move, &self.bookings_unknown) {
+            (Some(Move { cluster, feature, at }), _) => {
+                let (at, _) = local(at.0, "%Y-%m-%dT%H:%M:%S");
+                writeln!(f, "Moving to cluster={cluster} and partition={feature} at {at}")
+            }
+            (None, Some(why)) => writeln!(f, "Pending moves unknown: {}", printable(why)),
+            (None, None) => writeln!(f, "No pending moves"),
+        }?;
+        match self.next_check.map(|time| local(time.0, "%a %Y-%m-%d %H:%M:%S")) {
+            Some((time, zone)) => write!(f, "Next move check active. Next run: {time} {zone}"),
+            None => {
+                write!(f, "Next move check inactive. Start it: systemctl start flurm-check.timer")
+            }
+        }?;
+        let paused = self.paused.then_some("no move begins until flurm-agent resume");
+        let notes = [
+            ("Waiting", self.waiting.as_deref()),
+            ("Paused", paused.filter(|_| self.waiting.is_none())),
+            ("Last move failed", self.failure.as_deref()),
+        ];
+        let mut notes = notes.into_iter().filter_map(|(label, text)| Some((label, text?)));
+        notes.try_for_each(|(label, text)| write!(f, "\n{label}: {}", printable(text)))
+    }
+}
+
+/// A time in the host's zone, and that zone's abbreviation, which chrono does not know.
+fn local(time: Timestamp, format: &str) -> (String, String) {
+    let zone = tz::TimeZone::local().ok();
+    let kind = zone.as_ref().and_then(|zone| zone.find_local_time_type(time.epoch()).ok());
+    let known = kind
+        .and_then(|it| Some((FixedOffset::east_opt(it.ut_offset())?, it.time_zone_designation())));
+    let (offset, name) = known.unwrap_or((Utc.fix(), "UTC"));
+    (time.utc().with_timezone(&offset).format(format).to_string(), name.to_owned())
+}
