@@ -119,7 +119,7 @@ impl NodeRecord {
 }
 
 /// A reservation, ours or not.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Reservation {
     /// Any text at all.
@@ -228,7 +228,7 @@ impl<K: AsRef<str>, V: Into<String>> FromIterator<(K, V)> for Settings {
 /// One write to a controller.
 ///
 /// Adapters must handle every variant, so this enum is exhaustive on purpose.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Change {
     /// Close a node to new jobs, with a reason.
     Drain(NodeName, String),

@@ -62,11 +62,11 @@ impl<'a> Agent<'a> {
     /// It waits only for what takes seconds, such as slurmd's registration.
     pub fn check(&self) -> Report {
         let clock = self.ports.clock;
-        let mut state = None;
+        let (mut state, mut last_write) = (None, None);
         let mut pause = FIRST_PAUSE;
         loop {
             let wait = self
-                .pass(&mut state)
+                .pass(&mut state, &mut last_write)
                 .unwrap_or_else(|reason| Wait::because(reason, Recheck::At(clock.now() + RETRY)));
             let next_check = match wait.recheck {
                 Recheck::Shortly => {
@@ -83,13 +83,20 @@ impl<'a> Agent<'a> {
                 Recheck::At(time) => Some(time),
                 Recheck::Whenever => None,
             };
+            // A controller that crashes loses its latest changes, so the node looks once more.
+            let saved = last_write.map(|time| time + self.config.agent().save_window);
+            let next_check = next_check.into_iter().chain(saved).min();
             next_check.into_iter().for_each(|time| self.set_alarm(time));
             return Report { state, waiting: wait.reason, next_check };
         }
     }
 
     /// Plans and acts until the planner says to wait.
-    fn pass(&self, state: &mut Option<State>) -> Result<Wait, Reason> {
+    fn pass(
+        &self,
+        state: &mut Option<State>,
+        last_write: &mut Option<Timestamp>,
+    ) -> Result<Wait, Reason> {
         let Self { config, node, ports } = *self;
         *state = self.load()?;
         let mut machine = Machine::observe(ports).map_err(Reason::Port)?;
@@ -114,8 +121,14 @@ impl<'a> Agent<'a> {
                 Step::Save(saved, _) if outcome.is_ok() => *state = Some(State::clone(saved)),
                 // A save that failed may still have replaced the file.
                 Step::Save(..) => *state = self.load()?,
+                Step::Slurm(..) => match outcome {
+                    Ok(()) | Err(PortError::MaybeApplied(_)) => {
+                        *last_write = Some(ports.clock.now())
+                    }
+                    Err(_) => {}
+                },
                 // After a reboot has begun, the service manager may answer no more.
-                Step::Slurm(..) | Step::Reboot => {}
+                Step::Reboot => {}
                 _ => machine = Machine::observe(ports).map_err(Reason::Port)?,
             }
             seen.note(step, outcome);

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
-use crate::trigger::Trigger;
+use crate::slurm::Reservation;
+use crate::trigger::{self, Trigger};
 use crate::{ClusterId, Feature, Timestamp};
 
 /// Where a node is, and on what terms.
@@ -69,11 +70,26 @@ pub(super) struct Booking {
     pub(super) cluster: ClusterId,
     pub(super) name: String,
     pub(super) start: Timestamp,
+    /// A return trigger's name is never used again, and its start moves with the loan's end.
+    #[serde(default)]
+    is_return: bool,
 }
 
 impl Booking {
     pub(super) fn of(cluster: &ClusterId, trigger: &Trigger) -> Self {
-        Self { cluster: cluster.clone(), name: trigger.name.clone(), start: trigger.start }
+        let (name, is_return) = (trigger.name.clone(), trigger::is_return(trigger));
+        Self { cluster: cluster.clone(), name, start: trigger.start, is_return }
+    }
+
+    pub(super) fn of_slot(cluster: &ClusterId, slot: &Reservation) -> Self {
+        let name = slot.name.clone();
+        Self { cluster: cluster.clone(), name, start: slot.start, is_return: false }
+    }
+
+    pub(super) fn is(&self, cluster: &ClusterId, reservation: &Reservation) -> bool {
+        self.cluster == *cluster
+            && self.name == reservation.name
+            && (self.is_return || self.start == reservation.start)
     }
 }
 

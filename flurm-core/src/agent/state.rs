@@ -38,6 +38,8 @@ pub struct State {
     pub(super) slurmd_ports: BTreeMap<ClusterId, String>,
     pub(super) consumed: Vec<Booking>,
     pub(super) leftovers: Vec<Leftover>,
+    /// When the last journey ended.
+    pub(super) settled_at: Option<Timestamp>,
     pub(super) failure: Option<Failure>,
 }
 
@@ -68,6 +70,8 @@ pub(super) struct Arrival {
     pub(super) journey: Journey,
     pub(super) boot_id: String,
     pub(super) since: Timestamp,
+    /// Since when a record that was never parked has shown as drained.
+    pub(super) closed_at: Option<Timestamp>,
     /// Whether slurmd may have registered at the destination.
     pub(super) joined: bool,
     /// Whether the `after_arrive` commands have succeeded.
@@ -125,6 +129,7 @@ impl State {
             slurmd_ports: BTreeMap::new(),
             consumed: Vec::new(),
             leftovers: Vec::new(),
+            settled_at: None,
             failure: None,
         }
     }
@@ -227,15 +232,15 @@ impl State {
         let mut triggers: Vec<_> = reservations
             .iter()
             .filter(|reservation| reservation.nodes.contains(node) && !reservation.is_over(now))
+            .filter(|reservation| !used.iter().any(|booking| booking.is(cluster, reservation)))
             .filter_map(|reservation| Trigger::read(reservation, config))
-            .filter(|trigger| !used.contains(&&Booking::of(cluster, trigger)))
             .collect();
         triggers.sort_by(|a, b| (a.start, &a.name).cmp(&(b.start, &b.name)));
         triggers
     }
 
     /// Ends a journey: its triggers never fire again, and what it left in Slurm is to be deleted.
-    pub(super) fn settle(&mut self, config: &Config, journey: &Journey) {
+    pub(super) fn settle(&mut self, config: &Config, journey: &Journey, now: Timestamp) {
         for booking in journey.consumed() {
             if !self.consumed.contains(booking) {
                 self.consumed.push(booking.clone());
@@ -254,7 +259,7 @@ impl State {
             .retain(|it| !matches!(&it.thing, Thing::Record(cluster) if kept.contains(cluster)));
         let here = config.place(journey.to.place.as_str()).map(|place| &place.cluster.id);
         self.site_drains.retain(|cluster, _| kept.contains(cluster) && Some(cluster) != here);
-        self.phase = Phase::Resting(journey.to.clone());
+        (self.phase, self.settled_at) = (Phase::Resting(journey.to.clone()), Some(now));
     }
 
     pub(super) fn leave_over(&mut self, thing: Thing) {

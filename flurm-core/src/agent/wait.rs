@@ -84,6 +84,11 @@ impl Wait {
         Self { recheck: Recheck::At(now + by), ..self }
     }
 
+    /// Whether it is expected to end within seconds.
+    pub(super) fn is_brief(&self) -> bool {
+        matches!(self.recheck, Recheck::Shortly | Recheck::Hold(_))
+    }
+
     pub(super) fn cause(&self) -> String {
         self.reason.as_ref().map(Reason::to_string).unwrap_or_default()
     }

@@ -27,11 +27,23 @@ impl<'c, 's> Planner<'c, 's> {
                 ..self.arrival(arrival.journey.clone())
             });
         }
-        let overdue = self.now >= arrival.since + self.config.agent().arrival_timeout;
-        match aside(self.open(arrival))? {
-            Err(obstacle) if overdue => self.give_up(arrival, obstacle),
-            Ok(wait) | Err(wait) => Ok(wait),
+        let obstacle = match aside(self.open(arrival))? {
+            Ok(wait) => return Ok(wait),
+            Err(obstacle) => obstacle,
+        };
+        // What is about to clear is no failure, however long the agent itself was held up.
+        if obstacle.is_brief() || !self.is_overdue(arrival)? {
+            return Ok(obstacle);
         }
+        self.give_up(arrival, obstacle)
+    }
+
+    /// The deadline has passed, or the loan is over and the node is free to go.
+    fn is_overdue(&self, arrival: &Arrival) -> Flow<'c, bool> {
+        let stay = &arrival.journey.to;
+        let (here, home) = (self.place(&stay.place)?, self.place(&stay.home)?);
+        Ok(self.now >= arrival.since + self.config.agent().arrival_timeout
+            || (self.is_over(stay.until()) && self.may_leave_unparked(here, home)))
     }
 
     fn open(&self, arrival: &Arrival) -> Flow<'c, Wait> {
@@ -52,11 +64,9 @@ impl<'c, 's> Planner<'c, 's> {
             return self.advance(Arrival { verified_at: Some(self.now), ..arrival.clone() });
         };
 
-        if let Some(unsaved) = self.hand_over(record, arrival, from, to, verified_at)? {
-            return Ok(unsaved);
-        }
+        self.hand_over(record, arrival, from, to, verified_at)?;
         self.announce(format!("arrived: {journey}"), |state| {
-            state.settle(self.config, journey);
+            state.settle(self.config, journey, self.now);
             // A failure that was got over needs no more attention; one that ended a move does.
             state
                 .failure
@@ -76,8 +86,15 @@ impl<'c, 's> Planner<'c, 's> {
     fn join(&self, arrival: &Arrival, from: Place<'c>, to: Place<'c>) -> Flow<'c, &'s NodeRecord> {
         let cluster = to.cluster;
         let record = self.record(cluster)?;
+        // A controller that has lost the registration has lost all that came after it.
+        if arrival.verified_at.is_some() && record.is_none_or(NodeRecord::is_parked) {
+            return self.advance(Arrival { verified_at: None, ..arrival.clone() });
+        }
         if let Some(record) = record {
-            if arrival.verified_at.is_none() || record.is_parked() {
+            if arrival.closed_at.is_some() && !record.is_drained() {
+                return self.advance(Arrival { closed_at: None, ..arrival.clone() });
+            }
+            if arrival.verified_at.is_none() {
                 self.keep_closed(cluster, record, &format!("{OUR_PREFIX} arriving"))?;
             }
             // Slurm ignores the features that slurmd announces for a record that exists.
@@ -94,8 +111,14 @@ impl<'c, 's> Planner<'c, 's> {
                     return Err(Next::Wait(wait));
                 }
             }
-            if record.is_none() {
-                self.has_room(cluster, 0)?;
+            match (record, arrival.closed_at) {
+                (None, _) => self.has_room(cluster, 0)?,
+                (Some(record), _) if record.is_parked() => {}
+                // Only the drain keeps jobs off a live record, and a crash could still undo that.
+                (Some(_), Some(closed_at)) => self.is_saved(cluster, closed_at)?,
+                (Some(_), None) => {
+                    return self.advance(Arrival { closed_at: Some(self.now), ..arrival.clone() });
+                }
             }
             if !arrival.joined {
                 return self.advance(Arrival { joined: true, ..arrival.clone() });
@@ -167,22 +190,20 @@ impl<'c, 's> Planner<'c, 's> {
         from: Place<'c>,
         to: Place<'c>,
         verified_at: Timestamp,
-    ) -> Flow<'c, Option<Wait>> {
+    ) -> Flow<'c> {
         let (cluster, drains) = (to.cluster, &self.state.site_drains);
         // What closed the node at a place that it failed to reach says nothing about it here.
         let carried =
             drains.get(&from.cluster.id).filter(|_| arrival.journey.kind != Kind::Retreat);
         match drains.get(&cluster.id).or(carried) {
-            _ if !record.is_closed() => Ok(None),
-            None if record.site_drain().is_some() => Ok(None),
+            _ if !record.is_closed() => Ok(()),
+            None if record.site_drain().is_some() => Ok(()),
             None => self.change(cluster, Change::Resume(self.node.clone())),
             Some(reason) if record.site_drain().is_none() => {
                 self.change(cluster, Change::Drain(self.node.clone(), reason.clone()))
             }
             // The saved reason is dropped once the node rests, so Slurm must have it for good.
-            Some(_) => Ok(self.unsaved_until(verified_at).map(|saved| {
-                Wait::because(Reason::Saving(cluster.id.clone()), Recheck::Hold(saved))
-            })),
+            Some(_) => self.is_saved(cluster, verified_at),
         }
     }
 

@@ -102,8 +102,7 @@ impl<'c> Planner<'c, '_> {
         if let Some(own) =
             slots.iter().find(|it| it.nodes.contains(self.node) && !it.is_over(self.now))
         {
-            let (name, start) = (own.name.clone(), own.start);
-            return Ok(Some(Booking { cluster: source.id.clone(), name, start }));
+            return Ok(Some(Booking::of_slot(&source.id, own)));
         }
         let mut names = (0..limit).map(|index| format!("{SLOT_PREFIX}{index}"));
         let Some(free) = names.find(|name| slots.iter().all(|slot| slot.name != *name)) else {

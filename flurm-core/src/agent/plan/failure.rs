@@ -38,11 +38,9 @@ impl<'c> Planner<'c, '_> {
 
         // The node stays closed and keeps trying. A loan still ends.
         let until = spent.first().map(|back| back.start).or(stay.until());
-        if until.is_some_and(|until| until <= self.now || self.machine.host.forced)
-            && aside(self.could_enter(self.place(&stay.home)?))?.is_ok()
-        {
+        if self.is_over(until) && aside(self.could_enter(self.place(&stay.home)?))?.is_ok() {
             let home = Journey { spent, ..Journey::home_from(stay, self.now) };
-            return self.set_out(home, true, |state| state.settle(self.config, journey));
+            return self.set_out(home, true, |state| state.settle(self.config, journey, self.now));
         }
         if let Ok(Some(record)) = aside(self.record(cluster))? {
             drop(aside(self.show_failure(cluster, record))?);

@@ -50,6 +50,7 @@ impl<'c> Planner<'c, '_> {
             journey,
             boot_id,
             since: self.now,
+            closed_at: None,
             joined: false,
             greeted: false,
             verified_at: None,
@@ -81,19 +82,13 @@ impl<'c> Planner<'c, '_> {
         self.keep_parked(source, &away_at(to))?;
 
         // A record that comes back to life is harmless only if it cannot reach the new slurmd.
-        if source.id == to.cluster.id || self.state.ports_differ(from, to) {
+        if self.state.ports_differ(from, to) {
             return Ok(());
         }
         let Some(parked_at) = departure.parked_at else {
             return self.update(Departure { parked_at: Some(self.now), ..departure.clone() });
         };
-        match self.unsaved_until(parked_at) {
-            Some(saved) => Err(Next::Wait(Wait::because(
-                Reason::Saving(source.id.clone()),
-                Recheck::Hold(saved),
-            ))),
-            None => Ok(()),
-        }
+        self.is_saved(source, parked_at)
     }
 
     /// A record that is left behind can kill the next cluster's jobs, unless the ports differ.

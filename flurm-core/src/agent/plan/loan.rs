@@ -3,6 +3,7 @@
 use super::depart::remember_port;
 use super::record::away_at;
 use super::{Flow, Next, Planner, aside};
+use crate::Timestamp;
 use crate::agent::Reason;
 use crate::agent::journey::{Booking, Journey, Kind, Loan, Stay};
 use crate::agent::state::Phase;
@@ -79,7 +80,7 @@ impl<'c, 's> Planner<'c, 's> {
         cluster: &'c Cluster,
         booking: &Booking,
     ) -> Flow<'c, Option<&'s Reservation>> {
-        let same = |it: &&Reservation| it.name == booking.name && it.start == booking.start;
+        let same = |it: &&Reservation| booking.is(&cluster.id, it);
         Ok(self.reservations(cluster)?.iter().find(same).filter(|it| it.nodes.contains(self.node)))
     }
 
@@ -114,11 +115,15 @@ impl<'c, 's> Planner<'c, 's> {
         self.save(|state| state.phase = Phase::Resting(Stay { loan, ..stay.clone() }))
     }
 
+    /// Whether there is a loan, and its time or an administrator has ended it.
+    pub(super) fn is_over(&self, until: Option<Timestamp>) -> bool {
+        until.is_some_and(|until| until <= self.now || self.machine.host.forced)
+    }
+
     /// The cluster that the node is in does not answer. At the end of a loan it may still go home.
     pub(super) fn without_controller(&self, stay: &Stay, down: Wait) -> Flow<'c, Wait> {
-        let host = &self.machine.host;
-        let over = stay.until().is_some_and(|until| until <= self.now || host.forced);
-        let Some(Reason::Port(error)) = down.reason.clone().filter(|_| over && !host.paused) else {
+        let due = self.is_over(stay.until()) && !self.machine.host.paused;
+        let Some(Reason::Port(error)) = down.reason.clone().filter(|_| due) else {
             return Ok(down);
         };
         let (from, home) = (self.place(&stay.place)?, self.place(&stay.home)?);

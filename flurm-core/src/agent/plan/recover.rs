@@ -16,6 +16,8 @@ struct Trace<'c, 's> {
     record: &'s NodeRecord,
     /// Its triggers that have begun, latest last.
     begun: Vec<Trigger>,
+    /// Whether it had borrowed the node, and holds the trigger that sends it here.
+    sent_back: bool,
 }
 
 impl<'c, 's> Scene<'c, 's> {
@@ -44,13 +46,16 @@ impl<'c, 's> Scene<'c, 's> {
         let mut traces = Vec::new();
         for cluster in self.config.clusters().iter().filter(|it| it.id != place.cluster.id) {
             let Some(record) = self.record(cluster)? else { continue };
-            if !record.is_parked() {
+            let mut begun = self.all_triggers(cluster)?;
+            let sent_back = self.machine.host.entered.as_ref() == Some(place.feature)
+                && begun.iter().any(|it| trigger::is_return(it) && it.to == *place.feature);
+            // A node may go home without its borrower's controller.
+            if !record.is_parked() && !sent_back {
                 return self
                     .doubt(&format!("{} has a record of it that is not parked", cluster.id));
             }
-            let mut begun = self.all_triggers(cluster)?;
             begun.retain(|trigger| trigger.start <= self.now);
-            traces.push(Trace { cluster, record, begun });
+            traces.push(Trace { cluster, record, begun, sent_back });
         }
         Ok(traces)
     }
@@ -77,7 +82,7 @@ impl<'c, 's> Scene<'c, 's> {
             {
                 self.doubt("it is lent inside its cluster, and has no return trigger yet")
             }
-            [] => Ok(Stay::at_home(place.feature.clone())),
+            [] | [Trace { sent_back: true, .. }] => Ok(Stay::at_home(place.feature.clone())),
             [trace] => {
                 let origin = self.config.place_of(&trace.cluster.id, trace.record);
                 match (trace.begun.iter().rfind(asks_for_place).map(|it| it.end), origin) {

@@ -75,7 +75,7 @@ impl<'c> Planner<'c, '_> {
             }
             if trigger.to == stay.place {
                 let news = format!("new terms, no move: {journey}");
-                return self.announce(news, |state| state.settle(self.config, &journey));
+                return self.announce(news, |state| state.settle(self.config, &journey, self.now));
             }
             return self.depart(journey, record);
         }

@@ -149,6 +149,12 @@ impl<'c, 's> Scene<'c, 's> {
             .filter(|end| time <= self.now && self.now < *end)
     }
 
+    /// Holds on until what a cluster has shown since `time` would outlast a crash of its controller.
+    pub(super) fn is_saved(&self, cluster: &Cluster, time: Timestamp) -> Flow<'c> {
+        let hold = |until| Wait::because(Reason::Saving(cluster.id.clone()), Recheck::Hold(until));
+        self.unsaved_until(time).map_or(Ok(()), |until| Err(Next::Wait(hold(until))))
+    }
+
     /// The target of the place that the node is at stays the default, whatever Puppet says.
     pub(super) fn keep_target(&self, place: Place<'_>) -> Flow<'c> {
         let target = self.config.target(place);

@@ -3,6 +3,7 @@
 use super::depart::is_slot;
 use super::record::away_at;
 use super::{Flow, Planner, SLOW_RETRY, aside};
+use crate::agent::Reason;
 use crate::agent::journey::Stay;
 use crate::agent::state::{Leftover, Thing};
 use crate::agent::wait::Wait;
@@ -51,7 +52,8 @@ impl<'c> Planner<'c, '_> {
     }
 
     fn delete_record(&self, stay: &Stay, cluster: &'c Cluster) -> Flow<'c, Wait> {
-        self.keep_parked(cluster, &away_at(self.place(&stay.place)?))?;
+        let place = self.place(&stay.place)?;
+        self.keep_parked(cluster, &away_at(place))?;
         let is_ours = |it: &&Reservation| is_slot(it) || Trigger::read(it, self.config).is_some();
         let holding = self.reservations(cluster)?.iter().filter(|it| it.nodes.contains(self.node));
         let (ours, theirs): (Vec<_>, Vec<_>) = holding.partition(is_ours);
@@ -61,6 +63,13 @@ impl<'c> Planner<'c, '_> {
         // Deleting the record would purge the site's reservation, or hand it to another node.
         if !theirs.is_empty() {
             return Ok(Wait::IDLE);
+        }
+        // The old record goes only once the new one is safe, or the node could vanish from both.
+        if let Some(saved) = self.state.settled_at.and_then(|time| self.unsaved_until(time)) {
+            return Ok(Wait::idle_until(saved));
+        }
+        if self.record(place.cluster)?.is_none() {
+            return self.wait(Reason::Registering(place.cluster.id.clone()));
         }
         self.change(cluster, Change::DeleteNode(self.node.clone()))
     }
