@@ -1,0 +1,337 @@
+//! The five ports, over the world, for the life of one agent process.
+
+use std::cell::RefCell;
+use std::panic::resume_unwind;
+use std::time::Duration;
+
+use flurm_core::agent::{Ports, State};
+use flurm_core::config::{Cluster, CommandLine, Place};
+use flurm_core::ports::{
+    Clock, Host, HostFacts, PortError, PortResult, Slurm, Slurmd, Store, Systemd,
+};
+use flurm_core::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
+use flurm_core::{NodeName, Span, Timestamp};
+
+use crate::controller::{Controller, JOB_LENGTH};
+use crate::world::{LateWrite, SECOND};
+use crate::{Event, Landing, World};
+
+/// How long a client waits for a controller that does not answer.
+const MESSAGE_TIMEOUT: Span = Span::from_secs(5);
+/// A controller that answers again has worked off its queue within this time.
+const LATEST_LANDING: Span = Span::from_secs(4);
+
+/// What the agent's process unwinds with when it dies.
+pub(crate) struct Death;
+
+/// Is shown the world at each point, and told whether a call to Slurm comes next.
+pub(crate) type Watcher<'a> = dyn FnMut(&World, bool) + 'a;
+
+pub(crate) struct Process<'a, 'w> {
+    pub world: RefCell<&'a mut World>,
+    /// What happens at which point.
+    pub script: &'a [(u32, Event)],
+    pub watcher: RefCell<&'a mut Watcher<'w>>,
+    pub slurm_reads: RefCell<usize>,
+    pub writes: RefCell<usize>,
+}
+
+impl<'a, 'w> Process<'a, 'w> {
+    pub fn new(
+        world: &'a mut World,
+        script: &'a [(u32, Event)],
+        watcher: &'a mut Watcher<'w>,
+    ) -> Self {
+        let (slurm_reads, writes) = Default::default();
+        Self { world: world.into(), script, watcher: watcher.into(), slurm_reads, writes }
+    }
+
+    pub fn ports(&self) -> Ports<'_> {
+        Ports { slurm: self, systemd: self, host: self, store: self, clock: self }
+    }
+
+    fn point(&self, world: &mut World, before_slurm: bool) {
+        world.points += 1;
+        self.watcher.borrow_mut()(world, before_slurm);
+        let point = world.points;
+        for (_, event) in self.script.iter().filter(|(at, _)| *at == point) {
+            world.happen(*event);
+            if event.ends_the_process() {
+                resume_unwind(Box::new(Death));
+            }
+        }
+        if world.ledger.breach.is_some() {
+            resume_unwind(Box::new(Death));
+        }
+    }
+
+    fn call<T>(&self, is_slurm: bool, body: impl FnOnce(&mut World) -> T) -> T {
+        let world = &mut **self.world.borrow_mut();
+        self.point(world, is_slurm);
+        let result = body(world);
+        if is_slurm {
+            world.land_late_writes();
+            world.late.iter_mut().for_each(|write| write.calls_ahead -= 1);
+        }
+        self.point(world, false);
+        result
+    }
+
+    fn look<T>(&self, body: impl FnOnce(&mut World) -> T) -> PortResult<T> {
+        Ok(self.call(false, body))
+    }
+
+    fn act(&self, body: impl FnOnce(&mut World) -> PortResult<()>) -> PortResult<()> {
+        self.call(false, |world| self.effect(world, body))
+    }
+
+    fn effect<T>(&self, world: &mut World, body: impl FnOnce(&mut World) -> T) -> T {
+        *self.writes.borrow_mut() += 1;
+        let result = body(world);
+        world.after_effect();
+        result
+    }
+
+    fn read<T>(
+        &self,
+        cluster: &Cluster,
+        body: impl FnOnce(&Controller, Timestamp) -> T,
+    ) -> PortResult<T> {
+        *self.slurm_reads.borrow_mut() += 1;
+        self.call(true, |world| {
+            world.reach(cluster)?;
+            Ok(body(world.controller(world.section(cluster)), world.now))
+        })
+    }
+}
+
+impl World {
+    fn reach(&mut self, cluster: &Cluster) -> PortResult<()> {
+        if self.controller(self.section(cluster)).is_up() {
+            return Ok(());
+        }
+        self.pass(MESSAGE_TIMEOUT);
+        Err(PortError::Unreachable(format!("{} does not answer", cluster.id)))
+    }
+
+    fn send(&mut self, cluster: &Cluster, change: &Change) -> PortResult<()> {
+        self.reach(cluster)?;
+        let section = self.section(cluster);
+        let failed = |why| format!("cannot {change} in {}: {why}", cluster.id);
+        let Some(landing) = self.timeout.take() else {
+            return self.write(section, change).map_err(|why| PortError::Refused(failed(why)));
+        };
+        self.pass(MESSAGE_TIMEOUT);
+        if let Landing::After(calls_ahead) = landing {
+            let (change, deadline) = (change.clone(), self.now + LATEST_LANDING);
+            self.late.push(LateWrite { section, change, calls_ahead, deadline });
+        }
+        Err(PortError::MaybeApplied(failed("Socket timed out")))
+    }
+
+    fn end_processes(&mut self, by: &str) {
+        if self.machine.boot.job.take().is_some() {
+            self.breach(1, format!("{by} killed a job"));
+        }
+    }
+}
+
+impl Slurm for Process<'_, '_> {
+    fn node(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
+        *self.slurm_reads.borrow_mut() += 1;
+        self.call(true, |world| {
+            world.reach(cluster)?;
+            let section = world.section(cluster);
+            if let Some(drain) = &mut world.ledger.drain {
+                drain.seen |= drain.section == section && *node == world.node;
+            }
+            Ok(world.controller(section).show(node, world.now))
+        })
+    }
+
+    fn nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeRecord>> {
+        self.read(cluster, |controller, now| {
+            controller.tables.records.keys().filter_map(|name| controller.show(name, now)).collect()
+        })
+    }
+
+    fn reservations(&self, cluster: &Cluster) -> PortResult<Vec<Reservation>> {
+        self.read(cluster, |controller, _| controller.tables.reservations.clone())
+    }
+
+    fn jobs(&self, cluster: &Cluster, node: Option<&NodeName>) -> PortResult<Vec<Job>> {
+        self.read(cluster, |controller, _| {
+            if node.is_some_and(|it| controller.tables.records.get(it).is_none_or(|it| it.parked)) {
+                return Err(PortError::Unreachable("squeue: Invalid node name".into()));
+            }
+            let job = |began| Job::new(1, vec![controller.node.clone()], Some(began + JOB_LENGTH));
+            Ok(controller.job.map(job).into_iter().collect())
+        })?
+    }
+
+    fn partitions(&self, cluster: &Cluster) -> PortResult<Vec<Partition>> {
+        self.read(cluster, |controller, _| {
+            controller.conf.partitions.iter().map(|it| Partition::new(it.clone(), None)).collect()
+        })
+    }
+
+    fn settings(&self, cluster: &Cluster) -> PortResult<Settings> {
+        self.read(cluster, |controller, _| {
+            Settings::from_iter([
+                ("ClusterName", cluster.slurm_name.clone()),
+                ("MaxNodeCount", "200".into()),
+                ("SlurmdPort", controller.conf.slurmd_port.to_string()),
+            ])
+        })
+    }
+
+    fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()> {
+        self.call(true, |world| self.effect(world, |world| world.send(cluster, change)))
+    }
+}
+
+impl Systemd for Process<'_, '_> {
+    fn default_target(&self) -> PortResult<String> {
+        self.look(|world| world.machine.default_target.clone())
+    }
+
+    fn set_default_target(&self, target: &str) -> PortResult<()> {
+        self.act(|world| {
+            world.machine.default_target = target.into();
+            Ok(())
+        })
+    }
+
+    fn check_bootable(&self, _: &str) -> PortResult<()> {
+        self.look(|_| ())
+    }
+
+    fn isolate(&self, target: &str) -> PortResult<()> {
+        self.act(|world| {
+            world.end_processes("an isolate");
+            let entered = world.config.place_of_target(target).map(|place| place.feature.clone());
+            (world.machine.boot.entered, world.machine.boot.verified) = (entered, false);
+            Ok(())
+        })
+    }
+
+    fn reboot(&self) -> PortResult<()> {
+        self.act(|world| {
+            world.end_processes("a reboot");
+            world.ledger.reboots += u32::from(!world.machine.boot.rebooting);
+            world.machine.boot.rebooting = true;
+            Ok(())
+        })
+    }
+
+    fn slurmd(&self) -> PortResult<Slurmd> {
+        self.look(|world| match world.machine.boot.slurmd.as_ref().map(|daemon| daemon.since) {
+            None => Slurmd::Barred,
+            Some(None) => Slurmd::Stopped,
+            Some(Some(since)) => Slurmd::Running { since },
+        })
+    }
+
+    fn slurmd_gres(&self) -> PortResult<Vec<String>> {
+        self.look(|_| Vec::new())
+    }
+
+    fn start_slurmd(&self, place: Place<'_>) -> PortResult<()> {
+        self.act(|world| {
+            if world.machine.running_slurmd().is_none() {
+                world.start_slurmd(place.feature.clone());
+            }
+            Ok(())
+        })
+    }
+
+    fn bar_slurmd(&self) -> PortResult<()> {
+        self.act(|world| {
+            world.machine.boot.slurmd = None;
+            Ok(())
+        })
+    }
+
+    fn set_alarm(&self, after: Span) -> PortResult<()> {
+        self.look(|world| {
+            world.machine.boot.alarm = Some(world.now + after);
+            world.after_effect();
+        })
+    }
+}
+
+impl Host for Process<'_, '_> {
+    fn facts(&self) -> PortResult<HostFacts> {
+        self.look(|World { machine, .. }| {
+            let mut facts = HostFacts::default();
+            facts.boot_id = machine.boot_count.to_string();
+            (facts.entered, facts.forced) = (machine.boot.entered.clone(), machine.forced);
+            facts
+        })
+    }
+
+    fn has_job_processes(&self) -> PortResult<bool> {
+        self.look(|world| world.machine.boot.job.is_some())
+    }
+
+    fn check_profile(&self, _: Place<'_>) -> PortResult<()> {
+        self.look(|_| ())
+    }
+
+    fn verify_profile(&self, place: Place<'_>) -> PortResult<()> {
+        self.call(false, |World { machine, .. }| {
+            if machine.boot.entered.as_ref() != Some(place.feature) {
+                return Err(PortError::Refused("another profile is in force".into()));
+            }
+            machine.boot.verified |= place.profile.verify.is_empty();
+            Ok(())
+        })
+    }
+
+    fn run(&self, command: &CommandLine, _: Span, _: &[(&'static str, String)]) -> PortResult<()> {
+        self.act(|world| {
+            world.pass(SECOND);
+            let machine = &mut world.machine;
+            if command.program.ends_with("nhc") {
+                let here = machine.boot.entered.as_ref().map(|it| it.as_str());
+                if machine.unfit_for.iter().any(|place| Some(*place) == here) {
+                    return Err(PortError::Refused("nhc exited with 1".into()));
+                }
+                machine.boot.verified = true;
+            }
+            Ok(())
+        })
+    }
+
+    fn record(&self, line: &str) {
+        self.call(false, |world| world.note(format_args!("{line}")));
+    }
+}
+
+impl Store for Process<'_, '_> {
+    fn load(&self) -> PortResult<Option<Vec<u8>>> {
+        self.look(|world| world.machine.state.as_deref().map(<[u8]>::to_vec))
+    }
+
+    fn save(&self, bytes: &[u8]) -> PortResult<()> {
+        self.act(|world| {
+            if world.machine.disk_full_until.is_some() {
+                return Err(PortError::Refused("no space left on device".into()));
+            }
+            world.machine.state = Some(bytes.into());
+            world.check_saved(&State::decode(bytes).unwrap());
+            Ok(())
+        })
+    }
+}
+
+impl Clock for Process<'_, '_> {
+    fn now(&self) -> Timestamp {
+        self.call(false, |world| world.now)
+    }
+
+    fn sleep(&self, duration: Duration) {
+        let seconds = u32::try_from(duration.as_secs()).unwrap().max(1);
+        self.call(false, |world| world.pass(Span::from_secs(seconds)));
+    }
+}

@@ -1,0 +1,195 @@
+//! The design's five promises, and what the end of a run must look like.
+//!
+//! They are judged from the world alone, never from what the agent believes, except that a way
+//! home must be on the node's disk.
+
+use flurm_core::agent::State;
+use flurm_core::slurm::OUR_PREFIX;
+use flurm_core::{Feature, Span, Timestamp};
+
+use crate::controller::Controller;
+use crate::event::SITE_RESERVATION;
+use crate::world::{DAWN, SITE_COMMENT};
+use crate::{Release, Section, World};
+
+pub(crate) const SITE_REASON: &str = "bad DIMM";
+/// Longer than any story with all its delays.
+const HORIZON: Span = Span::from_secs(4 * 3600);
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub(crate) struct SiteDrain {
+    pub section: Section,
+    /// Slurm has no compare-and-set, so a drain made between the agent's read and its write is
+    /// lost whatever the agent does. One that the agent has read must hold.
+    pub seen: bool,
+}
+
+/// What was asked for, and what has happened.
+#[derive(Clone, Debug, Default, Hash)]
+pub(crate) struct Ledger {
+    pub breach: Option<String>,
+    /// The places that the node was open in, in order.
+    pub route: Vec<Feature>,
+    /// The places that it was given to for good.
+    pub given_to: Vec<&'static str>,
+    /// When the loan ends, as the last command told its user.
+    pub due_back: Option<Timestamp>,
+    /// When the node was last open away from home.
+    pub last_lent: Option<Timestamp>,
+    pub drain: Option<SiteDrain>,
+    pub was_forced: bool,
+    pub reserved_in: Option<Section>,
+    pub state_was_lost: bool,
+    /// How many the agent asked for.
+    pub reboots: u32,
+}
+
+impl World {
+    pub(crate) fn breach(&mut self, promise: u8, how: String) {
+        self.note(format_args!("! promise {promise}: {how}"));
+        self.ledger.breach.get_or_insert(format!("promise {promise} is broken: {how}"));
+    }
+
+    pub(crate) fn check_promises(&mut self) {
+        if self.ledger.drain.is_some_and(|drain| !drain.seen) {
+            self.excuse_drain_if_gone();
+        }
+        let verdicts = [
+            (2, self.serves_one_verified_place()),
+            (3, self.makes_progress()),
+            (4, self.is_visible()),
+            (5, self.leaves_the_site_alone()),
+        ];
+        for (promise, verdict) in verdicts {
+            verdict.unwrap_or_else(|how| self.breach(promise, how.into()));
+        }
+        if let (Some(_), Some(place)) = (self.open_in(), &self.machine.boot.entered) {
+            if self.ledger.route.last() != Some(place) {
+                self.ledger.route.push(place.clone());
+            }
+            if !self.may_rest_in(place) {
+                self.ledger.last_lent = Some(self.now);
+            }
+        }
+    }
+
+    pub(crate) fn excuse_drain_if_gone(&mut self) {
+        let Some(drain) = self.ledger.drain else { return };
+        let record = self.controller(drain.section).record();
+        if !record.is_some_and(|it| it.drained && is_the_sites(it.reason.as_deref())) {
+            self.ledger.drain = None;
+        }
+    }
+
+    fn may_rest_in(&self, place: &Feature) -> bool {
+        place.as_str() == self.story.route[0] || self.ledger.given_to.contains(&place.as_str())
+    }
+
+    fn serves_one_verified_place(&self) -> Result<(), &'static str> {
+        let (boot, Some(daemon)) = (&self.machine.boot, self.machine.running_slurmd()) else {
+            return Ok(());
+        };
+        let own = self.controller(daemon.section);
+        let reaches_slurmd = |other: &&Controller| {
+            other.conf.slurmd_port == own.conf.slurmd_port
+                && other.record().is_some_and(|record| !record.parked)
+        };
+        let mut others = self.controllers.iter().filter(|other| !std::ptr::eq(*other, own));
+        // Whoever forces a return accepts this until the borrower's controller has been tidied.
+        if others.any(|other| reaches_slurmd(&other)) && !self.ledger.was_forced {
+            return Err("a second cluster has a live record, and can reach slurmd");
+        }
+        if boot.job.is_some_and(|(owner, _)| owner != daemon.section) {
+            return Err("slurmd serves one cluster beside a job of another");
+        }
+        let Some(record) = own.record().filter(|_| self.open_in().is_some()) else { return Ok(()) };
+        if !boot.verified || boot.entered.as_ref() != Some(&daemon.feature) {
+            return Err("the node is open before its profile is verified");
+        }
+        if record.partitions != [daemon.feature.as_str()] {
+            return Err("the node is open in the partition of another place");
+        }
+        Ok(())
+    }
+
+    fn makes_progress(&self) -> Result<(), &'static str> {
+        if self.ledger.reboots > 2 * self.story.route.len() as u32 + 2 {
+            return Err("the node reboots in a loop");
+        }
+        if self.now > DAWN + HORIZON {
+            return Err("the node never comes to rest");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_saved(&mut self, state: &State) {
+        let stay = state.stay();
+        if !self.may_rest_in(stay.home()) || (stay.place() != stay.home() && stay.until().is_none())
+        {
+            self.breach(3, format!("the saved state has no way home: {stay:?}"));
+        }
+    }
+
+    fn is_visible(&self) -> Result<(), &'static str> {
+        let shows = |controller: &Controller| {
+            controller.record().is_some_and(|record| {
+                // Slurm 22.05 drops the reason at parking, until the record is drained again.
+                let was_just_parked = controller.conf.release == Release::V22_05 && !record.drained;
+                !record.parked || record.reason.is_some() || was_just_parked
+            })
+        };
+        if self.controllers.iter().any(shows) { Ok(()) } else { Err("no cluster shows the node") }
+    }
+
+    fn leaves_the_site_alone(&self) -> Result<(), &'static str> {
+        if self.ledger.drain.is_some_and(|drain| self.open_in() == Some(drain.section)) {
+            return Err("the node is open where the site has drained it");
+        }
+        if let Some(section) = self.ledger.reserved_in {
+            let mut all = self.controller(section).tables.reservations.iter();
+            if !all.any(|it| it.name == SITE_RESERVATION) {
+                return Err("the site's reservation is gone");
+            }
+        }
+        match self.controller(self.section_of(self.story.route[0])).record() {
+            Some(record) if record.comment.as_deref() == Some(SITE_COMMENT) => Ok(()),
+            _ if !self.ledger.given_to.is_empty() => Ok(()),
+            _ => Err("the site's comment is gone"),
+        }
+    }
+
+    /// Whether the node serves a home, with nothing of Flurm's left in Slurm.
+    pub(crate) fn is_at_rest(&self) -> Result<(), &'static str> {
+        let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
+        require(self.agenda.is_empty() && self.late.is_empty(), "more is to happen")?;
+        let daemon = self.machine.running_slurmd().ok_or("slurmd does not run")?;
+        require(self.may_rest_in(&daemon.feature), "the node is not at home")?;
+        let target = self.config.place_of_target(&self.machine.default_target);
+        require(target.is_some_and(|it| *it.feature == daemon.feature), "the target is wrong")?;
+        for (section, controller) in Section::ALL.into_iter().zip(&self.controllers) {
+            let tables = &controller.tables;
+            require(controller.is_up(), "a controller is down")?;
+            require(tables.records.keys().all(|it| *it == self.node), "a placeholder is left")?;
+            let ours = tables.reservations.iter().any(|it| it.name != SITE_RESERVATION);
+            require(!ours, "a reservation is left")?;
+            let kept = controller.record().is_none_or(|record| {
+                section == daemon.section || (record.parked && !tables.reservations.is_empty())
+            });
+            require(kept, "a record is left")?;
+        }
+        let record = self.controller(daemon.section).record().ok_or("the node has no record")?;
+        let drained_by_site = record.drained && is_the_sites(record.reason.as_deref());
+        match self.ledger.drain {
+            Some(drain) if drain.section == daemon.section => {
+                require(drained_by_site && !record.parked, "the site's drain is not as it was")?;
+            }
+            _ => require(record.is_open() || drained_by_site, "the node is closed")?,
+        }
+        let waits = |it: &String| it.starts_with(OUR_PREFIX) && !it.contains("failed");
+        require(!record.comment.iter().chain(&record.extra).any(waits), "a notice is left")
+    }
+}
+
+fn is_the_sites(reason: Option<&str>) -> bool {
+    reason.is_some_and(|reason| reason.starts_with(SITE_REASON))
+}

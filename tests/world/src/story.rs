@@ -1,0 +1,198 @@
+//! One story for each kind of move.
+
+use std::ops::Range;
+
+use flurm_core::Span;
+
+use crate::Event::{self, DamageState, Drain, ForceReturn, Keep, Lend, Move, Outage, Unfit};
+use crate::Section::{Offline, Online};
+use crate::{Release, World};
+
+const AGENT: &str = "[agent]\ninterval = '2m'\nnotify = ['/site/notify']\n";
+const PROFILES: &str = "
+    [profile.offline]
+    verify = [['/site/nhc']]
+    before_leave = [['/site/farewell']]
+    [profile.online]
+    verify = [['/site/nhc']]
+    after_arrive = [['/site/welcome']]
+";
+const LOAN_LENGTH: u32 = 400;
+const LEND: (u32, Event) = (10, Lend("xyz", LOAN_LENGTH));
+const OUTWARD: Range<u32> = 0..110;
+const MIDWAY: Range<u32> = 190..350;
+const HOMEWARD: Range<u32> = 400..590;
+/// How long after the end of its loan a node that nothing holds up may still be open there.
+const PUNCTUAL: Span = Span::from_secs(60);
+
+/// A site, what is asked of it, and what must come of that.
+#[derive(Clone, Debug)]
+pub struct Story {
+    /// What it is called in reports.
+    pub name: &'static str,
+    /// The pieces of flurm.toml.
+    pub flurm_toml: &'static [&'static str],
+    /// What happens at which second.
+    pub events: &'static [(u32, Event)],
+    /// The places that the node is open in, in order. The first is its home.
+    pub route: &'static [&'static str],
+    /// The seconds of the move that this story is about.
+    pub focus: Range<u32>,
+    /// Whether each cluster has its own `SlurmdPort`.
+    pub own_ports: bool,
+    /// Whether `ReturnToService` is 2, which opens a rebooted node, rather than 0.
+    pub returns_to_service: bool,
+    /// From the start of a reboot to the first check. A short one lies within Slurm's save window.
+    pub boot_time: Span,
+    /// Whether the node must take just this route, and on time. Some faults rightly prevent that.
+    pub strict: bool,
+}
+
+impl Story {
+    /// The way out.
+    pub const LOAN: Self = Self {
+        name: "loan",
+        flurm_toml: &[AGENT, PROFILES],
+        events: &[LEND],
+        route: &["main", "xyz", "main"],
+        focus: OUTWARD,
+        own_ports: false,
+        returns_to_service: true,
+        boot_time: Span::from_secs(2),
+        strict: true,
+    };
+    /// The way back.
+    pub const RETURN: Self = Self { name: "return", focus: HOMEWARD, ..Self::LOAN };
+    /// With clusters.ini alone, in effect.
+    pub const PLAIN: Self = Self { name: "plain_loan", flurm_toml: &[AGENT], ..Self::LOAN };
+    /// For good.
+    pub const PERMANENT: Self = Self {
+        name: "permanent",
+        events: &[(10, Move("xyz"))],
+        route: &["main", "xyz"],
+        returns_to_service: false,
+        ..Self::LOAN
+    };
+    /// From one feature of a cluster to another.
+    pub const INSIDE: Self = Self {
+        name: "inside_one_cluster",
+        route: &["beamline1", "xyz", "beamline1"],
+        ..Self::LOAN
+    };
+    /// From the borrower to a third cluster.
+    pub const LENT_ON: Self = Self {
+        name: "lent_on",
+        events: &[LEND, (200, Lend("overflow", LOAN_LENGTH))],
+        route: &["main", "xyz", "overflow", "main"],
+        focus: MIDWAY,
+        ..Self::LOAN
+    };
+    /// With no reboot.
+    pub const LIVE: Self = Self {
+        name: "live_switch",
+        flurm_toml: &[AGENT, "live_switch = true", PROFILES],
+        ..Self::LOAN
+    };
+    /// The borrower keeps the node.
+    pub const NEW_TERMS: Self = Self {
+        name: "new_terms",
+        events: &[LEND, (200, Keep)],
+        route: &["main", "xyz"],
+        focus: MIDWAY,
+        ..Self::LOAN
+    };
+    /// The node fails `verify` at the borrower, and goes back.
+    pub const RETREAT: Self = Self {
+        name: "retreat",
+        flurm_toml: &[AGENT, "arrival_timeout = '15s'", PROFILES],
+        events: &[(1, Unfit("xyz")), LEND],
+        route: &["main"],
+        ..Self::LOAN
+    };
+    /// The borrower's controller is down, and an administrator sends the node home.
+    pub const FORCED: Self = Self {
+        name: "forced_return",
+        events: &[LEND, (195, Outage(Online, 150)), (200, ForceReturn)],
+        focus: 199..400,
+        strict: false,
+        ..Self::LOAN
+    };
+    /// The borrower's controller is down at the end, but could not reach the node at home.
+    pub const OWN_PORTS: Self = Self {
+        name: "return_without_borrower",
+        events: &[LEND, (400, Outage(Online, 100))],
+        own_ports: true,
+        ..Self::RETURN
+    };
+    /// The state file is damaged during the loan.
+    pub const REBUILT: Self = Self {
+        name: "rebuilt_state",
+        events: &[LEND, (200, DamageState)],
+        focus: 190..590,
+        ..Self::LOAN
+    };
+    /// A node that the site has drained goes and comes back, and is never open.
+    pub const DRAINED: Self = Self {
+        name: "drained",
+        events: &[(5, Drain(Offline)), LEND],
+        route: &["main"],
+        focus: 0..590,
+        returns_to_service: false,
+        ..Self::LOAN
+    };
+    /// The site limits reboots, and requeues jobs that are in the way.
+    pub const POLICIES: Self = Self {
+        name: "slot_and_requeue",
+        flurm_toml: &[
+            AGENT,
+            PROFILES,
+            "[policy.offline]\nmax_rebooting = 1\n[policy.xyz]\nrequeue_after = '2s'",
+        ],
+        returns_to_service: false,
+        ..Self::LOAN
+    };
+
+    /// Every story.
+    pub const ALL: [Self; 14] = [
+        Self::LOAN,
+        Self::RETURN,
+        Self::PLAIN,
+        Self::PERMANENT,
+        Self::INSIDE,
+        Self::LENT_ON,
+        Self::LIVE,
+        Self::NEW_TERMS,
+        Self::RETREAT,
+        Self::FORCED,
+        Self::OWN_PORTS,
+        Self::REBUILT,
+        Self::DRAINED,
+        Self::POLICIES,
+    ];
+
+    /// The world at its first second.
+    pub fn begin(&self, release: Release) -> World {
+        World::new(self, release)
+    }
+
+    pub(crate) fn may_requeue(&self) -> bool {
+        self.flurm_toml.iter().any(|piece| piece.contains("requeue_after"))
+    }
+
+    /// Whether a node that has come to rest got there as it should.
+    pub(crate) fn judge(&self, world: &World) -> Result<(), String> {
+        let ledger = &world.ledger;
+        if !self.strict {
+            return Ok(());
+        }
+        if world.route() != self.route {
+            return Err(format!("the node's route was {:?}", world.route()));
+        }
+        match ledger.due_back.zip(ledger.last_lent) {
+            Some((due, left)) if left + PUNCTUAL < due || due + PUNCTUAL < left => {
+                Err(format!("the loan was to end at {due}, and ended at {left}"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! The whole site as one value, and what time does to it.
+
+use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use flurm_core::agent::State;
+use flurm_core::config::{Cluster, Config, Source};
+use flurm_core::slurm::Change;
+use flurm_core::{Feature, NodeName, Span, Timestamp};
+
+use crate::controller::{Conf, Controller, JOB_LENGTH, Registration};
+use crate::machine::{Daemon, Machine};
+use crate::promises::Ledger;
+use crate::{Event, Landing, Release, Story};
+
+/// The same clusters as the lab's.
+pub(crate) const CLUSTERS_INI: &str = "\
+    [offline]\ncluster=cluster-a\nserver=ctla\nfeatures=main\n\
+    [online]\ncluster=cluster-b\nserver=ctlb\nfeatures=beamline1,beamline2,xyz\n\
+    [spare]\ncluster=cluster-c\nserver=ctlc\nfeatures=overflow\n";
+
+/// 2030-01-01T00:00:00Z
+pub(crate) const DAWN: Timestamp = Timestamp::from_epoch(1_893_456_000);
+pub(crate) const SECOND: Span = Span::from_secs(1);
+const PUPPET_INTERVAL: Span = Span::from_secs(1800);
+pub(crate) const SITE_COMMENT: &str = "rack 7";
+
+/// The clusters, by their sections in clusters.ini.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Section {
+    /// It has `main`.
+    Offline,
+    /// It has `beamline1`, `beamline2` and `xyz`.
+    Online,
+    /// It has `overflow`.
+    Spare,
+}
+
+impl Section {
+    /// All three, in the order of the file.
+    pub const ALL: [Self; 3] = [Self::Offline, Self::Online, Self::Spare];
+}
+
+/// A write that has timed out, and is still in a controller's queue.
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct LateWrite {
+    pub section: Section,
+    pub change: Change,
+    pub calls_ahead: u8,
+    pub deadline: Timestamp,
+}
+
+/// The site at one instant. The agent keeps nothing outside it, so a copy is a possible future.
+#[derive(Clone, Debug)]
+pub struct World {
+    pub(crate) story: Rc<Story>,
+    pub(crate) config: Rc<Config>,
+    pub(crate) node: NodeName,
+    pub(crate) now: Timestamp,
+    pub(crate) controllers: [Controller; 3],
+    pub(crate) machine: Machine,
+    pub(crate) ledger: Ledger,
+    /// The story's events that are still to come.
+    pub(crate) agenda: &'static [(u32, Event)],
+    /// What becomes of the agent's next write to Slurm, if it is to time out.
+    pub(crate) timeout: Option<Landing>,
+    pub(crate) late: Vec<LateWrite>,
+    /// How many instants before or after a port call have passed.
+    pub(crate) points: u32,
+    /// Grows whenever anything changes.
+    pub(crate) effects: u32,
+    pub(crate) log: Option<Vec<String>>,
+}
+
+impl World {
+    /// The node is open at the story's first place, and has just booted.
+    pub(crate) fn new(story: &Story, release: Release) -> Self {
+        let ini = Source::new("clusters.ini", CLUSTERS_INI.as_bytes());
+        let toml = story.flurm_toml.concat();
+        let config = Config::parse(ini, Some(Source::new("flurm.toml", toml.as_bytes()))).unwrap();
+        let node: NodeName = "n1".parse().unwrap();
+        let controllers = Section::ALL.map(|section| {
+            let features = &config.clusters()[section as usize].features;
+            let conf = Conf {
+                release,
+                partitions: features.iter().map(Feature::to_string).collect(),
+                slurmd_port: 6818 + if story.own_ports { section as u16 } else { 0 },
+                returns_to_service: story.returns_to_service,
+            };
+            Controller::new(conf, node.clone())
+        });
+        let mut world = Self {
+            story: Rc::new(story.clone()),
+            config: config.into(),
+            node,
+            now: DAWN,
+            controllers,
+            machine: Machine::default(),
+            ledger: Ledger::default(),
+            agenda: story.events,
+            timeout: None,
+            late: Vec::new(),
+            points: 0,
+            effects: 0,
+            log: None,
+        };
+        world.enrol(story.route[0].parse().unwrap());
+        world
+    }
+
+    fn enrol(&mut self, home: Feature) {
+        let (section, node) = (self.section_of(home.as_str()), self.node.clone());
+        self.machine.default_target = self.config.target(self.config.place(home.as_str()).unwrap());
+        self.machine.state = Some(State::enrol(home.clone(), home.clone(), DAWN).encode().into());
+        self.machine.power_on(Some(home.clone()));
+        self.machine.boot.verified = true;
+        self.start_slurmd(home);
+        self.register(section);
+        self.write(section, &Change::Resume(node.clone())).unwrap();
+        self.write(section, &Change::SetComment(node, SITE_COMMENT.into())).unwrap();
+        self.controller_mut(section).save();
+    }
+
+    /// Equal for two worlds that have the same futures.
+    pub(crate) fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let Self { now, controllers, machine, ledger, agenda, timeout, late, .. } = self;
+        (now, controllers, machine, ledger, agenda.len(), timeout, late).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    pub(crate) fn controller(&self, section: Section) -> &Controller {
+        &self.controllers[section as usize]
+    }
+
+    pub(crate) fn controller_mut(&mut self, section: Section) -> &mut Controller {
+        &mut self.controllers[section as usize]
+    }
+
+    pub(crate) fn cluster(&self, section: Section) -> &Cluster {
+        &self.config.clusters()[section as usize]
+    }
+
+    pub(crate) fn section(&self, cluster: &Cluster) -> Section {
+        Section::ALL.into_iter().find(|it| self.cluster(*it).id == cluster.id).unwrap()
+    }
+
+    pub(crate) fn section_of(&self, feature: &str) -> Section {
+        self.section(self.config.place(feature).unwrap().cluster)
+    }
+
+    pub(crate) fn note(&mut self, line: fmt::Arguments<'_>) {
+        if let Some(log) = &mut self.log {
+            log.push(format!("{:>5} {line}", (self.now - DAWN).secs()));
+        }
+    }
+
+    /// Anybody's write to a controller.
+    pub(crate) fn write(&mut self, section: Section, change: &Change) -> Result<(), &'static str> {
+        if !self.controller(section).is_up() {
+            return Err("connect failure");
+        }
+        let now = self.now;
+        self.controller_mut(section).apply(change, now)?;
+        if matches!(change, Change::Park(_) | Change::Requeue(_))
+            && self.machine.boot.job.take_if(|(owner, _)| *owner == section).is_some()
+            && !(matches!(change, Change::Requeue(_)) && self.story.may_requeue())
+        {
+            self.breach(1, format!("a job was cut short by: {change}"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn start_slurmd(&mut self, feature: Feature) {
+        let (section, since) = (self.section_of(feature.as_str()), Some(self.now));
+        self.machine.boot.slurmd = Some(Daemon { section, feature, since, registered: false });
+    }
+
+    pub(crate) fn pass(&mut self, span: Span) {
+        (0..span.secs()).for_each(|_| self.tick());
+    }
+
+    /// One second.
+    pub(crate) fn tick(&mut self) {
+        self.now = self.now + SECOND;
+        let now = self.now;
+        if self.machine.off_until.is_some_and(|until| until <= now) {
+            let place = self.config.place_of_target(&self.machine.default_target);
+            self.machine.power_on(place.map(|place| place.feature.clone()));
+            self.note(format_args!("* the node has booted"));
+        }
+        self.machine.disk_full_until.take_if(|until| *until <= now);
+        self.machine.boot.job.take_if(|(_, began)| *began + JOB_LENGTH <= now);
+        let is_stopped = self.machine.boot.slurmd.as_ref().is_some_and(|it| it.since.is_none());
+        if is_stopped && (now - DAWN).secs().is_multiple_of(PUPPET_INTERVAL.secs()) {
+            self.happen(Event::RestartSlurmd);
+        }
+        self.land_late_writes();
+        Section::ALL.into_iter().for_each(|section| self.tick_controller(section));
+        while let [(at, event), rest @ ..] = self.agenda
+            && DAWN + Span::from_secs(*at) <= now
+            && (!event.needs_controllers() || self.controllers.iter().all(Controller::is_up))
+        {
+            self.agenda = rest;
+            self.happen(*event);
+        }
+        self.after_effect();
+    }
+
+    fn tick_controller(&mut self, section: Section) {
+        let (now, serves) = (self.now, self.machine.serves(section));
+        let controller = self.controller_mut(section);
+        let is_old = controller.conf.release == Release::V22_05;
+        match controller.down_until {
+            Some(until) if now < until => {
+                // slurmd 22.05 fails if it cannot fetch its config. Later ones keep trying.
+                let starting = |it: &&mut Daemon| serves && is_old && !it.registered;
+                self.machine.boot.slurmd.iter_mut().filter(starting).for_each(|it| it.since = None);
+                return;
+            }
+            Some(_) => {
+                controller.start();
+                // It asks each node that it expects to be there to register again.
+                if serves && controller.record().is_some_and(|record| !record.parked) {
+                    self.register(section);
+                }
+            }
+            None => {}
+        }
+        if serves && self.machine.running_slurmd().is_some_and(|daemon| !daemon.registered) {
+            self.register(section);
+        }
+        // The job's own process reports its end, unless a reboot came first.
+        let (runs, booted) = (self.machine.boot.job.is_some(), self.machine.boot_count);
+        let is_on = self.machine.off_until.is_none();
+        let controller = self.controller_mut(section);
+        let same_boot = is_on && controller.record().is_some_and(|record| record.boot == booted);
+        if !runs && same_boot && controller.job.is_some_and(|job| job + JOB_LENGTH == now || serves)
+        {
+            controller.end_job();
+        }
+        controller.tick(serves, now);
+    }
+
+    fn register(&mut self, section: Section) {
+        let (controller, boot) = (&mut self.controllers[section as usize], self.machine.boot_count);
+        let daemon = self.machine.boot.slurmd.as_mut().unwrap();
+        let (feature, since) = (daemon.feature.as_str(), daemon.since.unwrap());
+        controller.register(&Registration { feature, since, boot }, self.now);
+        daemon.registered = true;
+    }
+
+    pub(crate) fn land_late_writes(&mut self) {
+        let now = self.now;
+        while let Some(index) =
+            self.late.iter().position(|write| write.calls_ahead == 0 || write.deadline <= now)
+        {
+            let LateWrite { section, change, .. } = self.late.remove(index);
+            let outcome = self.write(section, &change);
+            self.note(format_args!("* lands late: {change}: {outcome:?}"));
+            self.excuse_drain_if_gone();
+            self.after_effect();
+        }
+    }
+
+    /// The queue is always full, so a job starts the moment that one can.
+    pub(crate) fn after_effect(&mut self) {
+        self.effects += 1;
+        self.check_promises();
+        let Some(section) = self.open_in() else { return };
+        let (now, controller) = (self.now, &mut self.controllers[section as usize]);
+        if controller.job.is_none()
+            && self.machine.boot.job.is_none()
+            && !controller.tables.is_reserved(&self.node, now, now + JOB_LENGTH)
+        {
+            controller.job = Some(now);
+            self.machine.boot.job = Some((section, now));
+        }
+    }
+
+    /// The cluster that can give the node a job.
+    pub(crate) fn open_in(&self) -> Option<Section> {
+        let section = self.machine.running_slurmd()?.section;
+        let controller = self.controller(section);
+        (controller.is_up() && controller.record()?.is_open()).then_some(section)
+    }
+}
