@@ -15,7 +15,11 @@
 //! ```
 
 pub mod agent;
+pub mod booking;
+mod calendar;
 pub mod config;
+pub mod doctor;
+pub mod fleet;
 pub mod hostlist;
 mod names;
 pub mod ports;
@@ -24,6 +28,7 @@ mod text;
 mod time;
 pub mod trigger;
 
+pub use calendar::{InvalidTime, Zone};
 pub use names::{ClusterId, Feature, InvalidName, NodeName};
 pub use text::printable;
 pub use time::{InvalidSpan, Span, Timestamp};

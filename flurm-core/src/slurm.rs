@@ -11,6 +11,13 @@ pub const ENROLLED_FEATURE: &str = "flurm";
 /// How every reason and comment that Flurm writes begins.
 pub const OUR_PREFIX: &str = "flurm:";
 
+/// How the reason of a drain that may still be undone begins.
+pub(crate) const LEAVING_FOR: &str = "flurm: leaving for";
+/// How the reason of a parked record begins.
+pub(crate) const MOVED_TO: &str = "flurm: moved to";
+/// How the name of a reservation that stands for one of `max_rebooting` slots begins.
+pub(crate) const SLOT_PREFIX: &str = "flurm-slot-";
+
 /// Reasons with which Slurm only says that it lost sight of a node. A verified arrival cures them.
 const LOST_SIGHT_REASONS: [&str; 2] = ["Not responding", "Node unexpectedly rebooted"];
 
@@ -150,6 +157,10 @@ impl Reservation {
     /// Whether it has no end, or lasts 365 days or more.
     pub fn is_endless(&self) -> bool {
         self.end.is_none_or(|end| end - self.start >= Span::YEAR)
+    }
+
+    pub(crate) fn is_slot(&self) -> bool {
+        self.name.strip_prefix(SLOT_PREFIX).is_some_and(|index| index.parse::<u32>().is_ok())
     }
 
     /// Whether it has ended. Slurm lists such a reservation for up to 30 s more.

@@ -12,6 +12,8 @@ use crate::{ClusterId, Feature, NodeName, Timestamp};
 
 const PREFIX: &str = "flurm_";
 const STAMP_DIGITS: usize = 14;
+const STAMP_FORMAT: &str = "%Y%m%d%H%M%S";
+const REQUESTED_BY: &str = "requested by ";
 
 /// A reservation, read as a request to move.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,11 +51,15 @@ impl Trigger {
     pub fn is_due(&self, now: Timestamp) -> bool {
         self.start <= now && self.end.is_none_or(|end| now < end)
     }
+
+    pub(crate) fn requester(&self) -> Option<&str> {
+        self.comment.as_deref()?.strip_prefix(REQUESTED_BY)
+    }
 }
 
 /// The name of a new trigger in the cluster `source`.
 pub fn name(source: &ClusterId, to: &Feature, stamp: NaiveDateTime, index: u32) -> String {
-    format!("{PREFIX}{source}_{to}_{}_{index}", stamp.format("%Y%m%d%H%M%S"))
+    format!("{PREFIX}{source}_{to}_{}_{index}", stamp.format(STAMP_FORMAT))
 }
 
 /// The reservation behind a trigger: a loan if it has an `end`, else a permanent move or a return.
@@ -90,6 +96,23 @@ pub fn return_reservation(
 /// Whether the agent made this trigger to end a loan, rather than somebody to ask for a move.
 pub fn is_return(trigger: &Trigger) -> bool {
     trigger.end.is_none() && trigger.name.ends_with(&format!("_{}", trigger.node.fingerprint()))
+}
+
+/// The `stamp` of a trigger from [`return_reservation`].
+pub(crate) fn return_stamp(trigger: &Trigger) -> Option<Timestamp> {
+    let stamp = trigger.name.rsplit('_').nth(1).filter(|_| is_return(trigger))?;
+    let time = NaiveDateTime::parse_from_str(stamp, STAMP_FORMAT).ok()?;
+    Some(Timestamp::from_epoch(time.and_utc().timestamp()))
+}
+
+/// The comment that says who asked for a trigger.
+pub(crate) fn requested_by(user: &str) -> String {
+    format!("{REQUESTED_BY}{}", crate::printable(user))
+}
+
+/// What the names of one booking's triggers share: all but the final number.
+pub(crate) fn booking(name: &str) -> &str {
+    without_stamp(name).and(name.rsplit_once('_')).map_or(name, |(booking, _)| booking)
 }
 
 /// The place that a reservation's name asks for, if it is a trigger's name.

@@ -24,6 +24,24 @@ impl ConfigDir {
             || std::env::var_os("FLURM_CONFIG_DIR").filter(|dir| !dir.is_empty());
         self.config_dir.clone().or_else(|| from_environment().map(PathBuf::from))
     }
+
+    /// The config, for a command that users may run through sudo.
+    pub(crate) fn load_for_user(&self) -> Result<Config, ConfigError> {
+        self.refuse_choice_under_sudo()?;
+        ConfigFiles::read(&self.chosen().unwrap_or_else(|| DEFAULT_DIR.into()))?.parse()
+    }
+
+    /// The config holds the policy and names programs that root runs.
+    pub(crate) fn refuse_choice_under_sudo(&self) -> Result<(), ConfigError> {
+        let is_chosen = self.chosen().is_some_and(|dir| dir != Path::new(DEFAULT_DIR));
+        if is_chosen && crate::requester::sudo_user().is_some() {
+            return Err(ConfigError::new(format!(
+                "under sudo the config is always that in {DEFAULT_DIR}: leave out --config-dir and \
+                 FLURM_CONFIG_DIR, or unset SUDO_USER in a root shell"
+            )));
+        }
+        Ok(())
+    }
 }
 
 /// The bytes of both files, as they were at one moment.

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use flurm_core::booking::BookingError;
 use flurm_core::config::ConfigError;
 use flurm_core::ports::PortError;
 
@@ -33,6 +34,15 @@ impl From<ConfigError> for Failure {
     }
 }
 
+impl From<BookingError> for Failure {
+    fn from(error: BookingError) -> Self {
+        match error {
+            BookingError::Invalid(_) => Self::usage(error),
+            _ => Self::failed(error),
+        }
+    }
+}
+
 impl From<PortError> for Failure {
     fn from(error: PortError) -> Self {
         Self::failed(error)
@@ -40,16 +50,26 @@ impl From<PortError> for Failure {
 }
 
 /// Prints a line to standard output, which `println!` would panic on if it is closed.
+/// Colours are dropped unless it is a terminal and `NO_COLOR` is unset.
 pub(crate) fn say(line: impl Display) -> Outcome {
-    writeln!(io::stdout(), "{line}").map_err(|error| match error.kind() {
+    writeln!(anstream::stdout(), "{line}").map_err(|error| match error.kind() {
         io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
         _ => Failure::failed(format!("cannot write the output: {error}")),
     })
 }
 
-pub(crate) fn warn(message: impl Display) {
+pub(crate) fn say_json(value: &impl serde::Serialize) -> Outcome {
+    say(serde_json::to_string_pretty(value).map_err(Failure::failed)?)
+}
+
+/// Prints a line for a person, beside the output that a script reads.
+pub(crate) fn remark(line: impl Display) {
     // With standard error gone there is nobody left to tell.
-    let _ = writeln!(io::stderr(), "warning: {message}");
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub(crate) fn warn(message: impl Display) {
+    remark(format_args!("warning: {message}"));
 }
 
 pub(crate) fn finish(outcome: Outcome) -> ExitCode {
@@ -58,6 +78,6 @@ pub(crate) fn finish(outcome: Outcome) -> ExitCode {
         Err(Failure::Failed(message)) => (message, 1),
         Err(Failure::Usage(message)) => (message, 2),
     };
-    let _ = writeln!(io::stderr(), "error: {message}");
+    remark(format_args!("error: {message}"));
     ExitCode::from(code)
 }

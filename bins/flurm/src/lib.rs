@@ -6,3 +6,7 @@ pub mod agent;
 mod clock;
 mod config_files;
 mod exit;
+mod fleet;
+mod requester;
+pub mod reserve;
+pub mod status;

@@ -17,13 +17,16 @@ pub use source::{ConfigError, MAX_FILE_BYTES, Source};
 
 use crate::slurm::NodeRecord;
 use crate::text::did_you_mean;
-use crate::{ClusterId, Feature, printable};
+use crate::{ClusterId, Feature, Span, printable};
+
+const DEFAULT_LEAD_TIME: Span = Span::from_secs(600);
 
 /// Both files, checked against each other.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
     clusters: Vec<Cluster>,
     agent: AgentSettings,
+    admin_groups: Vec<String>,
     /// By feature, each already merged with its cluster's.
     profiles: BTreeMap<Feature, Profile>,
     cluster_targets: BTreeMap<ClusterId, String>,
@@ -127,6 +130,18 @@ impl Config {
     /// The `[policy.NAME]` table of a feature or a cluster. With none, nothing is limited.
     pub fn policy(&self, name: &str) -> &Policy {
         self.policies.get(name).unwrap_or(&settings::NO_POLICY)
+    }
+
+    /// The groups whose members administer loans, as root does.
+    pub fn admin_groups(&self) -> &[String] {
+        &self.admin_groups
+    }
+
+    /// How long a move to `feature` takes, once the node is empty.
+    pub fn lead_time(&self, feature: &Feature) -> Span {
+        let of_cluster =
+            || self.policy(self.place(feature.as_str())?.cluster.id.as_str()).lead_time;
+        self.policy(feature.as_str()).lead_time.or_else(of_cluster).unwrap_or(DEFAULT_LEAD_TIME)
     }
 
     /// The systemd target that a node boots into to be at `place`.

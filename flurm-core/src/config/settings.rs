@@ -101,12 +101,20 @@ impl Policy {
     }
 }
 
+/// The `[booking]` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct BookingSettings {
+    admin_groups: Vec<String>,
+}
+
 type Tables<T> = BTreeMap<Spanned<String>, T>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
     agent: AgentSettings,
+    booking: BookingSettings,
     cluster: Tables<Access>,
     profile: Tables<Profile>,
     policy: Tables<Policy>,
@@ -152,7 +160,8 @@ pub(super) fn combine(
             profiles.insert(feature.clone(), profile);
         }
     }
-    let config = Config { clusters, agent: file.agent, profiles, cluster_targets, policies };
+    let (agent, admin_groups) = (file.agent, file.booking.admin_groups);
+    let config = Config { clusters, agent, admin_groups, profiles, cluster_targets, policies };
     check_whole(&config).map_err(|message| source.error(message))?;
     Ok(config)
 }

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use chrono::{FixedOffset, Offset, Utc};
 use flurm_core::ports::{Clock, Slurm};
 use flurm_core::{ClusterId, Feature, NodeName, Timestamp, printable};
 use flurm_slurm::Scontrol;
@@ -11,7 +10,7 @@ use serde::{Serialize, Serializer};
 
 use super::check::Findings;
 use super::node::Node;
-use crate::clock::SystemClock;
+use crate::clock::{SystemClock, system_zone};
 use crate::config_files::ConfigDir;
 use crate::exit::{Failure, Outcome, say, warn};
 
@@ -101,17 +100,21 @@ impl Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let zone = system_zone();
         writeln!(f, "Current cluster {}", self.cluster)?;
         match (&self.next_move, &self.bookings_unknown) {
             (Some(Move { cluster, feature, at }), _) => {
-                let (at, _) = local(at.0, "%Y-%m-%dT%H:%M:%S");
+                let at = zone.local(at.0).format("%FT%T");
                 writeln!(f, "Moving to cluster={cluster} and partition={feature} at {at}")
             }
             (None, Some(why)) => writeln!(f, "Pending moves unknown: {}", printable(why)),
             (None, None) => writeln!(f, "No pending moves"),
         }?;
-        match self.next_check.map(|time| local(time.0, "%a %Y-%m-%d %H:%M:%S")) {
-            Some((time, zone)) => write!(f, "Next move check active. Next run: {time} {zone}"),
+        match self.next_check {
+            Some(Iso(at)) => {
+                let (time, name) = (zone.local(at).format("%a %F %T"), zone.abbreviation(at));
+                write!(f, "Next move check active. Next run: {time} {name}")
+            }
             None => {
                 write!(f, "Next move check inactive. Start it: systemctl start flurm-check.timer")
             }
@@ -125,14 +128,4 @@ impl fmt::Display for Status {
         let mut notes = notes.into_iter().filter_map(|(label, text)| Some((label, text?)));
         notes.try_for_each(|(label, text)| write!(f, "\n{label}: {}", printable(text)))
     }
-}
-
-/// A time in the host's zone, and that zone's abbreviation, which chrono does not know.
-fn local(time: Timestamp, format: &str) -> (String, String) {
-    let zone = tz::TimeZone::local().ok();
-    let kind = zone.as_ref().and_then(|zone| zone.find_local_time_type(time.epoch()).ok());
-    let known = kind
-        .and_then(|it| Some((FixedOffset::east_opt(it.ut_offset())?, it.time_zone_designation())));
-    let (offset, name) = known.unwrap_or((Utc.fix(), "UTC"));
-    (time.utc().with_timezone(&offset).format(format).to_string(), name.to_owned())
 }

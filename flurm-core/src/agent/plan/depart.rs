@@ -8,16 +8,11 @@ use crate::agent::state::{Departure, Phase, State};
 use crate::agent::step::Step;
 use crate::agent::wait::Wait;
 use crate::config::{Cluster, Place};
-use crate::slurm::{Change, NodeRecord, Reservation, Settings};
+use crate::slurm::{Change, NodeRecord, Reservation, SLOT_PREFIX, Settings};
 use crate::{Span, Timestamp};
 
-const SLOT_PREFIX: &str = "flurm-slot-";
 /// Slurm makes no shorter reservation.
 const SHORTEST_SLOT: Span = Span::from_secs(60);
-
-pub(super) fn is_slot(reservation: &Reservation) -> bool {
-    reservation.name.strip_prefix(SLOT_PREFIX).is_some_and(|index| index.parse::<u32>().is_ok())
-}
 
 impl<'c> Planner<'c, '_> {
     pub(super) fn depart(&self, mut journey: Journey, record: &NodeRecord) -> Flow<'c, Wait> {
@@ -98,7 +93,7 @@ impl<'c> Planner<'c, '_> {
         let Some(limit) = self.config.policy(source.id.as_str()).max_rebooting else {
             return Ok(None);
         };
-        let slots: Vec<_> = self.reservations(source)?.iter().filter(|it| is_slot(it)).collect();
+        let slots: Vec<_> = self.reservations(source)?.iter().filter(|it| it.is_slot()).collect();
         if let Some(own) =
             slots.iter().find(|it| it.nodes.contains(self.node) && !it.is_over(self.now))
         {
@@ -115,7 +110,7 @@ impl<'c> Planner<'c, '_> {
     }
 
     pub(super) fn release_slot(&self, cluster: &'c Cluster) -> Flow<'c> {
-        let mut slots = self.reservations(cluster)?.iter().filter(|it| is_slot(it));
+        let mut slots = self.reservations(cluster)?.iter().filter(|it| it.is_slot());
         match slots.find(|slot| slot.nodes.contains(self.node)) {
             Some(own) => self.change(cluster, Change::DeleteReservation(own.name.clone())),
             None => Ok(()),

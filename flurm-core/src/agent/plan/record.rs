@@ -2,17 +2,14 @@
 
 use super::{Flow, Planner};
 use crate::config::{Cluster, Place};
-use crate::slurm::{Change, ENROLLED_FEATURE, NodeRecord, OUR_PREFIX};
-
-/// How the reason of a drain that may still be undone begins.
-pub(super) const LEAVING: &str = "flurm: leaving for";
+use crate::slurm::{Change, ENROLLED_FEATURE, LEAVING_FOR, MOVED_TO, NodeRecord, OUR_PREFIX};
 
 pub(super) fn leaving_for(place: Place<'_>) -> String {
-    format!("{LEAVING} {} in {}", place.feature, place.cluster.id)
+    format!("{LEAVING_FOR} {} in {}", place.feature, place.cluster.id)
 }
 
 pub(super) fn away_at(place: Place<'_>) -> String {
-    format!("{OUR_PREFIX} moved to {} in {}", place.feature, place.cluster.id)
+    format!("{MOVED_TO} {} in {}", place.feature, place.cluster.id)
 }
 
 impl<'c> Planner<'c, '_> {

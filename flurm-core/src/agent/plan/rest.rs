@@ -1,6 +1,5 @@
 //! A node that serves its place: it follows its triggers, and repairs what it finds broken.
 
-use super::record::LEAVING;
 use super::{Flow, Planner, SLOW_RETRY, aside};
 use crate::agent::Reason;
 use crate::agent::journey::{Booking, Journey, Kind, Stay};
@@ -9,7 +8,7 @@ use crate::agent::step::Step;
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::{Cluster, Place};
 use crate::ports::Slurmd;
-use crate::slurm::{Change, NodeRecord};
+use crate::slurm::{Change, LEAVING_FOR, NodeRecord};
 use crate::trigger::Trigger;
 
 impl<'c> Planner<'c, '_> {
@@ -98,6 +97,7 @@ impl<'c> Planner<'c, '_> {
 fn needs_arrival(record: &NodeRecord) -> bool {
     // Slurm 22.05 drops the reason at registration, and no administrator can drain without one.
     let closed_by_slurmd = record.is_drained() && record.reason.is_none();
-    let closed_for_arrival = record.our_drain().is_some_and(|reason| !reason.starts_with(LEAVING));
+    let closed_for_arrival =
+        record.our_drain().is_some_and(|reason| !reason.starts_with(LEAVING_FOR));
     record.is_parked() || closed_by_slurmd || closed_for_arrival
 }

@@ -1,6 +1,5 @@
 //! Removes what finished moves have left in Slurm.
 
-use super::depart::is_slot;
 use super::record::away_at;
 use super::{Flow, Planner, SLOW_RETRY, aside};
 use crate::agent::Reason;
@@ -54,7 +53,7 @@ impl<'c> Planner<'c, '_> {
     fn delete_record(&self, stay: &Stay, cluster: &'c Cluster) -> Flow<'c, Wait> {
         let place = self.place(&stay.place)?;
         self.keep_parked(cluster, &away_at(place))?;
-        let is_ours = |it: &&Reservation| is_slot(it) || Trigger::read(it, self.config).is_some();
+        let is_ours = |it: &&Reservation| it.is_slot() || Trigger::read(it, self.config).is_some();
         let holding = self.reservations(cluster)?.iter().filter(|it| it.nodes.contains(self.node));
         let (ours, theirs): (Vec<_>, Vec<_>) = holding.partition(is_ours);
         if let Some(own) = ours.first() {

@@ -1,0 +1,5 @@
+//! `flurm-reserve`, under its other name.
+
+fn main() -> std::process::ExitCode {
+    flurm::reserve::main()
+}

@@ -1,0 +1,45 @@
+//! `flurm-status --all`
+
+use std::cmp::Reverse;
+
+use flurm_core::fleet::{Fleet, Node, Phase};
+use flurm_core::{Feature, Zone};
+
+use super::{Table, by_hostlist};
+
+/// Nodes that need a person come first, and carry a word that shows without colour.
+pub(crate) fn overview(fleet: &Fleet<'_>, zone: &Zone) -> String {
+    if fleet.nodes().next().is_none() {
+        return match fleet.gaps() {
+            [] => "No node is enrolled: run flurm-agent install on those that are to move".into(),
+            _ => "No enrolled node can be seen from here".into(),
+        };
+    }
+    let rows = fleet
+        .nodes()
+        .map(|node| ((Reverse(node.alert), node.phase, cells(node, zone)), &node.name));
+    let mut table = Table::new(["NODES", "HOME", "PLACE", "PHASE", "END", "NOTE"]);
+    for ((Reverse(alert), phase, [home, place, end, note]), nodes) in by_hostlist(rows) {
+        let phase = alert.map_or(phase.to_string(), |alert| alert.to_string().to_uppercase());
+        table.push([nodes, home, place, phase, end, note], alert.is_some());
+    }
+    table.to_string()
+}
+
+fn cells(node: &Node, zone: &Zone) -> [String; 4] {
+    let name = |feature: &Option<Feature>| feature.as_ref().map_or("?".into(), Feature::to_string);
+    let place = match (&node.place, &node.heading) {
+        (Some(place), Some(to)) => format!("{place} -> {to}"),
+        (None, Some(to)) => format!("-> {to}"),
+        (place, None) => name(place),
+    };
+    let end = match node.loan().map(|loan| loan.end) {
+        Some(Some(end)) => zone.show(end),
+        Some(None) => "never".into(),
+        None => "-".into(),
+    };
+    let next = node.loans.iter().find(|loan| loan.phase == Phase::Booked);
+    let next = next.map(|loan| format!("booked for {} from {}", loan.to, zone.show(loan.start)));
+    let notes: Vec<_> = node.reason.iter().cloned().chain(next).collect();
+    [name(&node.home), place, end, notes.join("; ")]
+}

@@ -1,0 +1,169 @@
+//! The command line of `flurm-reserve`.
+
+use clap::{ArgGroup, Args, Parser, Subcommand};
+use flurm_core::booking::{Constraint, GresWish};
+use flurm_core::{InvalidSpan, Span};
+
+use crate::config_files::ConfigDir;
+
+const EXAMPLES: &str = "\
+Examples:
+  flurm-reserve -p beamline1 -n 4 -d 3                         four nodes for three days
+  flurm-reserve -p beamline1 -n 2 -d 8h --ready-by 'tomorrow 08:00' --gres gpu:2
+  flurm-reserve -p beamline1 -w 'n[01-04]' --permanent --wait
+  flurm-reserve list
+  flurm-reserve extend -p beamline1 -d 6h
+  flurm-reserve return -w 'n[03-04]' --wait
+
+A TIME is like 2027-03-04T08:00, 2027-03-04T08:00+01:00, 'tomorrow 08:00', 08:00 or now+2h.
+Without an offset it is in this host's time zone, whatever TZ says.
+
+Exit status: 0 done, 1 failed, 2 bad usage or config.";
+
+/// Borrow compute nodes from another Slurm cluster, and manage the loans
+#[derive(Debug, Parser)]
+#[command(name = "flurm-reserve", version, after_help = EXAMPLES)]
+#[command(subcommand_negates_reqs = true, arg_required_else_help = true)]
+#[command(override_usage = "\
+flurm-reserve -p FEATURE (-n COUNT | -w HOSTLIST) (-d LENGTH | --until TIME | --permanent) [OPTIONS]
+       flurm-reserve COMMAND [-w HOSTLIST] [-p FEATURE] [-b BOOKING] [OPTIONS]")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(super) command: Option<Command>,
+    #[command(flatten)]
+    pub(super) book: Book,
+    #[command(flatten)]
+    pub(super) options: Options,
+    #[command(flatten)]
+    pub(super) config_dir: ConfigDir,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Options {
+    /// Wait until the nodes take jobs, and show their progress
+    #[arg(long, global = true)]
+    pub(super) wait: bool,
+    /// Stop waiting after this long, and fail; the booking stands
+    #[arg(long, global = true, value_name = "LENGTH")]
+    pub(super) timeout: Option<Span>,
+    /// Show what would be done, and do nothing
+    #[arg(long, global = true)]
+    pub(super) dry_run: bool,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub(super) json: bool,
+    /// Pass over max_nodes, max_duration and min_nodes (administrators only)
+    #[arg(long, global = true)]
+    pub(super) ignore_limits: bool,
+}
+
+#[derive(Debug, Default, PartialEq, Args)]
+#[command(group(ArgGroup::new("which").required(true)), group(ArgGroup::new("end").required(true)))]
+pub(super) struct Book {
+    /// The feature that gets the nodes, which is usually also its partition
+    #[arg(short = 'p', long, visible_alias = "partition", required = true)]
+    pub(super) feature: Option<String>,
+    /// The cluster that has the feature, as a check
+    #[arg(short, long)]
+    pub(super) cluster: Option<String>,
+    /// How many nodes: those that are free soonest
+    #[arg(short = 'n', long, group = "which", value_parser = clap::value_parser!(u16).range(1..))]
+    pub(super) count: Option<u16>,
+    /// Which nodes, wherever they are
+    #[arg(short = 'w', long, group = "which", value_name = "HOSTLIST")]
+    pub(super) nodelist: Option<String>,
+    /// The cluster or feature that -n takes from [default: the first other cluster]
+    #[arg(long, value_name = "NAME", conflicts_with = "nodelist")]
+    pub(super) from: Option<String>,
+    /// For how long: 3 (days), 90m, 8h or 2-12:00:00
+    #[arg(short, long, group = "end", value_name = "LENGTH", value_parser = length)]
+    pub(super) duration: Option<Span>,
+    /// When the loan ends
+    #[arg(long, group = "end", value_name = "TIME")]
+    pub(super) until: Option<String>,
+    /// Move the nodes for good
+    #[arg(long, group = "end")]
+    pub(super) permanent: bool,
+    /// When the nodes begin to move [default: now]
+    #[arg(long, value_name = "TIME")]
+    pub(super) start: Option<String>,
+    /// When the nodes must take jobs; refused if they cannot
+    #[arg(long, value_name = "TIME", conflicts_with = "start")]
+    pub(super) ready_by: Option<String>,
+    /// Only nodes with these features: a, 'a&b' or 'a|b'
+    #[arg(short = 'C', long, value_name = "FEATURES")]
+    pub(super) constraint: Option<Constraint>,
+    /// Only nodes with these generic resources: gpu, gpu:2 or gpu:a100:2
+    #[arg(long, value_delimiter = ',')]
+    pub(super) gres: Vec<GresWish>,
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Command {
+    /// Show the loans that are booked or under way
+    #[command(mut_group("Which", |group| group.required(false)))]
+    #[command(after_help = "Example:\n  flurm-reserve list -p beamline1")]
+    List(Which),
+    /// Make loans end later
+    #[command(
+        after_help = "Example:\n  flurm-reserve extend -p beamline1 --until 'tomorrow 08:00'"
+    )]
+    Extend(Extend),
+    /// Send nodes home now; their jobs finish first
+    #[command(after_help = "Example:\n  flurm-reserve return -w 'n[03-04]' --wait")]
+    Return(Which),
+    /// Turn loans into permanent moves
+    #[command(after_help = "Example:\n  flurm-reserve keep -w n01")]
+    Keep(Which),
+    /// Call a booking off; nodes that have left come home
+    #[command(
+        after_help = "Example:\n  flurm-reserve cancel -b flurm_offline_beamline1_20270304080000"
+    )]
+    Cancel(Which),
+    /// Wait until nodes take jobs where they are going
+    #[command(
+        after_help = "Example:\n  flurm-reserve wait -p beamline1 --timeout 30m && sbatch scan.sh"
+    )]
+    Wait(Wait),
+}
+
+#[derive(Debug, Args)]
+#[group(required = true, multiple = true)]
+pub(super) struct Which {
+    /// The loans of these nodes
+    #[arg(short = 'w', long, value_name = "HOSTLIST")]
+    pub(super) nodelist: Option<String>,
+    /// The loans to this feature
+    #[arg(short = 'p', long, visible_alias = "partition")]
+    pub(super) feature: Option<String>,
+    /// The loans of this booking, as list names it, or of one reservation
+    #[arg(short, long)]
+    pub(super) booking: Option<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(group(ArgGroup::new("end").required(true)))]
+pub(super) struct Extend {
+    #[command(flatten)]
+    pub(super) which: Which,
+    /// By how much: 3 (days), 90m, 8h or 2-12:00:00
+    #[arg(short, long, group = "end", value_name = "LENGTH", value_parser = length)]
+    pub(super) duration: Option<Span>,
+    /// The new end
+    #[arg(long, group = "end", value_name = "TIME")]
+    pub(super) until: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Wait {
+    #[command(flatten)]
+    pub(super) which: Which,
+    /// Wait until they are home again
+    #[arg(long)]
+    pub(super) home: bool,
+}
+
+fn length(text: &str) -> Result<Span, InvalidSpan> {
+    let is_days = !text.trim().is_empty() && text.trim().bytes().all(|byte| byte.is_ascii_digit());
+    if is_days { format!("{text}d").parse() } else { text.parse() }
+}

@@ -1,0 +1,135 @@
+//! What somebody asks for.
+
+use std::fmt::Display;
+
+use super::{BookingError, Constraint, Decision, GresWish};
+use crate::config::Config;
+use crate::{Feature, NodeName, Span, Timestamp, Zone};
+
+/// Slurm makes no shorter reservation.
+pub(super) const SHORTEST_LOAN: Span = Span::from_secs(60);
+/// A start that passed while the command was typed means now.
+const JUST_NOW: Span = Span::from_secs(600);
+
+/// Which nodes to book.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Wanted {
+    /// This many, from these homes: those that are free soonest.
+    Any(usize, Vec<Feature>),
+    /// These, wherever they are.
+    Named(Vec<NodeName>),
+}
+
+/// When a loan begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Start {
+    /// At once.
+    Now,
+    /// The nodes begin to move then.
+    At(Timestamp),
+    /// The nodes must be open at their destination by then.
+    ReadyBy(Timestamp),
+}
+
+impl Start {
+    /// The time from which the loan's length counts.
+    pub fn time(self, now: Timestamp) -> Timestamp {
+        match self {
+            Self::Now => now,
+            Self::At(time) | Self::ReadyBy(time) => time.max(now),
+        }
+    }
+}
+
+/// When a loan ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum End {
+    /// This long after its start.
+    After(Span),
+    /// Then.
+    At(Timestamp),
+    /// It is a permanent move.
+    Never,
+}
+
+/// A request for nodes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Request {
+    /// The feature that gets them.
+    pub to: Feature,
+    /// Which nodes.
+    pub wanted: Wanted,
+    /// From when.
+    pub start: Start,
+    /// Until when.
+    pub end: End,
+    /// The features that each must have.
+    pub constraint: Option<Constraint>,
+    /// The generic resources that each must have.
+    pub gres: Vec<GresWish>,
+}
+
+impl Request {
+    /// A request that begins now, for any hardware.
+    pub fn new(to: Feature, wanted: Wanted, end: End) -> Self {
+        Self { to, wanted, start: Start::Now, end, constraint: None, gres: Vec::new() }
+    }
+
+    pub(super) fn end_time(&self, now: Timestamp) -> Option<Timestamp> {
+        match self.end {
+            End::After(length) => Some(self.start.time(now) + length),
+            End::At(time) => Some(time),
+            End::Never => None,
+        }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        match &self.wanted {
+            Wanted::Any(count, _) => *count,
+            Wanted::Named(nodes) => nodes.len(),
+        }
+    }
+
+    pub(super) fn check(&self, config: &Config, zone: &Zone, now: Timestamp) -> Decision<()> {
+        config.find_place(self.to.as_str()).map_err(invalid)?;
+        if self.count() == 0 {
+            return Err(invalid("no node is asked for: give -n a count, or -w a hostlist"));
+        }
+        if let Start::At(time) | Start::ReadyBy(time) = self.start
+            && time + JUST_NOW < now
+        {
+            return Err(invalid(format!("{} has passed: give a time to come", zone.show(time))));
+        }
+        let start = self.start.time(now);
+        match self.end_time(now) {
+            Some(end) if end <= start && matches!(self.end, End::At(_)) => Err(invalid(format!(
+                "the end, {}, is not after the start, {}",
+                zone.show(end),
+                zone.show(start)
+            ))),
+            Some(end) if end - start < SHORTEST_LOAN => {
+                Err(invalid(format!("a loan lasts at least {SHORTEST_LOAN}")))
+            }
+            Some(end) => check_is_loan(start, end),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A trigger of 365 days would be taken for a permanent move.
+pub(super) fn check_is_loan(start: Timestamp, end: Timestamp) -> Decision<()> {
+    if end - start < Span::YEAR {
+        return Ok(());
+    }
+    Err(invalid(
+        "a loan must be shorter than 365 days: to move nodes for good, use --permanent, or keep",
+    ))
+}
+
+pub(super) fn invalid(message: impl Display) -> BookingError {
+    BookingError::Invalid(message.to_string())
+}

@@ -1,0 +1,248 @@
+//! From a node's records and triggers to where it is and what it is doing.
+
+use super::{Fleet, Gap, Held, Loan, Node, Phase, View};
+use crate::config::Config;
+use crate::slurm::{LEAVING_FOR, MOVED_TO, NodeRecord};
+use crate::trigger::{self, Trigger};
+use crate::{Feature, NodeName, Timestamp};
+
+/// What one cluster has of a node.
+pub(super) struct Sighting<'a> {
+    pub(super) view: &'a View<'a>,
+    pub(super) record: &'a NodeRecord,
+    place: Option<&'a Feature>,
+    triggers: Vec<Trigger>,
+}
+
+impl<'a> Sighting<'a> {
+    pub(super) fn new(
+        config: &'a Config,
+        view: &'a View<'a>,
+        record: &'a NodeRecord,
+        mut triggers: Vec<Trigger>,
+    ) -> Self {
+        triggers.sort_by_key(|it| (it.start, it.end.is_none(), it.name.clone()));
+        let place = config.place_of(&view.cluster.id, record).map(|place| place.feature);
+        Self { view, record, place, triggers }
+    }
+
+    fn held(&self, wanted: impl Fn(&Trigger) -> bool) -> Vec<Held> {
+        let hold =
+            |it: &Trigger| Held { cluster: self.view.cluster.id.clone(), trigger: it.clone() };
+        self.triggers.iter().filter(|it| wanted(it)).map(hold).collect()
+    }
+
+    /// Where its return trigger leads, which only a borrower has.
+    fn lender(&self) -> Option<&Feature> {
+        self.triggers.iter().find(|it| trigger::is_return(it)).map(|it| &it.to)
+    }
+
+    /// The triggers that end a loan. As for the agent, any that leads home will do.
+    fn returns(&self, home: Option<&Feature>) -> Vec<Held> {
+        self.held(|it| Some(&it.to) == home)
+    }
+
+    fn is_due_for(&self, place: Option<&Feature>, now: Timestamp) -> bool {
+        self.triggers.iter().any(|it| it.is_due(now) && Some(&it.to) == place)
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.record.our_drain().is_some_and(|reason| reason.starts_with(LEAVING_FOR))
+    }
+
+    fn is_arriving(&self) -> bool {
+        // Slurm 22.05 drops the reason when slurmd registers.
+        let unexplained = self.record.is_drained() && self.record.reason.is_none();
+        unexplained || (self.record.our_drain().is_some() && !self.is_leaving())
+    }
+
+    /// Where a parked record says its node went. A drain of the site's leaves only the triggers.
+    fn went_to(&self, config: &'a Config, now: Timestamp) -> Option<&Feature> {
+        let words = self.record.our_drain().and_then(|reason| reason.strip_prefix(MOVED_TO));
+        let named = words.and_then(|words| config.place(words.split_whitespace().next()?));
+        let due = self.triggers.iter().filter(|it| it.is_due(now));
+        let due = due.min_by_key(|it| trigger::is_return(it)).map(|it| &it.to);
+        named.map(|place| place.feature).or(due)
+    }
+}
+
+impl Fleet<'_> {
+    /// `seen` is never empty.
+    pub(super) fn trace(&self, name: &NodeName, seen: &[Sighting<'_>]) -> Node {
+        let (parked, live): (Vec<_>, Vec<_>) = seen.iter().partition(|it| it.record.is_parked());
+        // Two are live only if a controller crashed and forgot that it had parked the node.
+        let live =
+            live.into_iter().max_by_key(|it| (it.lender().is_some(), !it.record.is_closed()));
+        let left =
+            parked.into_iter().max_by_key(|it| (it.lender().is_some(), it.record.reason_time));
+        let last = live.or(left).unwrap_or(&seen[0]);
+
+        let mut node = Node {
+            name: name.clone(),
+            home: None,
+            place: None,
+            heading: None,
+            phase: Phase::Home,
+            alert: None,
+            reason: None,
+            loans: Vec::new(),
+            record: last.record.clone(),
+            cluster: last.view.cluster.id.clone(),
+        };
+        match live {
+            Some(here) if !here.is_arriving() => self.settled(&mut node, here, left, seen),
+            _ => self.moving(&mut node, left.unwrap_or(last), live, seen),
+        }
+        let blinds = |gap: &&Gap| match gap {
+            Gap::Missing(..) => live.is_none(),
+            Gap::Hidden(cluster) => seen.iter().any(|it| it.view.cluster.id == *cluster),
+        };
+        match self.gaps.iter().find(blinds) {
+            Some(gap) => out_of_sight(&mut node, gap),
+            None => self.diagnose(&mut node, last, seen),
+        }
+        node
+    }
+
+    fn settled(
+        &self,
+        node: &mut Node,
+        here: &Sighting<'_>,
+        left: Option<&Sighting<'_>>,
+        seen: &[Sighting<'_>],
+    ) {
+        let now = self.now;
+        // A record can stay parked after a permanent move, so by itself it is not a home.
+        let lent_by = left.filter(|left| {
+            let noted = |it: &Trigger| it.end.is_some() && Some(&it.to) == here.place;
+            left.triggers.iter().any(|it| it.is_due(now) && noted(it))
+                || here.triggers.iter().any(|it| it.end.is_none() && Some(&it.to) == left.place)
+        });
+        let home = here.lender().or(lent_by.and_then(|left| left.place)).or(here.place);
+        (node.home, node.place) = (home.cloned(), here.place.cloned());
+
+        if let Some(place) = here.place.filter(|place| Some(*place) != home) {
+            let returns = here.returns(home);
+            let over = returns.first().is_some_and(|back| back.trigger.start <= now);
+            let mut asking = here.held(|it| it.to == *place && it.is_due(now) && it.end.is_some());
+            asking.extend(self.note(home, seen, &returns));
+            let phase = if over { Phase::Returning } else { Phase::Lent };
+            node.loans.extend(self.under_way(place, phase, asking, returns));
+        }
+        self.add_bookings(node, Some(here), seen);
+
+        // The site's own drain is kept, so a node that has one leaves without ours.
+        let closed = here.is_leaving() || here.record.site_drain().is_some();
+        let is_next = |loan: &&mut Loan| {
+            loan.phase == Phase::Booked
+                && loan.start <= now
+                && Some(&loan.to) != here.place
+                && loan.asking.iter().any(|held| held.cluster == here.view.cluster.id)
+        };
+        if let Some(next) = node.loans.iter_mut().find(is_next).filter(|_| closed) {
+            next.phase = Phase::Draining;
+        }
+        (node.phase, node.heading) = match node.loan().map(|loan| (loan.phase, &loan.to)) {
+            Some((Phase::Draining, to)) => (Phase::Draining, Some(to.clone())),
+            Some((Phase::Returning, _)) => (Phase::Returning, node.home.clone()),
+            _ if here.is_leaving() => (Phase::Draining, None),
+            Some((phase, _)) => (phase, None),
+            None => (Phase::Home, None),
+        };
+    }
+
+    fn moving(
+        &self,
+        node: &mut Node,
+        from: &Sighting<'_>,
+        at: Option<&Sighting<'_>>,
+        seen: &[Sighting<'_>],
+    ) {
+        let now = self.now;
+        let to = at.map_or_else(|| from.went_to(self.config, now), |at| at.place);
+        let target = seen.iter().find(|it| it.place == to);
+        let retreats =
+            !from.is_due_for(to, now) && target.is_some_and(|it| it.is_due_for(from.place, now));
+        let fallback = if retreats { to } else { from.place };
+        let home = at.and_then(Sighting::lender).or(from.lender()).or(fallback);
+        (node.home, node.heading, node.phase) = (home.cloned(), to.cloned(), Phase::InTransit);
+
+        let asks = |it: &Trigger| Some(&it.to) == to && it.is_due(now) && !trigger::is_return(it);
+        let mut asking = from.held(asks);
+        if asking.is_empty() {
+            asking.extend(at.iter().flat_map(|at| at.held(asks)));
+        }
+        // Inside one cluster the record has its new feature early, which hides where home is.
+        let goes_home = to == home && (from.lender().is_some() || asking.is_empty());
+        let (place, phase, returns) = match goes_home {
+            true => (from.place, Phase::Returning, from.returns(home)),
+            false if to == home => (to, Phase::InTransit, Vec::new()),
+            false => (to, Phase::InTransit, at.map(|at| at.returns(home)).unwrap_or_default()),
+        };
+        let note = self.note(home, seen, &returns);
+        asking.extend(note.filter(|note| !asking.contains(note)));
+        if let Some(loan) = place.and_then(|place| self.under_way(place, phase, asking, returns)) {
+            node.phase = loan.phase;
+            node.loans.push(loan);
+        }
+        self.add_bookings(node, at, seen);
+    }
+
+    /// The trigger that home keeps during a loan, as opposed to one that waits for its end.
+    fn note(
+        &self,
+        home: Option<&Feature>,
+        seen: &[Sighting<'_>],
+        returns: &[Held],
+    ) -> Option<Held> {
+        let at_home = seen.iter().find(|it| it.place == home && it.record.is_parked())?;
+        let began_before = |it: &Trigger| returns.iter().all(|back| it.start < back.trigger.start);
+        at_home.held(|it| it.end.is_some() && it.is_due(self.now) && began_before(it)).pop()
+    }
+
+    fn under_way(
+        &self,
+        to: &Feature,
+        phase: Phase,
+        asking: Vec<Held>,
+        returns: Vec<Held>,
+    ) -> Option<Loan> {
+        let first = &asking.first().or(returns.first())?.trigger;
+        let start = match asking.first() {
+            Some(_) => first.start,
+            None => trigger::return_stamp(first).unwrap_or(self.now).min(first.start),
+        };
+        let end = returns.first().map(|back| back.trigger.start).or(first.end);
+        Some(Loan { node: first.node.clone(), to: to.clone(), start, end, phase, asking, returns })
+    }
+
+    /// Adds the triggers that the node will meet, where it is and at home. Others are leftovers.
+    fn add_bookings(&self, node: &mut Node, here: Option<&Sighting<'_>>, seen: &[Sighting<'_>]) {
+        let home = node.home.as_ref();
+        let is_here = |it: &Sighting<'_>| here.is_some_and(|here| std::ptr::eq(here, it));
+        let places = seen.iter().filter(|it| is_here(it) || it.place == home);
+        let triggers = places.flat_map(|it| it.held(|it| Some(&it.to) != home));
+        let is_new = |held: &Held| !node.loans.iter().flat_map(Loan::triggers).any(|it| it == held);
+        let mut booked: Vec<_> =
+            triggers.filter(is_new).map(|held| Loan::asked(held, Phase::Booked)).collect();
+        booked.sort_by_key(|loan| loan.start);
+        node.loans.append(&mut booked);
+    }
+}
+
+fn out_of_sight(node: &mut Node, gap: &Gap) {
+    node.phase = Phase::Unknown;
+    node.reason = Some(match gap {
+        Gap::Missing(cluster, _) => {
+            node.loans
+                .iter_mut()
+                .filter(|it| it.has_left())
+                .for_each(|it| it.phase = Phase::Unknown);
+            format!("{cluster} is missing")
+        }
+        Gap::Hidden(cluster) => {
+            node.home.take_if(|_| node.loans.is_empty());
+            format!("{cluster} hides its bookings")
+        }
+    });
+}
