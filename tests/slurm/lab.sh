@@ -8,6 +8,7 @@
 #   lab.sh stop LAB HOST          pull the plug; the disk is kept
 #   lab.sh start LAB HOST...      power on
 #   lab.sh wait LAB HOST...       wait for the end of the boot
+#   lab.sh fill LAB HOST          leave no room on a host's disk; removing /filler there makes some
 #   lab.sh down LAB               stop every host and delete the lab
 #   lab.sh list                   name the labs that exist
 #
@@ -74,7 +75,9 @@ create() {
 
 add_host() {
     local host=$1 dir=$DIR/hosts/$1
-    mkdir -p "$dir"/{upper,work,root}
+    mkdir -p "$dir"
+    mount -t tmpfs -o mode=700 "flurm-lab-$LAB-$host" "$dir"
+    mkdir "$dir"/{upper,work,root}
     mount -t overlay overlay -o "lowerdir=$DIR/common:$ROOTFS,upperdir=$dir/upper,workdir=$dir/work" "$dir/root"
     provision "$host" "$dir/root"
     touch "$dir/net"
@@ -228,6 +231,14 @@ stop() {
     kill_cgroup "$DIR/cgroup/$1"
 }
 
+fill() {
+    need_host "${1:-}"
+    local dir=$DIR/hosts/$1 used
+    used=$(df --output=used -k "$dir" | tail -n 1)
+    mount -o "remount,size=$((used + 32768))k" "$dir"
+    ! cat /dev/zero >"$dir/root/filler" 2>/dev/null
+}
+
 down() {
     [ -d "$DIR" ] || return 0
     {
@@ -242,7 +253,7 @@ down() {
 verb=${1:-}
 case $verb in
 prepare | sweep | list) ;;
-up | create | own | boot | down | start | stop | wait | exec | shell | disk | scontrol)
+up | create | own | boot | down | start | stop | fill | wait | exec | shell | disk | scontrol)
     LAB=${2:-}
     [[ $LAB =~ ^[A-Za-z0-9][A-Za-z0-9_-]*$ ]] || die "'$LAB' is not a lab name: use letters, digits, '-' and '_'"
     DIR=$LABS/$LAB

@@ -150,8 +150,20 @@ impl Host {
     /// Powers on, and waits for the end of the boot.
     #[track_caller]
     pub fn power_on(&self) {
-        must("start", &self.lab, &[&self.name]);
+        self.switch_on();
         must("wait", &self.lab, &[&self.name]);
+    }
+
+    /// Powers on, and does not wait.
+    #[track_caller]
+    pub fn switch_on(&self) {
+        must("start", &self.lab, &[&self.name]);
+    }
+
+    /// Leaves no room on the disk, until `/filler` is removed.
+    #[track_caller]
+    pub fn fill_disk(&self) {
+        must("fill", &self.lab, &[&self.name]);
     }
 
     /// Runs a move check as the timer would, to its end. For checks that should not reboot.

@@ -5,10 +5,15 @@
 
 mod bad_input;
 mod booking;
+mod failures;
 mod harness;
 mod install;
 mod loans;
 mod moves;
+mod outages;
+mod profiles;
+mod soak;
+mod stepping;
 mod steps;
 mod triggers;
 mod wake;

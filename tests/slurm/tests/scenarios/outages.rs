@@ -1,0 +1,63 @@
+//! Power and controllers that fail in the middle of a move.
+
+use slurm_lab::Lab;
+
+use crate::stepping;
+use crate::steps::{FAST_TIMER, assert_refused, lend, runs_a_job, wait_no_triggers};
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_power_loss_at_each_step_only_delays_a_loan_and_its_end() {
+    let lab = stepping::builder().start();
+    let n1 = lab.host("n1");
+    stepping::round_trip(&lab, |go_on| {
+        n1.power_off();
+        go_on();
+        n1.switch_on();
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn both_controllers_may_be_killed_at_each_step() {
+    let lab = stepping::builder().nodes(2).start();
+    let bystander = lab.offline().occupy("-w n2");
+    stepping::round_trip(&lab, |go_on| {
+        for cluster in lab.clusters() {
+            cluster.kill_controller();
+            cluster.start_controller();
+        }
+        go_on();
+    });
+    bystander.release().completes();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_node_waits_for_a_borrower_that_is_down_unless_it_is_forced() {
+    let lab = Lab::builder().flurm_toml(FAST_TIMER).start();
+    let (n1, online) = (lab.host("n1"), lab.online());
+    lend(&lab, "n1");
+    assert_refused(&n1.fails("flurm-agent force-return"), 1, &["flurm-reserve return"]);
+    let (job, boot) = (online.occupy("-p xyz"), n1.boot_id());
+    lab.login().ok("flurm-reserve return -w n1");
+    n1.wait_ok("flurm-status | grep '^Waiting: jobs'");
+
+    online.stop_controller();
+    n1.wait_ok("journalctl -t flurm-agent | grep 'waiting: .*force-return'");
+    n1.ok("flurm-agent force-return");
+    n1.wait_ok("grep 'jobs are still running' /run/flurm/findings.json");
+    assert_eq!(n1.boot_id(), boot);
+
+    job.release();
+    lab.offline().wait_open("n1");
+    runs_a_job(&lab.offline(), "main", "n1");
+
+    // The borrower never heard that the job ended, and lets go of the node once it is told.
+    online.start_controller();
+    online.wait_node("n1", "closed", |node| !node.is_open());
+    online.scontrol("update nodename=n1 state=down reason=gone");
+    online.wait_gone("n1");
+    wait_no_triggers(&lab, "n1");
+    runs_a_job(&lab.offline(), "main", "n1");
+}
