@@ -60,6 +60,13 @@ impl Cluster {
         Some(NodeRecord::parse(&output.ok()))
     }
 
+    /// Every record that is not parked.
+    #[track_caller]
+    pub fn nodes(&self) -> Vec<NodeRecord> {
+        let text = self.scontrol("show nodes");
+        text.split("\n\n").filter(|it| it.starts_with("NodeName=")).map(NodeRecord::parse).collect()
+    }
+
     /// The node's record, which must exist.
     #[track_caller]
     pub fn node(&self, node: &str) -> NodeRecord {
