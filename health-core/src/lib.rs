@@ -1,3 +1,56 @@
 //! The rules for keeping slurmctld available on Kubernetes, with no I/O.
+//!
+//! A caller looks at the cluster and fills in an [`Observation`]. It feeds that, and every
+//! [`ProbeReport`], to a [`History`], which times things on the caller's own monotonic clock.
+//! [`decide`] then gives the next [`Action`], or the reason to [`Wait`], and [`report`] gives the
+//! [`Status`] to publish. Whatever must survive a crash is in the [`Journal`] and the [`Ledger`],
+//! and `decide` has them written before it asks for anything destructive.
+//!
+//! # Promises
+//!
+//! 1. Two slurmctld never write one state directory. Silence is not proof of death.
+//! 2. A slurmctld that its clients can use is never killed. A late answer is an answer, and a probe
+//!    that cannot tell triggers nothing.
+//! 3. Remediation loses no job that the fault had not already lost.
+//! 4. Every destructive act is budgeted, recorded before it is done, and names its object by UID.
+//! 5. The status says what is being waited for, and whether a failover would work.
 
+mod action;
+mod decide;
+mod fence;
+mod history;
+mod journal;
 pub mod lease;
+mod ledger;
+mod liveness;
+mod observation;
+mod probe;
+mod readiness;
+mod report;
+mod slurm_conf;
+mod span;
+mod spec;
+mod status;
+mod wait;
+
+pub use action::{Action, Note, Taint};
+pub use decide::{Decision, Situation, Step, decide, taints_to_lift};
+pub use fence::{Fence, FenceFacts, JobState};
+pub use history::{History, Now};
+pub use journal::{Failover, Fault, Journal, Restart};
+pub use ledger::Ledger;
+pub use liveness::NodeHistory;
+pub use observation::{
+    Container, FailoverFacts, Node, NodeRef, Observation, Obstacle, Pod, PodRef, StateVolume,
+    Surroundings, Target,
+};
+pub use probe::{Outcome, Probe, ProbeMemory, ProbeReport};
+pub use report::{report, report_obstacle};
+pub use slurm_conf::{ConfigReader, SlurmConfig};
+pub use span::{InvalidSpan, Span};
+pub use spec::{
+    Fencing, HandOver, NodeCondition, NodePolicy, Remediation, Removal, RestartPolicy, Selector,
+    Spec, TargetSpec,
+};
+pub use status::{Condition, ConditionStatus, Status};
+pub use wait::Wait;

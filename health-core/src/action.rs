@@ -1,0 +1,105 @@
+//! What can be done to the cluster.
+
+use crate::{Journal, Ledger, NodeCondition, NodeRef, PodRef};
+
+/// One write to the cluster. Each is safe to repeat.
+///
+/// Exhaustive on purpose: an executor must not compile while it ignores an action.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// Replace the status's journal, unless the resource has changed since it was read.
+    WriteJournal(Journal, Note),
+    /// Replace the ledger, unless it has changed since it was read.
+    WriteLedger(Ledger, Note),
+    /// Remove the manual-reset annotation.
+    ConsumeReset,
+    /// Delete the pod, if it still has this UID.
+    DeletePod {
+        /// The pod.
+        pod: PodRef,
+        /// With 0 the object goes at once, whether or not the process has ended.
+        grace_seconds: u32,
+    },
+    /// Put a taint on the node.
+    Taint(NodeRef, Taint),
+    /// Take our taint off the node.
+    Untaint(NodeRef, Taint),
+    /// Create a Job from the CronJob's template.
+    StartPowerOffJob {
+        /// The name to give it.
+        job: String,
+        /// The template.
+        cron_job: String,
+        /// The node to power off.
+        node: NodeRef,
+    },
+    /// Set these conditions on the node, in one write.
+    HandOverNode(NodeRef, Vec<NodeCondition>),
+    /// Delete the Node object, if it still has this UID.
+    DeleteNode(NodeRef),
+}
+
+/// A taint of ours. Both are `NoSchedule`: `NoExecute` would evict bystanders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Taint {
+    /// Keeps the replacement off the failed node.
+    KeepOff,
+    /// Makes Kubernetes detach the volumes of deleted pods at once, not after six minutes.
+    OutOfService,
+}
+
+impl Taint {
+    /// Its key on the Node.
+    pub const fn key(self) -> &'static str {
+        match self {
+            Self::KeepOff => "health.slurm.io/failed",
+            Self::OutOfService => "node.kubernetes.io/out-of-service",
+        }
+    }
+}
+
+/// An action, in words for an Event or a log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Note {
+    /// For programs.
+    pub reason: &'static str,
+    /// For people. It begins with a verb in the imperative.
+    pub message: String,
+}
+
+impl Note {
+    pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+}
+
+impl Action {
+    /// The action in words.
+    pub fn note(&self) -> Note {
+        let (reason, message) = match self {
+            Self::WriteJournal(_, note) | Self::WriteLedger(_, note) => return note.clone(),
+            Self::ConsumeReset => ("ResetConsumed", "remove the manual-reset annotation".into()),
+            Self::DeletePod { pod, grace_seconds: 0 } => {
+                ("PodForceDeleted", format!("force-delete pod {}", pod.name))
+            }
+            Self::DeletePod { pod, grace_seconds } => {
+                ("PodDeleted", format!("delete pod {} with {grace_seconds}s of grace", pod.name))
+            }
+            Self::Taint(node, taint) => {
+                ("NodeTainted", format!("taint node {} with {}", node.name, taint.key()))
+            }
+            Self::Untaint(node, taint) => {
+                ("NodeUntainted", format!("lift {} from node {}", taint.key(), node.name))
+            }
+            Self::StartPowerOffJob { job, node, .. } => {
+                ("PowerOffStarted", format!("start Job {job} to power off node {}", node.name))
+            }
+            Self::HandOverNode(node, _) => {
+                ("NodeHandedOver", format!("hand node {} over for removal", node.name))
+            }
+            Self::DeleteNode(node) => ("NodeDeleted", format!("delete node {}", node.name)),
+        };
+        Note { reason, message }
+    }
+}

@@ -1,0 +1,132 @@
+//! Moving slurmctld off a failed node: keep pods off it, fence, delete the pod, free the volume.
+//!
+//! Each step is read off the cluster, not remembered, so any leader can take the next one.
+
+use chrono::SubsecRound;
+
+use super::diagnose::Diagnosis;
+use super::{removal, restart};
+use crate::liveness::Liveness;
+use crate::{
+    Action, Failover, Fault, JobState, Node, Note, Pod, Remediation, Situation, StateVolume, Step,
+    Taint, Target, Wait, fence,
+};
+
+pub(super) fn begin(pod: &Pod, node: &Node, fault: Fault, situation: &Situation) -> Step {
+    let state_volume = &situation.observation.surroundings.state_volume;
+    if situation.spec.remediation == Remediation::Pod {
+        return Wait::NodesOffLimits(fault).into();
+    }
+    if !state_volume.follows_the_pod() {
+        return Wait::StateWouldBeLost(fault).into();
+    }
+    let fence = match fault.needs_fence().then(|| fence::choose(situation)).transpose() {
+        Ok(fence) => fence,
+        Err(missing) => {
+            return removal::request_unfenced(pod, node, fault, situation)
+                .map_or_else(|| Wait::NoFence { fault, missing }.into(), Step::Act);
+        }
+    };
+    let journal = match restart::charge(pod, node, fault, situation) {
+        Ok(journal) => journal,
+        Err(wait) => return wait.into(),
+    };
+    let attachment = match state_volume {
+        StateVolume::Attached { attachment, .. } if fence.is_some() => Some(attachment.clone()),
+        _ => None,
+    };
+    let time = situation.now.wall.trunc_subsecs(0);
+    let failover =
+        Failover { time, pod: pod.id.clone(), node: node.id.clone(), fault, fence, attachment };
+    let note = Note::new("FailingOver", format!("fail over from node {}: {fault}", node.id.name));
+    Action::WriteJournal(journal.with_failover(Some(failover)), note).into()
+}
+
+pub(super) fn advance(failover: &Failover, diagnosis: Diagnosis, situation: &Situation) -> Step {
+    let observation = situation.observation;
+    if situation.spec.remediation == Remediation::Pod {
+        return call_off(failover, "the mode is now Pod", situation);
+    }
+    let Some(node) = observation.node(&failover.node) else {
+        return call_off(failover, "the Node is gone", situation);
+    };
+    match &observation.target {
+        Target::Several(pods) => Wait::SeveralPods(pods.clone()).into(),
+        Target::Found(pod) if pod.id == failover.pod => evict(failover, node, diagnosis, situation),
+        Target::Found(_) | Target::Missing => clean_up(failover, node, situation),
+    }
+}
+
+/// The old pod still exists. Every step needs the fault to be proven anew.
+fn evict(failover: &Failover, node: &Node, diagnosis: Diagnosis, situation: &Situation) -> Step {
+    let job_running = situation.observation.failover.job == Some(JobState::Running);
+    let (pod, fault) = match diagnosis {
+        Diagnosis::Faulty(pod, _, fault) => (pod, fault),
+        _ if job_running => return Wait::PowerOffRunning { job: failover.job_name() }.into(),
+        Diagnosis::Wait(wait) if has_recovered(&wait, failover, node, situation) => {
+            return call_off(failover, "the fault is gone", situation);
+        }
+        Diagnosis::Wait(wait) => return wait.into(),
+    };
+    let fence_needed = fault.needs_fence().then(|| fence::choose(situation).ok());
+    if fence_needed != failover.fence.map(Some) && !job_running {
+        return call_off(failover, "the fault or its fence has changed", situation);
+    }
+    if !node.taints.contains(&Taint::KeepOff) {
+        return Action::Taint(node.id.clone(), Taint::KeepOff).into();
+    }
+    let Some(fence) = failover.fence else { return restart::delete(pod, situation).into() };
+    fence::raise(fence, failover, situation)
+        .unwrap_or_else(|| Action::DeletePod { pod: pod.id.clone(), grace_seconds: 0 }.into())
+}
+
+/// A new leader that merely has no evidence yet must not call a failover off.
+fn has_recovered(wait: &Wait, failover: &Failover, node: &Node, situation: &Situation) -> bool {
+    matches!(wait, Wait::Healthy | Wait::KubeletDown)
+        || failover.fault.is_silence() && situation.liveness(node) == Liveness::Alive
+}
+
+/// The old pod is gone.
+fn clean_up(failover: &Failover, node: &Node, situation: &Situation) -> Step {
+    let Situation { observation, spec, now, .. } = situation;
+    let new_node = observation.pod().and_then(|pod| pod.node.as_ref());
+    let out_of_service = node.taints.contains(&Taint::OutOfService);
+
+    // Somebody else may have ended the pod before we had fenced it, and its successor may be back.
+    if new_node == Some(&node.id.name) {
+        return call_off(failover, "the new pod is on the same node", situation);
+    }
+    if let Some(attachment) = &failover.attachment
+        && observation.failover.still_attached
+    {
+        let unfenced = failover.fence.and_then(|fence| fence::raise(fence, failover, situation));
+        return match unfenced {
+            Some(step) => step,
+            None if out_of_service => Wait::Detaching { attachment: attachment.clone() }.into(),
+            None => Action::Taint(node.id.clone(), Taint::OutOfService).into(),
+        };
+    }
+    if out_of_service {
+        return Action::Untaint(node.id.clone(), Taint::OutOfService).into();
+    }
+    // A live node loses its taint when the failover ends, and could then get the pod back.
+    let until = failover.time + spec.startup_timeout.get();
+    if !failover.fault.is_silence() && new_node.is_none() && now.wall < until {
+        return Wait::Rescheduling { until }.into();
+    }
+    let request = removal::request(&failover.pod, node, failover.fault, situation);
+    request.map_or_else(
+        || {
+            let message = format!("end the failover from node {}", node.id.name);
+            let journal = situation.journal.with_failover(None);
+            Action::WriteJournal(journal, Note::new("FailedOver", message)).into()
+        },
+        Step::Act,
+    )
+}
+
+fn call_off(failover: &Failover, why: &str, situation: &Situation) -> Step {
+    let message = format!("call off the failover from node {}: {why}", failover.node.name);
+    let journal = situation.journal.with_failover(None);
+    Action::WriteJournal(journal, Note::new("FailoverCalledOff", message)).into()
+}

@@ -1,0 +1,155 @@
+//! From what has been seen to what is done next.
+
+mod diagnose;
+mod failover;
+mod removal;
+mod restart;
+
+use std::time::Instant;
+
+use self::diagnose::{Diagnosis, diagnose};
+use crate::liveness::Liveness;
+use crate::{
+    Action, History, Journal, Node, NodeHistory, NodePolicy, Note, Now, Observation, Remediation,
+    Spec, Taint, Wait,
+};
+
+/// All that a decision depends on.
+#[derive(Clone, Copy, Debug)]
+pub struct Situation<'a> {
+    /// What the user asks for.
+    pub spec: &'a Spec,
+    /// What the status records.
+    pub journal: &'a Journal,
+    /// The latest look at the cluster.
+    pub observation: &'a Observation,
+    /// What has been seen over time, including `observation`.
+    pub history: &'a History,
+    /// The present.
+    pub now: Now,
+}
+
+/// What to do next. The two are apart so that a blocked removal never keeps slurmctld down.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Decision {
+    /// About getting slurmctld to serve.
+    pub recovery: Step,
+    /// About removing failed nodes.
+    pub removal: Step,
+}
+
+impl Decision {
+    /// The one action to carry out before looking again.
+    pub fn action(&self) -> Option<&Action> {
+        [&self.recovery, &self.removal].into_iter().find_map(|step| match step {
+            Step::Act(action) => Some(action),
+            Step::Wait(_) => None,
+        })
+    }
+}
+
+/// An action, or the reason for none.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Do this.
+    Act(Action),
+    /// Do nothing.
+    Wait(Wait),
+}
+
+impl From<Action> for Step {
+    fn from(action: Action) -> Self {
+        Self::Act(action)
+    }
+}
+
+impl From<Wait> for Step {
+    fn from(wait: Wait) -> Self {
+        Self::Wait(wait)
+    }
+}
+
+/// Decides what to do next. It reads no clock and changes nothing.
+pub fn decide(situation: &Situation) -> Decision {
+    let removal = removal::next(situation);
+    if let Some(action) = manual_reset(situation) {
+        return Decision { recovery: action.into(), removal };
+    }
+    let recovery = match situation.settling() {
+        Some(wait) => wait.into(),
+        None => recover(situation),
+    };
+    Decision { recovery: situation.permit(recovery), removal: situation.permit(removal) }
+}
+
+/// Our taints that have served their purpose, on a node that no failover is using.
+pub fn taints_to_lift(node: &Node, history: &NodeHistory, now: Instant) -> Vec<Taint> {
+    let back =
+        history.liveness(NodePolicy::default().silence_timeout.get(), now) == Liveness::Alive;
+    node.taints.iter().copied().filter(|&taint| back || taint == Taint::OutOfService).collect()
+}
+
+fn recover(situation: &Situation) -> Step {
+    let diagnosis = diagnose(situation);
+    if let Some(failover) = &situation.journal.failover {
+        return failover::advance(failover, diagnosis, situation);
+    }
+    match diagnosis {
+        Diagnosis::Faulty(pod, _, _) if pod.stateful_set.is_none() => Wait::NotAStatefulSet.into(),
+        Diagnosis::Faulty(pod, node, fault) if fault.needs_fence() => {
+            failover::begin(pod, node, fault, situation)
+        }
+        Diagnosis::Faulty(pod, node, fault) => restart::next(pod, node, fault, situation),
+        Diagnosis::Wait(Wait::Healthy) if situation.journal.unrecovered().next().is_some() => {
+            let note = Note::new("Recovered", "note that slurmctld answers again");
+            Action::WriteJournal(situation.journal.recovered(), note).into()
+        }
+        Diagnosis::Wait(wait) => wait.into(),
+    }
+}
+
+/// Clears both budgets, and only then the annotation, so that a crash cannot lose the request.
+fn manual_reset(situation: &Situation) -> Option<Action> {
+    let Situation { observation, journal, .. } = situation;
+    if !observation.reset_requested {
+        return None;
+    }
+    let ledger = observation.ledger.reset();
+    Some(if ledger != observation.ledger {
+        Action::WriteLedger(ledger, Note::new("ManualReset", "reset the node removal budget"))
+    } else if !journal.restarts.is_empty() {
+        let journal = Journal { restarts: Vec::new(), failover: journal.failover.clone() };
+        Action::WriteJournal(journal, Note::new("ManualReset", "reset the restart budget"))
+    } else {
+        Action::ConsumeReset
+    })
+}
+
+impl Situation<'_> {
+    /// After an API failure, even healthy nodes look stale for a while.
+    pub(crate) fn settling(&self) -> Option<Wait> {
+        let (since, obstacle) = self.history.last_obstacle.as_ref()?;
+        let until = *since + self.spec.nodes.silence_timeout.get();
+        (self.now.instant < until)
+            .then(|| Wait::Settling { after: obstacle.clone(), until: self.now.date_of(until) })
+    }
+
+    pub(crate) fn liveness(&self, node: &Node) -> Liveness {
+        self.history.nodes.get(&node.id.uid).map_or(Liveness::Unsure, |history| {
+            history.liveness(self.spec.nodes.silence_timeout.get(), self.now.instant)
+        })
+    }
+
+    /// The one gate that every remediation passes.
+    fn permit(&self, step: Step) -> Step {
+        let Step::Act(action) = &step else { return step };
+        if self.spec.paused {
+            Wait::Paused.into()
+        } else if self.spec.remediation == Remediation::Observe {
+            Wait::WouldAct { action: action.note().message }.into()
+        } else {
+            self.settling().map_or(step, Step::Wait)
+        }
+    }
+}

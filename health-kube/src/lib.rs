@@ -1,0 +1,24 @@
+//! Watches slurmctld on Kubernetes, and carries out what [`health_core`] decides.
+//!
+//! [`run`] gives every `SlurmControllerHealth` a task of its own, which observes, decides and
+//! executes in a loop. Every replica observes and probes; only the leader writes.
+
+mod api;
+mod context;
+mod controller;
+mod crd;
+mod events;
+mod execute;
+mod http;
+mod leader;
+mod ledger;
+mod metrics;
+mod monitor;
+mod observe;
+mod probe;
+mod supervisor;
+mod taints;
+
+pub use context::Options;
+pub use controller::{StartError, run};
+pub use crd::crds;

@@ -1,0 +1,234 @@
+//! The loop of one resource: observe, decide, execute, report.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use health_core::{
+    Action, ConditionStatus, History, Obstacle, Situation, Spec, Status, Step, Wait, decide,
+    report, report_obstacle,
+};
+use kube::Resource;
+use tokio::sync::Notify;
+use tokio::time::sleep_until;
+
+use crate::api::{ApiError, call};
+use crate::context::{Context, now};
+use crate::crd::SlurmControllerHealth;
+use crate::events::{self, Severity};
+use crate::execute::{Executor, write_status};
+use crate::observe::{Look, Observer};
+use crate::probe::Prober;
+
+/// Time between looks at the cluster while all is well. Bad news from a probe cuts it short.
+const CALM_PACE: Duration = Duration::from_secs(5);
+const ALERT_PACE: Duration = Duration::from_secs(1);
+/// Lets the results of one check arrive together, and the scheduler see a taint before a delete.
+const BRISK_PACE: Duration = Duration::from_millis(100);
+
+/// A resource. One that is deleted and created again is another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ResourceId {
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    pub(crate) uid: String,
+}
+
+impl fmt::Display for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+pub(crate) struct Monitor {
+    context: Arc<Context>,
+    id: ResourceId,
+    spec: Spec,
+    history: History,
+    observer: Observer,
+    prober: Option<Prober>,
+    /// The action of the previous turn, and its error if it failed.
+    last_attempt: Option<(Action, Option<String>)>,
+}
+
+impl Monitor {
+    pub(crate) fn new(context: Arc<Context>, id: ResourceId) -> Self {
+        Self {
+            context,
+            id,
+            spec: Spec::default(),
+            history: History::default(),
+            observer: Observer::default(),
+            prober: None,
+            last_attempt: None,
+        }
+    }
+
+    pub(crate) async fn run(mut self, edited: Arc<Notify>) {
+        loop {
+            let pause = self.turn().await;
+            self.probe_until(Instant::now() + pause, &edited).await;
+        }
+    }
+
+    async fn probe_until(&mut self, mut next_look: Instant, edited: &Notify) {
+        loop {
+            let probing = async {
+                match &mut self.prober {
+                    Some(prober) => prober.await_news(&self.spec, &mut self.history).await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                () = probing => next_look = next_look.min(Instant::now() + BRISK_PACE),
+                () = edited.notified() => return,
+                () = sleep_until(next_look.into()) => return,
+            }
+        }
+    }
+
+    /// Gives the time until the next turn.
+    async fn turn(&mut self) -> Duration {
+        let resources = self.context.within::<SlurmControllerHealth>(&self.id.namespace);
+        // Never from a cache: what the journal records must be seen before the next step.
+        let resource = match call("get slurmcontrollerhealths", resources.get(&self.id.name)).await
+        {
+            Ok(resource) => resource,
+            Err(ApiError::Outdated { .. }) => return CALM_PACE,
+            Err(error) => return self.obstructed(error.into(), None).await,
+        };
+        self.spec = resource.spec.0.clone();
+        match self.observer.look(&self.context, &resource, &self.history).await {
+            Ok(look) => self.respond(&resource, look).await,
+            Err(obstacle) => self.obstructed(obstacle, Some(&resource)).await,
+        }
+    }
+
+    async fn respond(&mut self, resource: &SlurmControllerHealth, look: Look) -> Duration {
+        let Look { observation, aim, ledger_version } = look;
+        let previous = resource.status.clone().unwrap_or_default();
+        if let Some(prober) = &mut self.prober {
+            // What came in during the look, such as a late answer, belongs to the old container.
+            prober.drain(&mut self.history);
+        }
+        let now = now();
+        self.history.observe(&observation, now.instant);
+        if let Some(memory) = &previous.probes {
+            self.history.recall(memory);
+        }
+        self.prober = aim.map(|aim| Prober::aimed(self.prober.take(), aim, &self.context));
+
+        let situation = Situation {
+            spec: &self.spec,
+            journal: &previous.journal,
+            observation: &observation,
+            history: &self.history,
+            now,
+        };
+        let decision = decide(&situation);
+        let mut status = report(&situation, &decision, &previous, resource.metadata.generation);
+        let last_attempt = self.last_attempt.take();
+
+        if let Some(action) = decision.action().filter(|_| self.context.leadership.is_held()) {
+            let executor = Executor { context: &self.context, resource, ledger_version };
+            let error = match executor.execute(action, &status).await {
+                Ok(()) => None,
+                Err(error @ ApiError::Outdated { .. }) => {
+                    tracing::info!("{error}; deciding again");
+                    return ALERT_PACE;
+                }
+                Err(error) => Some(error.to_string()),
+            };
+            let attempt = (action.clone(), error);
+            let repeated = last_attempt.as_ref() == Some(&attempt);
+            self.announce(resource, &attempt, repeated);
+            let (_, error) = self.last_attempt.insert(attempt);
+            match error {
+                None if repeated => return ALERT_PACE,
+                None => return BRISK_PACE,
+                Some(error) => status.report_failed_action(&action.note().message, error, now),
+            }
+        }
+        self.publish(resource, status).await;
+        match (&decision.recovery, &decision.removal) {
+            (Step::Wait(Wait::Healthy | Wait::NoPod | Wait::SeveralPods(_)), Step::Wait(_)) => {
+                CALM_PACE
+            }
+            _ => ALERT_PACE,
+        }
+    }
+
+    fn announce(
+        &self,
+        resource: &SlurmControllerHealth,
+        (action, error): &(Action, Option<String>),
+        repeated: bool,
+    ) {
+        let note = action.note();
+        self.context.metrics.count_action(&self.id, note.reason, error.is_none());
+        match error {
+            _ if repeated => {}
+            None => self.event(resource, Severity::Normal, note.reason, &note.message),
+            Some(error) => {
+                let message = format!("could not {}: {error}", note.message);
+                self.event(resource, Severity::Warning, "ActionFailed", &message);
+            }
+        }
+    }
+
+    async fn obstructed(
+        &mut self,
+        obstacle: Obstacle,
+        resource: Option<&SlurmControllerHealth>,
+    ) -> Duration {
+        tracing::warn!("{obstacle}");
+        let previous = resource.and_then(|resource| resource.status.clone()).unwrap_or_default();
+        let generation = resource.and_then(|resource| resource.metadata.generation);
+        let status = report_obstacle(&obstacle, &previous, generation, now());
+        self.history.obstructed(obstacle, Instant::now());
+        match resource {
+            Some(resource) => self.publish(resource, status).await,
+            None => self.context.metrics.set_status(&self.id, &status),
+        }
+        CALM_PACE
+    }
+
+    async fn publish(&self, resource: &SlurmControllerHealth, status: Status) {
+        self.context.metrics.set_status(&self.id, &status);
+        if resource.status.as_ref() == Some(&status) || !self.context.leadership.is_held() {
+            return;
+        }
+        match write_status(&self.context, resource, status.clone()).await {
+            Ok(()) => {}
+            Err(ApiError::Outdated { .. }) => return,
+            Err(error) => return tracing::warn!("{error}"),
+        }
+        for new in &status.conditions {
+            let old = resource.status.as_ref().and_then(|old| old.condition(&new.kind));
+            if old.is_some_and(|old| old.reason == new.reason) {
+                continue;
+            }
+            let alarming = match &*new.kind {
+                "Healthy" => new.status == ConditionStatus::False,
+                "NodeRemovalBlocked" => new.status == ConditionStatus::True,
+                "Remediating" => Wait::NEEDS_A_PERSON.contains(&&*new.reason),
+                _ => false,
+            };
+            if alarming {
+                self.event(resource, Severity::Warning, &new.reason, &new.message);
+            } else {
+                tracing::info!(condition = new.kind, reason = new.reason, "{}", new.message);
+            }
+        }
+    }
+
+    fn event(&self, about: &SlurmControllerHealth, severity: Severity, reason: &str, note: &str) {
+        events::publish(&self.context, about.object_ref(&()), severity, reason, note);
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.context.metrics.forget(&self.id);
+    }
+}

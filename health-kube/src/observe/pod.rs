@@ -1,0 +1,118 @@
+//! Finding the slurmctld pod and its container.
+
+use std::net::SocketAddr;
+
+use health_core::{Obstacle, PodRef, Spec, Taint};
+use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
+use kube::ResourceExt;
+use kube::api::ListParams;
+
+use super::scheduling::tolerates;
+use crate::api::{Result, call};
+use crate::context::Context;
+use crate::probe::Aim;
+use crate::taints::as_node_taint;
+
+/// Matches Slinky's pod (`slurmctld`) and Soperator's (`slurmcluster`), but not its placeholders.
+const DISCOVERY: &str = "app.kubernetes.io/name in (slurmctld,slurmcluster),\
+    app.kubernetes.io/component=controller,slurm.nebius.ai/controller-type!=placeholder";
+const DEFAULT_CONTAINER: &str = "slurmctld";
+/// Enough to show the user what a wide selector matches.
+const MAX_PODS: u32 = 5;
+
+pub(super) async fn find(context: &Context, namespace: &str, spec: &Spec) -> Result<Vec<Pod>> {
+    let labels = match spec.target.as_ref().and_then(|target| target.selector.as_ref()) {
+        Some(selector) => {
+            let pairs = selector.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
+            pairs.collect::<Vec<_>>().join(",")
+        }
+        None => DISCOVERY.to_owned(),
+    };
+    let params = ListParams::default().labels(&labels).limit(MAX_PODS);
+    Ok(call("list pods", context.within::<Pod>(namespace).list(&params)).await?.items)
+}
+
+/// The pod, and the container in it that runs slurmctld.
+pub(super) struct Slurmctld<'a> {
+    pub(super) pod: &'a Pod,
+    pub(super) spec: &'a PodSpec,
+    pub(super) container: &'a Container,
+}
+
+impl<'a> Slurmctld<'a> {
+    pub(super) fn new(pod: &'a Pod, health: &Spec) -> std::result::Result<Self, Obstacle> {
+        let named = health.target.as_ref().and_then(|target| target.container.as_deref());
+        let name = named.unwrap_or(DEFAULT_CONTAINER);
+        let found = pod.spec.as_ref().and_then(|spec| {
+            let container = match &*spec.containers {
+                [only] if named.is_none() => only,
+                all => all.iter().find(|container| container.name == name)?,
+            };
+            Some(Self { pod, spec, container })
+        });
+        found.ok_or_else(|| {
+            let pod = pod.name_any();
+            let message = format!("pod {pod} has no container '{name}': set spec.target.container");
+            Obstacle::InvalidSpec(message)
+        })
+    }
+
+    pub(super) fn namespace(&self) -> String {
+        self.pod.namespace().unwrap_or_default()
+    }
+
+    pub(super) fn describe(&self) -> health_core::Pod {
+        let Self { pod, spec, container } = self;
+        // OpenKruise's kind has the same name, and the same guarantee.
+        let owner = pod.owner_references().iter().find(|owner| owner.kind == "StatefulSet");
+        let mut conditions =
+            pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or(0);
+        health_core::Pod {
+            id: self.id(),
+            stateful_set: owner.map(|owner| owner.uid.clone()),
+            node: spec.node_name.clone(),
+            container: self.state(),
+            terminating: (pod.metadata.deletion_timestamp.as_ref())
+                .map(|_| u32::try_from(grace).unwrap_or(u32::MAX)),
+            has_finalizers: !pod.finalizers().is_empty(),
+            ready: conditions.any(|each| each.type_ == "Ready" && each.status == "True"),
+            high_priority: spec.priority.is_some_and(|priority| priority > 0),
+            has_liveness_probe: container.liveness_probe.is_some(),
+            tolerates_keep_off: tolerates(spec, &as_node_taint(Taint::KeepOff)),
+        }
+    }
+
+    /// What to probe, once the pod has a node.
+    pub(super) fn aim(&self, service: Option<SocketAddr>) -> Option<Aim> {
+        self.spec.node_name.as_ref()?;
+        let address = self.pod.status.as_ref().and_then(|status| status.pod_ip.as_ref());
+        Some(Aim {
+            namespace: self.namespace(),
+            pod: self.id(),
+            container: self.container.name.clone(),
+            state: self.state(),
+            address: address.and_then(|address| address.parse().ok()),
+            service,
+        })
+    }
+
+    fn id(&self) -> PodRef {
+        PodRef { name: self.pod.name_any(), uid: self.pod.uid().unwrap_or_default() }
+    }
+
+    fn state(&self) -> health_core::Container {
+        let mut statuses =
+            self.pod.status.iter().flat_map(|pod| pod.container_statuses.iter().flatten());
+        let Some(status) = statuses.find(|status| status.name == self.container.name) else {
+            return health_core::Container::Waiting;
+        };
+        let running = status.state.as_ref().is_some_and(|state| state.running.is_some());
+        let mut states = status.state.iter().chain(&status.last_state);
+        match &status.container_id {
+            Some(id) if running => health_core::Container::Running(id.clone()),
+            _ if states.any(|state| state.terminated.is_some()) => health_core::Container::Exited,
+            _ => health_core::Container::Waiting,
+        }
+    }
+}

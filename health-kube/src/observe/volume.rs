@@ -1,0 +1,105 @@
+//! The volume that holds StateSaveLocation.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use health_core::{SlurmConfig, StateVolume};
+use k8s_openapi::api::core::v1::{
+    NodeSelector, PersistentVolume, PersistentVolumeClaim, PersistentVolumeSpec, Volume,
+};
+use k8s_openapi::api::storage::v1::VolumeAttachment;
+use ring::digest::{SHA256, digest};
+
+use super::pod::Slurmctld;
+use crate::api::{Result, call};
+use crate::context::Context;
+
+pub(super) struct State {
+    pub(super) volume: StateVolume,
+    /// The nodes that can mount it, unless all can.
+    pub(super) reach: Option<NodeSelector>,
+}
+
+pub(super) async fn find(
+    context: &Context,
+    slurmctld: &Slurmctld<'_>,
+    config: Option<&SlurmConfig>,
+) -> Result<State> {
+    let plain = |volume| Ok(State { volume, reach: None });
+    let Some(config) = config else { return plain(StateVolume::Unknown) };
+    let claim = match mounted_at(slurmctld, Path::new(&config.state_directory)) {
+        Some(Volume { persistent_volume_claim: Some(claim), .. }) => &claim.claim_name,
+        Some(Volume { host_path: Some(_), .. }) => return plain(StateVolume::NodeLocal),
+        Some(Volume { nfs: Some(_), .. } | Volume { cephfs: Some(_), .. }) => {
+            return plain(StateVolume::Shared);
+        }
+        _ => return plain(StateVolume::Ephemeral),
+    };
+    let claims = context.within::<PersistentVolumeClaim>(&slurmctld.namespace());
+    let claim = call("get persistentvolumeclaims", claims.get_opt(claim)).await?;
+    let Some(name) = claim.and_then(|claim| claim.spec?.volume_name) else {
+        return plain(StateVolume::Unknown);
+    };
+    let volumes = context.cluster::<PersistentVolume>();
+    let volume = call("get persistentvolumes", volumes.get_opt(&name)).await?;
+    match volume.and_then(|volume| volume.spec).zip(slurmctld.spec.node_name.as_ref()) {
+        Some((spec, node)) => Ok(State {
+            volume: classify(context, &spec, node).await?,
+            reach: spec.node_affinity.and_then(|affinity| affinity.required),
+        }),
+        None => plain(StateVolume::Unknown),
+    }
+}
+
+pub(super) async fn attachment(context: &Context, name: &str) -> Result<Option<VolumeAttachment>> {
+    call("get volumeattachments", context.cluster().get_opt(name)).await
+}
+
+fn mounted_at<'a>(slurmctld: &Slurmctld<'a>, directory: &Path) -> Option<&'a Volume> {
+    let mounts = slurmctld.container.volume_mounts.iter().flatten();
+    let above = mounts.filter(|mount| directory.starts_with(&mount.mount_path));
+    let mount = above.max_by_key(|mount| Path::new(&mount.mount_path).components().count())?;
+    slurmctld.spec.volumes.iter().flatten().find(|volume| volume.name == mount.name)
+}
+
+async fn classify(
+    context: &Context,
+    spec: &PersistentVolumeSpec,
+    node: &str,
+) -> Result<StateVolume> {
+    if spec.host_path.is_some() || spec.local.is_some() || is_pinned_to(spec, node) {
+        return Ok(StateVolume::NodeLocal);
+    }
+    let Some(csi) = &spec.csi else { return Ok(StateVolume::Shared) };
+    let name = attachment_name(&csi.volume_handle, &csi.driver, node);
+    if attachment(context, &name).await?.is_none() {
+        return Ok(StateVolume::Shared);
+    }
+    let single_node = spec.access_modes.iter().flatten().all(|mode| !mode.ends_with("Many"));
+    Ok(StateVolume::Attached { driver: csi.driver.clone(), attachment: name, single_node })
+}
+
+/// As the volumes of local-disk CSI drivers are.
+fn is_pinned_to(spec: &PersistentVolumeSpec, node: &str) -> bool {
+    let required = spec.node_affinity.as_ref().and_then(|affinity| affinity.required.as_ref());
+    required.is_some_and(|selector| {
+        selector.node_selector_terms.iter().all(|term| {
+            let mut rules = term.match_expressions.iter().chain(&term.match_fields).flatten();
+            rules.any(|rule| {
+                let only = rule.values.as_deref().filter(|values| values.len() == 1);
+                let names_a_node =
+                    |only: &[String]| only == [node] || rule.key.ends_with("/hostname");
+                rule.operator == "In" && only.is_some_and(names_a_node)
+            })
+        })
+    })
+}
+
+/// The name that Kubernetes gives it, which saves listing every attachment in the cluster.
+fn attachment_name(handle: &str, driver: &str, node: &str) -> String {
+    let hash = digest(&SHA256, format!("{handle}{driver}{node}").as_bytes());
+    hash.as_ref().iter().fold("csi-".to_owned(), |mut name, byte| {
+        let _ = write!(name, "{byte:02x}");
+        name
+    })
+}

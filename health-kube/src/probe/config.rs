@@ -1,0 +1,60 @@
+//! Reading the container's slurm.conf, and the files that it includes.
+
+use health_core::{ConfigReader, Obstacle, ProbeReport, SlurmConfig};
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
+
+use super::Errand;
+use super::exec::Shell;
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const FIND: &str = r#"
+for program in timeout cat readlink; do
+    command -v $program >/dev/null || { echo "$program" && exit; }
+done
+exec timeout -s KILL 20 sh -c 'for file; do [ -e "$file" ] && echo "$file" && exit; done; true' \
+    find "${SLURM_CONF:-/etc/slurm/slurm.conf}" /etc/slurm-llnl/slurm.conf /usr/local/etc/slurm.conf
+"#;
+const READ: &str = r#"exec timeout -s KILL 20 cat -- "$1""#;
+const RESOLVE: &str = r#"timeout -s KILL 5 readlink -f -- "$1" || printf '%s\n' "$1""#;
+
+/// Unless it is `needed`, a failure is no obstacle: slurm.conf may be on a share that hangs.
+pub(super) async fn refresh(shell: Shell, needed: bool, errand: Errand) {
+    let late = || Err(Obstacle::CannotProbe("slurm.conf could not be read in time".into()));
+    match timeout(errand.late_timeout, read(&shell)).await.unwrap_or_else(|_| late()) {
+        Ok(config) => errand.report(ProbeReport::Configured(config)),
+        Err(obstacle) if needed => errand.report(ProbeReport::Obstructed(obstacle)),
+        Err(obstacle) => tracing::debug!("keeping the last slurm.conf: {obstacle}"),
+    }
+}
+
+async fn read(shell: &Shell) -> Result<SlurmConfig, Obstacle> {
+    let path = match output(shell, FIND, "").await?.trim_end() {
+        "" => return Err(Obstacle::CannotProbe("no slurm.conf: set SLURM_CONF in the pod".into())),
+        path if path.contains('/') => path.to_owned(),
+        program => return Err(Obstacle::MissingProgram(program.to_owned())),
+    };
+    let mut reader = ConfigReader::new(&path);
+    while let Some(path) = reader.next_file()? {
+        let text = output(shell, READ, &path).await.map_err(|obstacle| match obstacle {
+            Obstacle::CannotProbe(why) => Obstacle::CannotProbe(format!("reading {path}: {why}")),
+            other => other,
+        });
+        reader.feed(&text?);
+    }
+    let mut config = reader.finish()?;
+    let resolved = output(shell, RESOLVE, &config.state_directory).await?;
+    resolved.trim_end().clone_into(&mut config.state_directory);
+    Ok(config)
+}
+
+async fn output(shell: &Shell, script: &str, argument: &str) -> Result<String, Obstacle> {
+    let mut script = shell.start(script, &[argument.to_owned()], MAX_FILE_BYTES + 1).await?;
+    let mut bytes = Vec::new();
+    let read = script.output.read_to_end(&mut bytes).await;
+    if read.map_err(|error| Obstacle::CannotProbe(error.to_string()))? as u64 > MAX_FILE_BYTES {
+        return Err(Obstacle::CannotProbe("it is over 4 MiB: split it with Include".into()));
+    }
+    script.finish().await?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

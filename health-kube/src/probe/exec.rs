@@ -1,0 +1,71 @@
+//! Running a shell script in the slurmctld container.
+
+use health_core::Obstacle;
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
+use kube::api::{AttachParams, AttachedProcess};
+use tokio::io::{AsyncBufRead, AsyncReadExt, BufReader};
+
+use super::Aim;
+use crate::api::{ApiError, classify};
+use crate::context::Context;
+
+#[derive(Clone)]
+pub(super) struct Shell {
+    pods: Api<Pod>,
+    pod: String,
+    container: String,
+}
+
+/// A running script. Dropping it does not end the script, so each must end by itself.
+pub(super) struct Script {
+    process: AttachedProcess,
+    pub(super) output: Box<dyn AsyncBufRead + Send + Unpin>,
+}
+
+impl Shell {
+    pub(super) fn new(context: &Context, aim: &Aim) -> Self {
+        let (pod, container) = (aim.pod.name.clone(), aim.container.clone());
+        Self { pods: context.within(&aim.namespace), pod, container }
+    }
+
+    /// The arguments reach the script as `$1` and so on, and are never parsed by the shell.
+    /// Output past `max_bytes` is cut off. The caller sets the deadline.
+    pub(super) async fn start(
+        &self,
+        script: &str,
+        arguments: &[String],
+        max_bytes: u64,
+    ) -> Result<Script, Obstacle> {
+        let command =
+            ["sh", "-c", script, "probe"].into_iter().chain(arguments.iter().map(|a| &**a));
+        let params = AttachParams::default().container(&self.container).stderr(false);
+        let process = self.pods.exec(&self.pod, command.collect::<Vec<_>>(), &params).await;
+        let mut process = process.map_err(|error| match classify("create pods/exec", error) {
+            error @ ApiError::Forbidden { .. } => error.into(),
+            error => Obstacle::CannotProbe(error.to_string()),
+        })?;
+        let stdout = process.stdout().ok_or_else(|| Obstacle::CannotProbe("no output".into()))?;
+        Ok(Script { process, output: Box::new(BufReader::new(stdout.take(max_bytes))) })
+    }
+}
+
+impl Script {
+    /// How it ended. Call it once the output has.
+    pub(super) async fn finish(mut self) -> Result<(), Obstacle> {
+        let status = match self.process.take_status() {
+            Some(status) => status.await,
+            None => None,
+        };
+        match status {
+            Some(status) if status.status.as_deref() == Some("Success") => Ok(()),
+            status => Err(match status.and_then(|status| status.message) {
+                Some(why) if why.contains("executable file") => {
+                    Obstacle::MissingProgram("sh".into())
+                }
+                Some(why) => Obstacle::CannotProbe(why),
+                None => Obstacle::CannotProbe("the connection was lost".into()),
+            }),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! `scontrol ping` and `sinfo`, run side by side in the container.
+
+use health_core::{Obstacle, Outcome, Probe, ProbeReport, SlurmConfig};
+use tokio::io::AsyncBufReadExt;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::Errand;
+use super::exec::{Script, Shell};
+
+const SCRIPT: &str = include_str!("slurm.sh");
+const MAX_OUTPUT_BYTES: u64 = 4096;
+/// Slurm complains about a longer MessageTimeout.
+const MAX_MESSAGE_SECONDS: u64 = 100;
+
+pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand) {
+    let seconds = errand.late_timeout.as_secs().max(1);
+    let private_config = config.for_loopback(seconds.min(MAX_MESSAGE_SECONDS));
+    let started = timeout(errand.timeout, start(&shell, [seconds.to_string(), private_config]));
+    let obstacle = match started.await {
+        Ok(Ok(script)) => return collect(script, &errand).await,
+        Ok(Err(obstacle)) => obstacle,
+        Err(_) => Obstacle::CannotProbe("the kubelet did not start them in time".into()),
+    };
+    errand.report(ProbeReport::Obstructed(obstacle));
+}
+
+/// Returns once the commands run, so that a slow API server or kubelet is not held against Slurm.
+async fn start(shell: &Shell, arguments: [String; 2]) -> Result<Script, Obstacle> {
+    let mut script = shell.start(SCRIPT, &arguments, MAX_OUTPUT_BYTES).await?;
+    let mut line = String::new();
+    // A line that cannot be read is left empty.
+    let _ = script.output.read_line(&mut line).await;
+    match line.trim_end().split_once(' ') {
+        Some(("started", _)) => Ok(script),
+        Some(("missing", program)) => Err(Obstacle::MissingProgram(program.to_owned())),
+        Some(("unwritable", place)) => Err(Obstacle::CannotProbe(format!("cannot write {place}"))),
+        _ => Err(script.finish().await.err().unwrap_or(Obstacle::CannotProbe("no output".into()))),
+    }
+}
+
+async fn collect(mut script: Script, errand: &Errand) {
+    let started = Instant::now();
+    let mut lines = (&mut script.output).lines();
+    let mut pending = vec![Probe::Ping, Probe::Sinfo];
+    let unanswered = loop {
+        match timeout_at(started + errand.timeout, lines.next_line()).await {
+            Ok(Ok(Some(line))) => {
+                let Some((probe, outcome)) = parse(&line) else { continue };
+                pending.retain(|&other| other != probe);
+                errand.report(ProbeReport::Result(probe, outcome));
+            }
+            Ok(_) => break Outcome::Unknown,
+            Err(_) => break Outcome::Fail,
+        }
+    };
+    pending.into_iter().for_each(|probe| errand.report(ProbeReport::Result(probe, unanswered)));
+
+    let deadline = started + errand.late_timeout;
+    while let Ok(Ok(Some(line))) = timeout_at(deadline, lines.next_line()).await {
+        if let Some((probe, Outcome::Pass)) = parse(&line) {
+            errand.report(ProbeReport::Result(probe, Outcome::Pass));
+        }
+    }
+}
+
+fn parse(line: &str) -> Option<(Probe, Outcome)> {
+    let (name, exit_code) = line.split_once(' ')?;
+    let probe = match name {
+        "ping" => Probe::Ping,
+        "sinfo" => Probe::Sinfo,
+        _ => return None,
+    };
+    let outcome = match exit_code {
+        "0" => Outcome::Pass,
+        "1" => Outcome::Fail,
+        // The command was killed, or never ran: that says nothing about slurmctld.
+        _ => Outcome::Unknown,
+    };
+    Some((probe, outcome))
+}

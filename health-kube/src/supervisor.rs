@@ -1,0 +1,83 @@
+//! Keeps one monitor running for every resource, so that none can delay another.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use kube::ResourceExt;
+use kube::core::PartialObjectMeta;
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{Config, Event, watcher};
+use tokio::sync::Notify;
+use tokio::task::JoinHandle;
+use tracing::Instrument;
+
+use crate::context::Context;
+use crate::crd::SlurmControllerHealth;
+use crate::monitor::{Monitor, ResourceId};
+
+/// Only metadata is watched, so a resource that cannot be read does not end the watch.
+type Metadata = PartialObjectMeta<SlurmControllerHealth>;
+
+/// A watch that a dead API server leaves hanging is replaced after about this long.
+const WATCH_SECONDS: u32 = 60;
+
+struct Running {
+    task: JoinHandle<()>,
+    edited: Arc<Notify>,
+    generation: Option<i64>,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+pub(crate) async fn supervise(context: &Arc<Context>) {
+    let config = Config::default().timeout(WATCH_SECONDS);
+    let mut events = pin!(watcher(context.watched::<Metadata>(), config).default_backoff());
+    let mut running = BTreeMap::<ResourceId, Running>::new();
+    let mut listed = BTreeSet::new();
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(Event::Init) => listed.clear(),
+            Ok(Event::InitApply(resource)) => {
+                listed.insert(id_of(&resource));
+                ensure(&mut running, &resource, context);
+            }
+            Ok(Event::InitDone) => running.retain(|id, _| listed.contains(id)),
+            Ok(Event::Apply(resource)) => ensure(&mut running, &resource, context),
+            Ok(Event::Delete(resource)) => drop(running.remove(&id_of(&resource))),
+            Err(error) => tracing::warn!(
+                "cannot watch slurmcontrollerhealths (is the CRD applied and allowed?): {error}"
+            ),
+        }
+    }
+}
+
+fn ensure(
+    running: &mut BTreeMap<ResourceId, Running>,
+    resource: &Metadata,
+    context: &Arc<Context>,
+) {
+    let (id, generation) = (id_of(resource), resource.metadata.generation);
+    let monitor = running.entry(id.clone()).or_insert_with(|| {
+        let edited = Arc::new(Notify::new());
+        let span = tracing::info_span!("monitor", resource = %id);
+        let monitor = Monitor::new(context.clone(), id).run(edited.clone());
+        Running { task: tokio::spawn(monitor.instrument(span)), edited, generation }
+    });
+    if std::mem::replace(&mut monitor.generation, generation) != generation {
+        monitor.edited.notify_one();
+    }
+}
+
+fn id_of(resource: &Metadata) -> ResourceId {
+    ResourceId {
+        namespace: resource.namespace().unwrap_or_default(),
+        name: resource.name_any(),
+        uid: resource.uid().unwrap_or_default(),
+    }
+}

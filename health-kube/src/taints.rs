@@ -1,0 +1,111 @@
+//! Our taints on nodes: putting them on, and taking them off even after their resource is gone.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use health_core::{NodeHistory, Taint, taints_to_lift};
+use k8s_openapi::api::core::v1::{Node, Taint as NodeTaint};
+use kube::api::{ListParams, Patch, PatchParams};
+use kube::{Resource, ResourceExt};
+use serde_json::json;
+
+use crate::api::{Result, call};
+use crate::context::{CONTROLLER, Context};
+use crate::crd::SlurmControllerHealth;
+use crate::events::{self, Severity};
+use crate::observe;
+
+/// On every node that has a taint of ours. Its value is the controller's namespace.
+const LABEL: &str = "health.slurm.io/tainted-by";
+const SWEEP_INTERVAL: Duration = Duration::from_secs(3);
+
+/// The value tells our out-of-service taint from an administrator's.
+pub(crate) fn as_node_taint(taint: Taint) -> NodeTaint {
+    NodeTaint {
+        key: taint.key().to_owned(),
+        value: Some(CONTROLLER.to_owned()),
+        effect: "NoSchedule".to_owned(),
+        time_added: None,
+    }
+}
+
+pub(crate) fn on(node: &Node) -> &[NodeTaint] {
+    node.spec.as_ref().and_then(|spec| spec.taints.as_deref()).unwrap_or_default()
+}
+
+pub(crate) fn ours(taints: &[NodeTaint]) -> Vec<Taint> {
+    let all = [Taint::KeepOff, Taint::OutOfService];
+    all.into_iter().filter(|&taint| taints.contains(&as_node_taint(taint))).collect()
+}
+
+pub(crate) async fn add(context: &Context, node: Node, taint: Taint) -> Result<()> {
+    let (new, mut taints) = (as_node_taint(taint), on(&node).to_vec());
+    if !taints.iter().any(|old| old.key == new.key && old.effect == new.effect) {
+        taints.push(new);
+    }
+    write(context, &node, &taints).await
+}
+
+pub(crate) async fn remove(context: &Context, node: Node, lifted: &[Taint]) -> Result<()> {
+    let mut taints = on(&node).to_vec();
+    taints.retain(|old| !lifted.iter().any(|&taint| *old == as_node_taint(taint)));
+    write(context, &node, &taints).await
+}
+
+/// The list is replaced as a whole, so the version guards other people's taints.
+async fn write(context: &Context, node: &Node, taints: &[NodeTaint]) -> Result<()> {
+    let owner = (!ours(taints).is_empty()).then_some(&context.home);
+    let patch = Patch::Merge(json!({
+        "metadata": {"resourceVersion": node.resource_version(), "labels": {LABEL: owner}},
+        "spec": {"taints": taints},
+    }));
+    let (nodes, params) = (context.cluster::<Node>(), PatchParams::default());
+    call("patch nodes", nodes.patch(&node.name_any(), &params, &patch)).await.map(drop)
+}
+
+/// Lifts our taints from nodes that are back, and that no failover is using.
+pub(crate) async fn lift_stale(context: &Context) {
+    let mut histories = BTreeMap::new();
+    loop {
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        if context.leadership.is_held()
+            && let Err(error) = sweep(context, &mut histories).await
+        {
+            tracing::warn!("{error}");
+        }
+    }
+}
+
+async fn sweep(context: &Context, histories: &mut BTreeMap<String, NodeHistory>) -> Result<()> {
+    let params = ListParams::default().labels(&format!("{LABEL}={}", context.home));
+    let tainted = call("list nodes", context.cluster::<Node>().list(&params)).await?.items;
+    histories.retain(|uid, _| tainted.iter().any(|node| node.metadata.uid.as_ref() == Some(uid)));
+    if tainted.is_empty() {
+        return Ok(());
+    }
+    // Read second: a failover is recorded before it taints, so none of these can be missed.
+    let (resources, all) = (context.watched::<SlurmControllerHealth>(), ListParams::default());
+    let resources = call("list slurmcontrollerhealths", resources.list(&all)).await?;
+    let failovers =
+        resources.iter().filter_map(|each| each.status.as_ref()?.journal.failover.as_ref());
+    let in_use: Vec<_> = failovers.map(|failover| &failover.node).collect();
+
+    for object in tainted {
+        let node = observe::node::describe(context, &object).await?;
+        let now = Instant::now();
+        let history =
+            histories.entry(node.id.uid.clone()).or_insert_with(|| NodeHistory::new(&node, now));
+        history.observe(&node, now);
+        let lifted = taints_to_lift(&node, history, now);
+        let due = !lifted.is_empty() || node.taints.is_empty();
+        if due && !in_use.contains(&&node.id) && context.leadership.is_held() {
+            let about = object.object_ref(&());
+            remove(context, object, &lifted).await?;
+            for taint in lifted {
+                let note = format!("lift {} from node {}", taint.key(), node.id.name);
+                events::publish(context, about.clone(), Severity::Normal, "NodeUntainted", &note);
+            }
+        }
+    }
+    Ok(())
+}
