@@ -1,0 +1,21 @@
+# exclusive: a ReadWriteOnce disk, attached to one node at a time, like a cloud's block device.
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata: {name: exclusive.lab}
+spec: {attachRequired: true}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: exclusive}
+provisioner: exclusive.lab
+---
+# shared: every node can always write it, like NFS.
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata: {name: shared.lab}
+spec: {attachRequired: false}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: shared}
+provisioner: shared.lab
