@@ -211,7 +211,10 @@ mod tests {
             ("/etc/a.conf", "SlurmctldPort=1\nInclude /other/b.conf"),
             ("/other/b.conf", "StateSaveLocation=/b"),
         ]);
-        assert_eq!(config.map(|config| (config.port, config.state_directory)), Ok((2, "/b".into())));
+        assert_eq!(
+            config.map(|config| (config.port, config.state_directory)),
+            Ok((2, "/b".into()))
+        );
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! The `SlurmControllerHealth` kind.
 
+#![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
+
 use health_core::{Spec, Status};
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;

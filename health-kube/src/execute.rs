@@ -86,7 +86,8 @@ impl Executor<'_> {
 
     async fn start_job(&self, name: &str, cron_job: &str, node: &NodeRef) -> Result<()> {
         let cron_jobs = self.context.within::<CronJob>(&self.namespace());
-        let template = call("get cronjobs", cron_jobs.get(cron_job)).await?.spec.job_template;
+        let cron_job = call("get cronjobs", cron_jobs.get(cron_job)).await?;
+        let template = cron_job.spec.unwrap_or_default().job_template;
         let mut spec = template.spec.unwrap_or_default();
         spec.ttl_seconds_after_finished =
             spec.ttl_seconds_after_finished.max(Some(JOB_TTL_SECONDS));

@@ -103,7 +103,10 @@ fn while_running(node: &Node, situation: &Situation) -> Finding {
     }
     if let Some(obstacle) = &seen.probe_obstacle {
         return Err(match history.nodes.get(&node.id.uid) {
-            Some(node) if seen.tcp.last == Outcome::Fail && matches!(obstacle, Obstacle::CannotProbe(_)) => {
+            Some(node)
+                if seen.tcp.last == Outcome::Fail
+                    && matches!(obstacle, Obstacle::CannotProbe(_)) =>
+            {
                 let until = node.quiet_since() + spec.nodes.silence_timeout.get();
                 Wait::NodeQuiet { until: now.date_of(until) }
             }

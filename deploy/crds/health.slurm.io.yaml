@@ -1,0 +1,662 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: slurmcontrollerhealths.health.slurm.io
+spec:
+  group: health.slurm.io
+  names:
+    kind: SlurmControllerHealth
+    plural: slurmcontrollerhealths
+    shortNames:
+    - sch
+    singular: slurmcontrollerhealth
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].status
+      name: Healthy
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="FailoverReady")].reason
+      name: Failover
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Remediating")].reason
+      name: State
+      type: string
+    - jsonPath: .status.consecutiveFailures
+      name: Failures
+      type: integer
+    - jsonPath: .status.podName
+      name: Pod
+      type: string
+    - jsonPath: .status.nodeName
+      name: Node
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.remediation
+      name: Mode
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Remediating")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Watches one slurmctld, and restarts or moves it when it fails.
+        properties:
+          spec:
+            description: How one slurmctld is watched, and what may be done when it fails.
+            properties:
+              checkInterval:
+                default: 15s
+                description: Time between checks while all is well.
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 500ms, 15s or 1h30m
+                  rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+              failureThreshold:
+                default: 3
+                description: Failures in a row before anything is done.
+                format: uint32
+                maximum: 1000.0
+                minimum: 1.0
+                type: integer
+              fencing:
+                default:
+                  exclusiveDrivers: []
+                description: What makes it safe to force-delete the pod from a node that does not answer.
+                properties:
+                  exclusiveDrivers:
+                    default: []
+                    description: CSI drivers whose detach cuts the old node off from a ReadWriteOnce volume.
+                    items:
+                      type: string
+                    maxItems: 16
+                    type: array
+                  powerOffCronJob:
+                    description: >-
+                      A suspended CronJob in this namespace whose Job powers off the node
+                      $FLURM_NODE_NAME.
+                    maxLength: 52
+                    nullable: true
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                type: object
+              lateAnswerTimeout:
+                default: 30s
+                description: An answer that comes within this long still ends the run of failures.
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 500ms, 15s or 1h30m
+                  rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+              nodes:
+                default:
+                  cooldown: 30m
+                  cutOffTimeout: 10s
+                  handOver:
+                    conditions:
+                    - reason: NodeDraining
+                      type: SoperatorChecksNodeMaintenance
+                    silentNodeConditions:
+                    - reason: NodeDrained
+                      type: SlurmNodeDrain
+                  maxRemovals: 2
+                  removal: HandOver
+                  silenceTimeout: 15s
+                  window: 24h
+                description: Declaring a node failed, and removing it.
+                properties:
+                  cooldown:
+                    default: 30m
+                    description: Time between two removals.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  cutOffTimeout:
+                    default: 10s
+                    description: How long the Service may drop a slurmctld that still runs on a silent node.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  handOver:
+                    default:
+                      conditions:
+                      - reason: NodeDraining
+                        type: SoperatorChecksNodeMaintenance
+                      silentNodeConditions:
+                      - reason: NodeDrained
+                        type: SlurmNodeDrain
+                    description: >-
+                      The conditions that ask another operator to remove a node. By default,
+                      soperatorchecks'.
+                    properties:
+                      conditions:
+                        default:
+                        - reason: NodeDraining
+                          type: SoperatorChecksNodeMaintenance
+                        description: Set to True on every failed node.
+                        items:
+                          description: A Node condition to set to True.
+                          properties:
+                            reason:
+                              description: Its reason.
+                              maxLength: 128
+                              minLength: 1
+                              type: string
+                            type:
+                              description: Its type.
+                              maxLength: 316
+                              minLength: 1
+                              type: string
+                              x-kubernetes-validations:
+                              - message: the Ready condition belongs to the kubelet
+                                rule: self != 'Ready'
+                          required:
+                          - reason
+                          - type
+                          type: object
+                        maxItems: 8
+                        minItems: 1
+                        type: array
+                      silentNodeConditions:
+                        default:
+                        - reason: NodeDrained
+                          type: SlurmNodeDrain
+                        description: Also set on a silent node, in place of the agent that can no longer run there.
+                        items:
+                          description: A Node condition to set to True.
+                          properties:
+                            reason:
+                              description: Its reason.
+                              maxLength: 128
+                              minLength: 1
+                              type: string
+                            type:
+                              description: Its type.
+                              maxLength: 316
+                              minLength: 1
+                              type: string
+                              x-kubernetes-validations:
+                              - message: the Ready condition belongs to the kubelet
+                                rule: self != 'Ready'
+                          required:
+                          - reason
+                          - type
+                          type: object
+                        maxItems: 8
+                        type: array
+                    type: object
+                  maxRemovals:
+                    default: 2
+                    description: >-
+                      Removals allowed in one window. One more blocks all removals until a manual
+                      reset.
+                    format: uint32
+                    maximum: 100.0
+                    minimum: 1.0
+                    type: integer
+                  removal:
+                    default: HandOver
+                    description: "What becomes of a failed node: HandOver, Delete or Keep."
+                    enum:
+                    - HandOver
+                    - Delete
+                    - Keep
+                    type: string
+                  silenceTimeout:
+                    default: 15s
+                    description: How long the node must be NotReady, or its Lease not renewed.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  window:
+                    default: 24h
+                    description: The sliding window of maxRemovals.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                type: object
+                x-kubernetes-validations:
+                - message: silenceTimeout must be at least 12s, as a healthy kubelet renews only every 10s
+                  rule: duration(self.silenceTimeout) >= duration('12s')
+                - message: cooldown must not be longer than window
+                  rule: duration(self.cooldown) <= duration(self.window)
+              paused:
+                default: false
+                description: Keep probing, but change nothing.
+                type: boolean
+              probeTimeout:
+                default: 5s
+                description: A probe with no answer after this long counts as a failure.
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 500ms, 15s or 1h30m
+                  rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+              pulseInterval:
+                default: 2s
+                description: >-
+                  Time between bare connections, whose failure brings the next check forward. 0s
+                  for none.
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 500ms, 15s or 1h30m
+                  rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+              remediation:
+                default: Node
+                description: "How far remediation may go: Observe, Pod or Node."
+                enum:
+                - Observe
+                - Pod
+                - Node
+                type: string
+              restarts:
+                default:
+                  gracePeriod: 5s
+                  limit: 5
+                  perNode: 2
+                  terminatingTimeout: 30s
+                  window: 1h
+                description: Deleting the pod.
+                properties:
+                  gracePeriod:
+                    default: 5s
+                    description: >-
+                      Time for a live slurmctld to save its state. 0s acts as 1s, the least that
+                      waits for its end.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  limit:
+                    default: 5
+                    description: Restarts and failovers allowed in one window.
+                    format: uint32
+                    maximum: 100.0
+                    minimum: 1.0
+                    type: integer
+                  perNode:
+                    default: 2
+                    description: Restarts that did not help before the next one moves to another node.
+                    format: uint32
+                    maximum: 100.0
+                    minimum: 1.0
+                    type: integer
+                  terminatingTimeout:
+                    default: 30s
+                    description: A pod that is still there this long after its grace period has a failed node.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  window:
+                    default: 1h
+                    description: The sliding window of the limit.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                type: object
+                x-kubernetes-validations:
+                - message: window must be at least 1s
+                  rule: duration(self.window) >= duration('1s')
+              retryInterval:
+                default: 5s
+                description: Time between checks after a failure.
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 500ms, 15s or 1h30m
+                  rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+              stallTimeout:
+                default: 2m
+                description: >-
+                  How long sinfo may fail while ping answers, as it does when the state disk
+                  stalls.
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 500ms, 15s or 1h30m
+                  rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+              startupTimeout:
+                default: 5m
+                description: How long a new container may take to give its first answer.
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 500ms, 15s or 1h30m
+                  rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+              target:
+                description: The slurmctld pod. By default it is found by the labels of Soperator or Slinky.
+                nullable: true
+                properties:
+                  container:
+                    description: By default the container named slurmctld, or else the only one.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  selector:
+                    description: Must match exactly one pod in the resource's namespace.
+                    nullable: true
+                    properties:
+                      matchLabels:
+                        additionalProperties:
+                          pattern: ^[A-Za-z0-9._-]{0,63}$
+                          type: string
+                        description: Labels that the pod must all have.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must name a label, or it would match every pod
+                          rule: size(self) > 0
+                        - message: every key must be the name of a label
+                          rule: self.all(key, key.matches('^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$'))
+                    required:
+                    - matchLabels
+                    type: object
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: checkInterval must be at least 1s
+              rule: duration(self.checkInterval) >= duration('1s')
+            - message: retryInterval must be at least 1s
+              rule: duration(self.retryInterval) >= duration('1s')
+            - message: pulseInterval must be 0s, or at least 1s
+              rule: >-
+                duration(self.pulseInterval) == duration('0s') || duration(self.pulseInterval)
+                >= duration('1s')
+            - message: probeTimeout must be at least 1s
+              rule: duration(self.probeTimeout) >= duration('1s')
+            - message: lateAnswerTimeout must not be shorter than probeTimeout
+              rule: duration(self.lateAnswerTimeout) >= duration(self.probeTimeout)
+            - message: stallTimeout must not be shorter than probeTimeout
+              rule: duration(self.stallTimeout) >= duration(self.probeTimeout)
+          status:
+            description: The health of one slurmctld. A result that is not known is left out.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: Healthy, Monitoring, FailoverReady, Remediating and NodeRemovalBlocked.
+                items:
+                  description: A standard Kubernetes condition.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What it is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              consecutiveFailures:
+                default: 0
+                description: Checks that have failed in a row.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              failover:
+                description: The move off a failed node that is under way.
+                nullable: true
+                properties:
+                  attachment:
+                    description: The VolumeAttachment that ties the state to the node.
+                    nullable: true
+                    type: string
+                  fault:
+                    description: What was wrong.
+                    enum:
+                    - Unresponsive
+                    - Stalled
+                    - Crashing
+                    - RestartsFailing
+                    - StuckTerminating
+                    - NodeSilent
+                    - CutOff
+                    type: string
+                  fence:
+                    description: What stops the old slurmctld from writing.
+                    enum:
+                    - ExclusiveVolume
+                    - PowerOffJob
+                    nullable: true
+                    type: string
+                  node:
+                    description: The failed node.
+                    properties:
+                      name:
+                        description: The node's name.
+                        type: string
+                      uid:
+                        description: The node's UID.
+                        type: string
+                    required:
+                    - name
+                    - uid
+                    type: object
+                  pod:
+                    description: The pod that has to go.
+                    properties:
+                      name:
+                        description: The pod's name.
+                        type: string
+                      uid:
+                        description: The pod's UID.
+                        type: string
+                    required:
+                    - name
+                    - uid
+                    type: object
+                  time:
+                    description: When it was decided.
+                    format: date-time
+                    type: string
+                required:
+                - fault
+                - node
+                - pod
+                - time
+                type: object
+              kubeletHealthy:
+                description: Whether the node is Ready and renews its Lease.
+                nullable: true
+                type: boolean
+              lastPingCheck:
+                description: When scontrol ping last gave a result.
+                format: date-time
+                nullable: true
+                type: string
+              lastSinfoCheck:
+                description: When sinfo last gave a result.
+                format: date-time
+                nullable: true
+                type: string
+              nodeName:
+                description: The node of the slurmctld pod.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              overallHealthy:
+                description: True when ping and sinfo both answer, false when slurmctld is known to fail.
+                nullable: true
+                type: boolean
+              pingHealthy:
+                description: Whether scontrol ping answers in the pod.
+                nullable: true
+                type: boolean
+              podName:
+                description: The slurmctld pod.
+                nullable: true
+                type: string
+              probes:
+                description: What the probes have learned, kept for the next leader.
+                nullable: true
+                properties:
+                  armed:
+                    description: >-
+                      The probes that have passed. Until one has, its failure may be a wrong config
+                      or a firewall.
+                    items:
+                      description: A way of asking whether slurmctld answers.
+                      enum:
+                      - Ping
+                      - Sinfo
+                      - Tcp
+                      - Service
+                      type: string
+                    type: array
+                  config:
+                    description: What the probes took from slurm.conf.
+                    nullable: true
+                    properties:
+                      port:
+                        description: SlurmctldPort.
+                        format: uint16
+                        maximum: 65535.0
+                        minimum: 0.0
+                        type: integer
+                      settings:
+                        description: The lines that a client needs in order to be believed.
+                        items:
+                          type: string
+                        type: array
+                      stateDirectory:
+                        description: StateSaveLocation, with its symbolic links resolved.
+                        type: string
+                    required:
+                    - port
+                    - settings
+                    - stateDirectory
+                    type: object
+                  startedContainer:
+                    description: The last container that has answered, and so is past its start.
+                    nullable: true
+                    type: string
+                  workload:
+                    description: The UID of the StatefulSet.
+                    type: string
+                required:
+                - armed
+                - workload
+                type: object
+              restarts:
+                description: Recent restarts and failovers, oldest first.
+                items:
+                  description: A decision to replace one pod.
+                  properties:
+                    fault:
+                      description: What was wrong.
+                      enum:
+                      - Unresponsive
+                      - Stalled
+                      - Crashing
+                      - RestartsFailing
+                      - StuckTerminating
+                      - NodeSilent
+                      - CutOff
+                      type: string
+                    node:
+                      description: The pod's node.
+                      type: string
+                    pod:
+                      description: The pod.
+                      properties:
+                        name:
+                          description: The pod's name.
+                          type: string
+                        uid:
+                          description: The pod's UID.
+                          type: string
+                      required:
+                      - name
+                      - uid
+                      type: object
+                    recovered:
+                      description: Whether slurmctld has been healthy since.
+                      type: boolean
+                    time:
+                      description: When it was decided.
+                      format: date-time
+                      type: string
+                  required:
+                  - fault
+                  - node
+                  - pod
+                  - recovered
+                  - time
+                  type: object
+                type: array
+              serviceHealthy:
+                description: >-
+                  Whether slurmctld answers through its Service. A failure here never causes a
+                  restart.
+                nullable: true
+                type: boolean
+              sinfoHealthy:
+                description: Whether sinfo answers in the pod.
+                nullable: true
+                type: boolean
+              tcpHealthy:
+                description: Whether slurmctld answers on the pod's address.
+                nullable: true
+                type: boolean
+            type: object
+        required:
+        - spec
+        title: SlurmControllerHealth
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
