@@ -3,7 +3,7 @@
 
 LAB=$FLURM_ROOT/tests/kubernetes/lab/lab
 
-# Installs the lab while cargo builds. Arguments go to `cargo build`.
+# Installs the lab while cargo builds the controller. FLURM_PROFILE may be `release`.
 install_and_build() {
     # sudo resets PATH, and may ask for a password, which a background job cannot.
     FLURM_MICROMAMBA=${FLURM_MICROMAMBA:-$(command -v micromamba || true)}
@@ -11,17 +11,30 @@ install_and_build() {
     as_root true
     "$LAB" install &
     local installer=$!
-    cargo build --manifest-path "$FLURM_ROOT/Cargo.toml" --quiet "$@"
+    local profile=${FLURM_PROFILE:-debug}
+    # The whole workspace, so that what `cargo test --workspace` has compiled is used again.
+    cargo build --manifest-path "$FLURM_ROOT/Cargo.toml" --profile "${profile/debug/dev}" \
+        --workspace --bin slurm-health-controller
     wait $installer
 }
 
-# Brings up the lab that FLURM_KUBE_LAB names, with the controller's image, CRDs and roles.
-# It goes down when the calling script ends.
+# start_lab PURPOSE: gives a lab with the controller's image, CRDs and roles. Unless FLURM_KUBE_LAB
+# names one that is up, it is a new one, which goes down when the calling script ends.
 start_lab() {
-    say "starting the Kubernetes lab '$FLURM_KUBE_LAB'"
-    "$LAB" up $$
-    trap '"$LAB" down' EXIT
+    export FLURM_KUBE_LAB=${FLURM_KUBE_LAB:-$1-$$}
+    if ! "$LAB" is-up; then
+        say "starting the Kubernetes lab '$FLURM_KUBE_LAB'"
+        "$LAB" up $$
+        trap stop_lab EXIT
+    fi
     load_controller
+}
+
+# The logs are kept only after a failure.
+stop_lab() {
+    local status=$?
+    "$LAB" down
+    [ $status != 0 ] || as_root rm -rf "$("$LAB" dir)"
 }
 
 load_controller() {

@@ -26,6 +26,26 @@ impl Site {
         self.await_healthy();
     }
 
+    /// Like [`Site::watch`], with short timers wherever `spec` sets none.
+    pub fn watch_closely(&self, mut spec: Value) {
+        for (key, value) in [
+            ("retryInterval", "2s"),
+            ("probeTimeout", "3s"),
+            ("lateAnswerTimeout", "12s"),
+            ("checkInterval", "5s"),
+        ] {
+            if spec[key].is_null() {
+                spec[key] = value.into();
+            }
+        }
+        self.watch(spec);
+    }
+
+    /// Merges this into the spec of the site's `SlurmControllerHealth`.
+    pub fn change_spec(&self, change: Value) {
+        self.lab().patch(&self.health_path(), &json!({"spec": change}));
+    }
+
     /// The API path of the site's `SlurmControllerHealth`.
     pub fn health_path(&self) -> String {
         self.health_path_of(NAME)
@@ -50,8 +70,11 @@ impl Site {
     #[track_caller]
     pub fn await_healthy(&self) {
         wait_until("the status says healthy", || {
-            let status = self.status();
-            status["overallHealthy"] == true && status["failover"].is_null()
+            let resource = self.lab().get(&self.health_path());
+            let status = &resource["status"];
+            status["observedGeneration"] == resource["metadata"]["generation"]
+                && status["tcpHealthy"] == true
+                && condition(&resource, "Remediating")["reason"] == "Healthy"
         });
     }
 
@@ -76,6 +99,15 @@ impl Site {
         let mut events = self.lab().list(&self.path("apis/events.k8s.io/v1", query));
         events.sort_by_key(|event| text(&event["eventTime"]));
         events.iter().map(|event| (text(&event["reason"]), text(&event["note"]))).collect()
+    }
+
+    /// Waits for an Event with this reason, and gives how many there are.
+    #[track_caller]
+    pub fn await_event(&self, reason: &str) -> usize {
+        wait_for(&format!("the Event {reason}"), || {
+            Some(self.events().iter().filter(|(found, _)| found == reason).count())
+                .filter(|&n| n > 0)
+        })
     }
 
     /// How many slurmctld pods the StatefulSet has ever created.

@@ -55,7 +55,7 @@ impl From<&Value> for Pod {
     }
 }
 
-/// Describes a [`Site`]. By default: Slurm on an exclusive disk and two controller replicas, all on
+/// Describes a [`Site`]. By default: Slurm on an exclusive disk and one controller replica, all on
 /// the shared nodes.
 #[must_use]
 pub struct SiteBuilder {
@@ -142,7 +142,7 @@ impl Site {
             name: name.to_owned(),
             own_nodes: 0,
             storage: Some(Storage::Exclusive),
-            replicas: 2,
+            replicas: 1,
             controller_on_own_nodes: false,
             alone: false,
         }

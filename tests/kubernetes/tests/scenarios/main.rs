@@ -1,0 +1,9 @@
+//! What the controller does, and refrains from, on real Kubernetes. See `tests/kubernetes/run`.
+
+mod api_outage;
+mod bad_input;
+mod budgets;
+mod failover;
+mod restarts;
+mod restraint;
+mod soak;

@@ -1,0 +1,75 @@
+//! slurmctld fails on a healthy node.
+
+use kubernetes_lab::{DeleteTap, Site, wait_until};
+use serde_json::json;
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_sample_resource_gets_a_stopped_slurmctld_replaced() {
+    let site = Site::named("stopped").start();
+    site.apply(include_str!("../../manifests/sample.yaml"));
+    site.await_healthy();
+    let (queue, old, status) = (site.fill_queue(), site.slurmctld(), site.status());
+    assert_eq!([&status["podName"], &status["nodeName"]], [&old.name, &old.node]);
+    assert!(status["lastPingCheck"].is_string() && status["lastSinfoCheck"].is_string());
+    assert_eq!([&status["pingHealthy"], &status["sinfoHealthy"]], [true, true]);
+    assert_eq!(status["consecutiveFailures"], 0);
+
+    site.signal_slurmctld("STOP");
+
+    wait_until("the status counts the failures", || {
+        let status = site.status();
+        status["overallHealthy"] == false && status["consecutiveFailures"].as_u64() > Some(0)
+    });
+    site.await_replacement(&old);
+    assert_eq!(site.queue(), queue);
+    site.await_healthy();
+    assert_eq!(site.status()["restarts"][0]["fault"], "Unresponsive");
+    assert_eq!(site.await_event("PodDeleted"), 1);
+
+    let controller = site.leader();
+    assert_eq!(site.http(&controller, "/healthz").0, 200);
+    let (_, metrics) = site.http(&controller, "/metrics");
+    for line in [
+        r#"action="PodDeleted",result="success"} 1"#,
+        r#"type="Healthy",reason="Answering"} 1"#,
+        r#"probe="sinfo"} 1"#,
+    ] {
+        assert!(metrics.contains(line), "{line} is not in:\n{metrics}");
+    }
+    let table = site.kubectl(&["get", "sch"]).unwrap();
+    assert!(table.contains("FAILOVER") && table.contains("ctld-0"), "{table}");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_stopped_munged_gets_the_pod_replaced() {
+    let site = Site::named("munged").start();
+    site.watch_closely(json!({"remediation": "Pod"}));
+    let (queue, old) = (site.fill_queue(), site.slurmctld());
+
+    site.signal_munged("STOP");
+
+    site.await_replacement(&old);
+    assert_eq!(site.queue(), queue);
+    assert_eq!(site.status()["restarts"][0]["fault"], "Unresponsive");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_pod_replaced_between_decision_and_delete_is_not_deleted() {
+    let site = Site::named("replaced").controller_replicas(0).start();
+    let tap = DeleteTap::start(&site);
+    site.watch_closely(json!({}));
+    let old = site.slurmctld();
+    site.signal_slurmctld("STOP");
+    let delete = tap.await_delete();
+    assert_eq!(site.restarts(), 1, "the restart is recorded before it is done");
+
+    site.kubectl(&["delete", "pod", &old.name, "--grace-period=1", "--wait=false"]).unwrap();
+    let new = site.await_replacement(&old);
+
+    assert_eq!(tap.deliver(&delete), "HTTP/1.1 409");
+    site.await_healthy();
+    assert!(site.is_untouched(&new));
+}
