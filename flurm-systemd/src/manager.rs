@@ -142,6 +142,8 @@ impl Systemd for Manager {
     }
 
     fn isolate(&self, target: &str) -> PortResult<()> {
+        // Until then systemd has the name default.target on two units, and refuses to load this one.
+        self.bus.reload()?;
         self.bus.start(target, Mode::Isolate)?.wait()?;
         if self.is_active(target)? {
             return Ok(());

@@ -88,7 +88,9 @@ impl Goal {
 
     fn is_reached(&self, node: &Node, now: Timestamp) -> bool {
         let record = &node.record;
-        let serves = record.site_drain().is_some() || !record.is_closed();
+        // Slurm starts no job on a node that it has just opened until the node has answered a ping.
+        let is_open = !record.is_closed() && !record.has_state("NOT_RESPONDING");
+        let serves = record.site_drain().is_some() || is_open;
         let is_there =
             node.place == self.place || (self.place.is_none() && node.place == node.home);
         is_there

@@ -173,6 +173,14 @@ impl Host {
         self.ok("systemctl start flurm-check.service && systemctl start flurm-check.service");
     }
 
+    /// Waits until the agent has nothing left to look at again, so that only the timer is due.
+    #[track_caller]
+    pub fn wait_idle(&self) {
+        let busy =
+            "--state=active,activating,deactivating 'flurm-alarm*' flurm-{check,wake}.service";
+        self.wait_ok(&format!("bash -c \"! systemctl list-units -q {busy} | grep .\""));
+    }
+
     /// Starts a move check as the timer would, without waiting for it.
     #[track_caller]
     pub fn start_check(&self) {

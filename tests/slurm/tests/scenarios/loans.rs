@@ -12,6 +12,7 @@ const DAY: u64 = 24 * 3600;
 /// Asserts the three lines of the specification, the third against systemd's own schedule.
 #[track_caller]
 fn assert_status(node: &Host, cluster: &str, pending: &str) {
+    node.wait_idle();
     let status = node.status();
     assert_eq!(status.len(), 3, "{status:?}");
     assert_eq!(status[..2], [&format!("Current cluster {cluster}"), pending]);
@@ -35,7 +36,6 @@ fn the_walk_through_gives_the_specified_output() {
         .start();
     let n1 = lab.host("n1");
     let boot = n1.boot_id();
-    n1.check();
     assert_status(&n1, "offline", "No pending moves");
 
     let said = lab.login().ok("flurm-reserve_nodes -p xyz -c online -n 1 -d 3");
@@ -57,7 +57,6 @@ fn the_walk_through_gives_the_specified_output() {
     n1.start_check();
     n1.wait_rebooted(&boot);
     lab.online().wait_open("n1");
-    n1.check();
     let end = local_time(&n1, trigger.end.unwrap());
     assert_status(&n1, "online", &format!("Moving to cluster=offline and partition=main at {end}"));
     assert_eq!(Some(lab.online().only_reservation().start), trigger.end);

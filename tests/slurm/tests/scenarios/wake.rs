@@ -28,7 +28,7 @@ fn a_flood_costs_at_most_a_check_a_second_and_leaves_the_socket_working() {
         .file("n1", "/etc/systemd/system/flurm-check.service.d/count.conf", COUNT_CHECKS)
         .start();
     let (login, n1) = (lab.login(), lab.host("n1"));
-    n1.check();
+    n1.wait_idle();
 
     let started = Instant::now();
     n1.write("/shared/checks", "");
@@ -59,7 +59,7 @@ fn with_the_port_blocked_the_timer_does_the_move() {
 fn an_idle_check_logs_nothing_and_leaves_nothing_running() {
     let lab = Lab::builder().flurm_toml(SLOW_TIMER).start();
     let n1 = lab.host("n1");
-    n1.check();
+    n1.wait_idle();
     let said = "journalctl --sync; journalctl -q -o cat _SYSTEMD_UNIT=flurm-check.service";
     let before = n1.ok(said);
 
