@@ -93,6 +93,8 @@ pub(super) struct Leftover {
 pub(super) enum Thing {
     Reservation(Booking),
     Record(ClusterId),
+    /// The record that is made, and deleted again, to have Slurm rebuild its partitions.
+    Placeholder(ClusterId),
 }
 
 /// An arrival that missed its deadline.

@@ -188,6 +188,12 @@ impl Controller {
         }
     }
 
+    /// An administrator deletes the node's reservations, jobs and record.
+    pub fn forget_node(&mut self) {
+        (self.tables, self.job) = (Rc::default(), None);
+        self.save();
+    }
+
     pub fn start(&mut self) {
         (self.down_until, self.silent_since) = (None, None);
         Rc::make_mut(&mut self.tables).rebuild_partitions(&self.conf.partitions);

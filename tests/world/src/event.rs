@@ -3,7 +3,7 @@
 use flurm_core::Span;
 use flurm_core::slurm::{Change, Reservation};
 
-use crate::promises::{SITE_REASON, SiteDrain};
+use crate::promises::{Claim, SITE_REASON};
 use crate::{Section, World};
 
 pub(crate) const SITE_RESERVATION: &str = "maintenance";
@@ -96,7 +96,7 @@ impl World {
             Event::Drain(section) => {
                 let drain = Change::Drain(self.node.clone(), SITE_REASON.into());
                 if self.write_for_good(section, &drain) {
-                    self.ledger.drain = Some(SiteDrain { section, seen: false });
+                    self.ledger.drain = Some(Claim { section, seen: false });
                 }
             }
             Event::Reserve(section) => {
@@ -104,7 +104,7 @@ impl World {
                 let nodes = vec![self.node.clone()];
                 let new = Reservation::new(SITE_RESERVATION.into(), nodes, start, end);
                 if self.write_for_good(section, &Change::CreateReservation(new)) {
-                    self.ledger.reserved_in = Some(section);
+                    self.ledger.reservation = Some(Claim { section, seen: false });
                 }
             }
             Event::RestartSlurmd => {
@@ -121,8 +121,6 @@ impl World {
             Event::DamageState => {
                 self.machine.state = Some(b"{\"version\": 1, \"pha".as_slice().into());
                 self.ledger.state_was_lost = true;
-                // Slurm 22.05 forgets the reason of a parked record, so this was the only copy.
-                self.ledger.drain.iter_mut().for_each(|drain| drain.seen = false);
             }
             Event::Outage(section, seconds) => self.stop_controller(section, seconds),
             Event::Amnesia(section, changes, seconds) => {

@@ -13,6 +13,7 @@ use flurm_core::slurm::{Change, Job, NodeRecord, Partition, Reservation, Setting
 use flurm_core::{NodeName, Span, Timestamp};
 
 use crate::controller::{Controller, JOB_LENGTH};
+use crate::promises::{Claim, Ledger};
 use crate::world::{LateWrite, SECOND};
 use crate::{Event, Landing, World};
 
@@ -97,10 +98,22 @@ impl<'a, 'w> Process<'a, 'w> {
         cluster: &Cluster,
         body: impl FnOnce(&Controller, Timestamp) -> T,
     ) -> PortResult<T> {
+        self.witness(cluster, |_| None, body)
+    }
+
+    /// A read that shows the agent one of the site's claims.
+    fn witness<T>(
+        &self,
+        cluster: &Cluster,
+        claim: impl FnOnce(&mut Ledger) -> Option<&mut Claim>,
+        body: impl FnOnce(&Controller, Timestamp) -> T,
+    ) -> PortResult<T> {
         *self.slurm_reads.borrow_mut() += 1;
         self.call(true, |world| {
             world.reach(cluster)?;
-            Ok(body(world.controller(world.section(cluster)), world.now))
+            let section = world.section(cluster);
+            claim(&mut world.ledger).into_iter().for_each(|it| it.seen |= it.section == section);
+            Ok(body(world.controller(section), world.now))
         })
     }
 }
@@ -138,15 +151,9 @@ impl World {
 
 impl Slurm for Process<'_, '_> {
     fn node(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
-        *self.slurm_reads.borrow_mut() += 1;
-        self.call(true, |world| {
-            world.reach(cluster)?;
-            let section = world.section(cluster);
-            if let Some(drain) = &mut world.ledger.drain {
-                drain.seen |= drain.section == section && *node == world.node;
-            }
-            Ok(world.controller(section).show(node, world.now))
-        })
+        let is_own = *node == self.world.borrow().node;
+        let show = |controller: &Controller, now| controller.show(node, now);
+        self.witness(cluster, |ledger| ledger.drain.as_mut().filter(|_| is_own), show)
     }
 
     fn nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeRecord>> {
@@ -156,7 +163,8 @@ impl Slurm for Process<'_, '_> {
     }
 
     fn reservations(&self, cluster: &Cluster) -> PortResult<Vec<Reservation>> {
-        self.read(cluster, |controller, _| controller.tables.reservations.clone())
+        let list = |controller: &Controller, _| controller.tables.reservations.clone();
+        self.witness(cluster, |ledger| ledger.reservation.as_mut(), list)
     }
 
     fn jobs(&self, cluster: &Cluster, node: Option<&NodeName>) -> PortResult<Vec<Job>> {

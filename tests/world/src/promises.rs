@@ -16,10 +16,11 @@ pub(crate) const SITE_REASON: &str = "bad DIMM";
 /// Longer than any story with all its delays.
 const HORIZON: Span = Span::from_secs(4 * 3600);
 
+/// A drain or a reservation of the site's.
 #[derive(Clone, Copy, Debug, Hash)]
-pub(crate) struct SiteDrain {
+pub(crate) struct Claim {
     pub section: Section,
-    /// Slurm has no compare-and-set, so a drain made between the agent's read and its write is
+    /// Slurm has no compare-and-set, so a claim made between the agent's read and its write is
     /// lost whatever the agent does. One that the agent has read must hold.
     pub seen: bool,
 }
@@ -36,9 +37,9 @@ pub(crate) struct Ledger {
     pub due_back: Option<Timestamp>,
     /// When the node was last open away from home.
     pub last_lent: Option<Timestamp>,
-    pub drain: Option<SiteDrain>,
+    pub drain: Option<Claim>,
     pub was_forced: bool,
-    pub reserved_in: Option<Section>,
+    pub reservation: Option<Claim>,
     pub state_was_lost: bool,
     /// How many the agent asked for.
     pub reboots: u32,
@@ -51,9 +52,8 @@ impl World {
     }
 
     pub(crate) fn check_promises(&mut self) {
-        if self.ledger.drain.is_some_and(|drain| !drain.seen) {
-            self.excuse_drain_if_gone();
-        }
+        // Slurm 22.05 forgets a drain's reason at times, and the node's state has the only copy.
+        self.excuse_lost_claims(self.ledger.state_was_lost);
         let verdicts = [
             (2, self.serves_one_verified_place()),
             (3, self.makes_progress()),
@@ -73,12 +73,21 @@ impl World {
         }
     }
 
-    pub(crate) fn excuse_drain_if_gone(&mut self) {
-        let Some(drain) = self.ledger.drain else { return };
-        let record = self.controller(drain.section).record();
-        if !record.is_some_and(|it| it.drained && is_the_sites(it.reason.as_deref())) {
-            self.ledger.drain = None;
-        }
+    /// Stops expecting the claims that are gone and that the agent had not seen, or `even_if_seen`.
+    pub(crate) fn excuse_lost_claims(&mut self, even_if_seen: bool) {
+        let Ledger { mut drain, mut reservation, .. } = self.ledger;
+        drain.take_if(|it| (even_if_seen || !it.seen) && !self.has_site_drain(it.section));
+        reservation.take_if(|it| !it.seen && !self.has_site_reservation(it.section));
+        (self.ledger.drain, self.ledger.reservation) = (drain, reservation);
+    }
+
+    fn has_site_drain(&self, section: Section) -> bool {
+        let record = self.controller(section).record().filter(|record| record.drained);
+        record.and_then(|it| it.reason.as_ref()).is_some_and(|it| it.starts_with(SITE_REASON))
+    }
+
+    fn has_site_reservation(&self, section: Section) -> bool {
+        self.controller(section).tables.reservations.iter().any(|it| it.name == SITE_RESERVATION)
     }
 
     fn may_rest_in(&self, place: &Feature) -> bool {
@@ -145,11 +154,8 @@ impl World {
         if self.ledger.drain.is_some_and(|drain| self.open_in() == Some(drain.section)) {
             return Err("the node is open where the site has drained it");
         }
-        if let Some(section) = self.ledger.reserved_in {
-            let mut all = self.controller(section).tables.reservations.iter();
-            if !all.any(|it| it.name == SITE_RESERVATION) {
-                return Err("the site's reservation is gone");
-            }
+        if self.ledger.reservation.is_some_and(|it| !self.has_site_reservation(it.section)) {
+            return Err("the site's reservation is gone");
         }
         match self.controller(self.section_of(self.story.route[0])).record() {
             Some(record) if record.comment.as_deref() == Some(SITE_COMMENT) => Ok(()),
@@ -178,7 +184,7 @@ impl World {
             require(kept, "a record is left")?;
         }
         let record = self.controller(daemon.section).record().ok_or("the node has no record")?;
-        let drained_by_site = record.drained && is_the_sites(record.reason.as_deref());
+        let drained_by_site = self.has_site_drain(daemon.section);
         match self.ledger.drain {
             Some(drain) if drain.section == daemon.section => {
                 require(drained_by_site && !record.parked, "the site's drain is not as it was")?;
@@ -188,8 +194,4 @@ impl World {
         let waits = |it: &String| it.starts_with(OUR_PREFIX) && !it.contains("failed");
         require(!record.comment.iter().chain(&record.extra).any(waits), "a notice is left")
     }
-}
-
-fn is_the_sites(reason: Option<&str>) -> bool {
-    reason.is_some_and(|reason| reason.starts_with(SITE_REASON))
 }

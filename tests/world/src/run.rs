@@ -6,9 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use flurm_core::agent::{Agent, Reason, Report, State};
 use flurm_core::{Feature, Span, Timestamp};
 
+use crate::controller::Controller;
 use crate::ports::{Death, Process, Watcher};
 use crate::world::{DAWN, SECOND};
-use crate::{Event, World};
+use crate::{Event, Section, World};
 
 /// What one check did.
 #[derive(Debug)]
@@ -50,7 +51,9 @@ impl World {
         let mut world = self.clone().with_journal();
         world.run_watched(script, &mut |_, _| {}, &mut |_| false);
         let (story, release) = (&self.story, self.controllers[0].conf.release);
-        let journal: Vec<_> = world.log.iter().flatten().take(150).map(String::as_str).collect();
+        let mut journal: Vec<_> = world.log.iter().flatten().map(String::as_str).collect();
+        journal.dedup_by_key(|line| line.trim_start().split_once(' ').map(|(_, text)| text));
+        journal.truncate(150);
         let details = format!(
             "{} on {release:?} (returns_to_service: {}) with {script:?}\n{}\nat rest: {:?}\n{:?}\n{}",
             story.name,
@@ -162,15 +165,21 @@ impl World {
 
     /// A node whose state was lost may ask for an administrator, who does as the message says.
     fn call_for_help(&mut self, report: &Report) {
-        if self.ledger.state_was_lost && matches!(report.waiting, Some(Reason::NoState(_))) {
-            let place = self.config.place_of_target(&self.machine.default_target).unwrap().feature;
-            let home = self.story.route[0];
-            let is_home = self.ledger.given_to.contains(&place.as_str());
-            let home = if is_home { place.clone() } else { home.parse().unwrap() };
-            self.machine.state = Some(State::enrol(home, place.clone(), self.now).encode().into());
-            self.note(format_args!("* an administrator runs flurm-agent install"));
-            self.pass(SECOND);
+        let asks = matches!(report.waiting, Some(Reason::NoState(_)));
+        if !(asks && self.ledger.state_was_lost && self.controllers.iter().all(Controller::is_up)) {
+            return;
         }
+        self.note(format_args!("* an administrator runs flurm-agent install"));
+        let place = self.config.place_of_target(&self.machine.default_target).unwrap().feature;
+        let is_home = self.ledger.given_to.contains(&place.as_str());
+        let home = if is_home { place.clone() } else { self.story.route[0].parse().unwrap() };
+        let kept = [&home, place].map(|feature| self.section_of(feature.as_str()));
+        self.machine.state = Some(State::enrol(home, place.clone(), self.now).encode().into());
+        for section in Section::ALL.into_iter().filter(|section| !kept.contains(section)) {
+            self.controller_mut(section).forget_node();
+            self.ledger.reservation.take_if(|claim| claim.section == section);
+        }
+        self.pass(SECOND);
     }
 
     fn check_ending(&mut self) {

@@ -188,7 +188,7 @@ impl Story {
         if world.route() != self.route {
             return Err(format!("the node's route was {:?}", world.route()));
         }
-        match ledger.due_back.zip(ledger.last_lent) {
+        match ledger.due_back.zip(ledger.last_lent).filter(|_| ledger.given_to.is_empty()) {
             Some((due, left)) if left + PUNCTUAL < due || due + PUNCTUAL < left => {
                 Err(format!("the loan was to end at {due}, and ended at {left}"))
             }

@@ -120,6 +120,7 @@ impl World {
         self.write(section, &Change::Resume(node.clone())).unwrap();
         self.write(section, &Change::SetComment(node, SITE_COMMENT.into())).unwrap();
         self.controller_mut(section).save();
+        self.after_effect();
     }
 
     /// Equal for two worlds that have the same futures.
@@ -259,7 +260,9 @@ impl World {
             let LateWrite { section, change, .. } = self.late.remove(index);
             let outcome = self.write(section, &change);
             self.note(format_args!("* lands late: {change}: {outcome:?}"));
-            self.excuse_drain_if_gone();
+            // It was sent before any claim that it destroys could be seen.
+            self.ledger.reservation.iter_mut().for_each(|claim| claim.seen = false);
+            self.excuse_lost_claims(true);
             self.after_effect();
         }
     }

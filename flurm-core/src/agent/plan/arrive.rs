@@ -4,13 +4,13 @@ use super::record::away_at;
 use super::{Flow, Next, Planner, aside};
 use crate::agent::Reason;
 use crate::agent::journey::Kind;
-use crate::agent::state::{Arrival, Phase};
+use crate::agent::state::{Arrival, Phase, Thing};
 use crate::agent::step::Step;
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::Place;
 use crate::ports::Slurmd;
 use crate::slurm::{Change, NodeRecord, OUR_PREFIX};
-use crate::{NodeName, Span, Timestamp, printable};
+use crate::{Span, Timestamp, printable};
 
 /// For this long after its start, mounts and slurmd are expected at any moment.
 const EAGER_FOR: Span = Span::from_secs(10);
@@ -168,9 +168,11 @@ impl<'c, 's> Planner<'c, 's> {
     /// Partitions follow a changed feature only when some record is created or deleted.
     fn rebuild_partitions(&self, place: Place<'c>) -> Flow<'c> {
         let cluster = place.cluster;
-        let Ok(placeholder) = format!("flurm-for-{}", self.node).parse::<NodeName>() else {
-            return self.unfit("the node's name is too long to change its feature in place".into());
-        };
+        let placeholder = self.placeholder()?;
+        let thing = Thing::Placeholder(cluster.id.clone());
+        if self.state.leftovers.iter().all(|it| it.thing != thing || it.gone_since.is_some()) {
+            return self.save(|state| state.leave_over(thing));
+        }
         if self.record_of(cluster, &placeholder)?.is_some() {
             return self.change(cluster, Change::DeleteNode(placeholder));
         }

@@ -37,6 +37,9 @@ impl<'c, 's> Scene<'c, 's> {
                 state.leave_over(Thing::Record(id.clone()));
             }
         }
+        if place.cluster.features.len() > 1 && self.placeholder().is_ok() {
+            state.leave_over(Thing::Placeholder(place.cluster.id.clone()));
+        }
         let news =
             format!("rebuilt the lost state: at {}, with its home in {}", stay.place, stay.home);
         self.must(Step::Save(Box::new(state), Some(news)))
@@ -107,7 +110,8 @@ impl<'c, 's> Scene<'c, 's> {
     fn doubt<T>(&self, why: &str) -> Flow<'c, T> {
         self.wait(Reason::NoState(format!(
             "the node's state is lost and cannot be rebuilt, as {why}: say where it belongs with \
-             flurm-agent install --home FEATURE"
+             flurm-agent install --home FEATURE, and delete its record in any cluster that it has left \
+             for good"
         )))
     }
 }

@@ -27,6 +27,12 @@ impl<'c, 's> Scene<'c, 's> {
         self.config.place(feature.as_str()).map_or_else(unknown, Ok)
     }
 
+    /// The name of the record that the node makes for a moment when it changes its feature.
+    pub(super) fn placeholder(&self) -> Flow<'c, NodeName> {
+        let too_long = "the node's name is too long to change its feature in place";
+        format!("flurm-for-{}", self.node).parse().or_else(|_| self.unfit(too_long.into()))
+    }
+
     pub(super) fn record(&self, cluster: &'c Cluster) -> Flow<'c, Option<&'s NodeRecord>> {
         self.record_of(cluster, self.node)
     }

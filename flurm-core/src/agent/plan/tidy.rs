@@ -26,25 +26,27 @@ impl<'c> Planner<'c, '_> {
         let mark = |gone_since| self.save(|state| state.leftovers[index].gone_since = gone_since);
         let id = match &leftover.thing {
             Thing::Reservation(booking) => &booking.cluster,
-            Thing::Record(cluster) => cluster,
+            Thing::Record(cluster) | Thing::Placeholder(cluster) => cluster,
         };
         let Some(cluster) = self.config.cluster(id) else { return forget() };
-        let reservation = match &leftover.thing {
-            Thing::Reservation(booking) => self.find(cluster, booking)?,
-            Thing::Record(_) => None,
+        let deletion = match &leftover.thing {
+            Thing::Reservation(booking) => {
+                self.find(cluster, booking)?.map(|it| Change::DeleteReservation(it.name.clone()))
+            }
+            Thing::Record(_) => self.record(cluster)?.map(|it| Change::DeleteNode(it.name.clone())),
+            Thing::Placeholder(_) => {
+                let placeholder = self.placeholder()?;
+                self.record_of(cluster, &placeholder)?.map(|_| Change::DeleteNode(placeholder))
+            }
         };
-        let is_there = match leftover.thing {
-            Thing::Reservation(_) => reservation.is_some(),
-            Thing::Record(_) => self.record(cluster)?.is_some(),
-        };
-        match (is_there, leftover.gone_since) {
-            (true, Some(_)) => mark(None),
-            (true, None) => match reservation {
-                Some(it) => self.change(cluster, Change::DeleteReservation(it.name.clone())),
-                None => self.delete_record(stay, cluster),
-            },
-            (false, None) => mark(Some(self.now)),
-            (false, Some(since)) => {
+        match (deletion, leftover.gone_since) {
+            (Some(_), Some(_)) => mark(None),
+            (Some(_), None) if matches!(leftover.thing, Thing::Record(_)) => {
+                self.delete_record(stay, cluster)
+            }
+            (Some(deletion), None) => self.change(cluster, deletion),
+            (None, None) => mark(Some(self.now)),
+            (None, Some(since)) => {
                 self.unsaved_until(since).map(Wait::idle_until).map_or_else(forget, Ok)
             }
         }
