@@ -19,7 +19,7 @@
 #   lab.sh own LAB HOST...        create, then delete the lab when stdin ends, unless it said "keep"
 #   lab.sh disk LAB HOST CMD...   run a command on the disk of a host that is off
 #   lab.sh boot LAB               start and wait for the controllers, then the nodes
-#   lab.sh scontrol LAB ARG...    scontrol on the login host, with this side's SLURM_* variables
+#   lab.sh client LAB CMD...      a Slurm client on the login host, with this side's SLURM_* variables
 #   lab.sh sweep                  delete the labs whose `own` was killed
 #
 # Hosts: ctla, ctlb, ctlc, login, n1 to n99.
@@ -49,7 +49,7 @@ prepare() {
 }
 
 create() {
-    local host cgroups
+    local host cgroups client
     for host; do address "$host" >/dev/null; done
     cgroups=$(findmnt -nt cgroup2 -o TARGET | sed -n 1p) || die "the lab needs cgroup2 mounted"
     ! mountpoint -q "$DIR" || die "lab $LAB exists: remove it with '$SELF down $LAB'"
@@ -66,9 +66,11 @@ create() {
     unshare --net="$DIR/switch" ip link add br0 up type bridge
     write_common_layer "$DIR/common" "$@"
     for host; do add_host "$host"; done
-    printf '#!/bin/bash\nPATH=%q FLURM_CACHE_DIR=%q exec %q scontrol %q "$@"\n' \
-        "$PATH" "$FLURM_CACHE_DIR" "$SELF" "$LAB" >"$DIR/scontrol"
-    chmod +x "$DIR/scontrol"
+    for client in scontrol squeue; do
+        printf '#!/bin/bash\nPATH=%q FLURM_CACHE_DIR=%q exec %q client %q %s "$@"\n' \
+            "$PATH" "$FLURM_CACHE_DIR" "$SELF" "$LAB" "$client" >"$DIR/$client"
+        chmod +x "$DIR/$client"
+    done
     trap - EXIT
     echo "$DIR"
 }
@@ -205,7 +207,7 @@ up() {
     trap - EXIT
 }
 
-scontrol() {
+client() {
     local name variables=() copy
     for name in $(compgen -e); do
         case $name in SLURM_* | TZ) variables+=("$name=${!name}") ;; esac
@@ -215,7 +217,7 @@ scontrol() {
         cat "$SLURM_CONF" >"$copy"
         variables+=("SLURM_CONF=/shared/${copy##*/}")
     fi
-    enter login "${variables[@]}" scontrol "$@"
+    enter login "${variables[@]}" "$@"
 }
 
 # Kills what is in one of the lab's cgroups, and nothing else.
@@ -253,7 +255,7 @@ down() {
 verb=${1:-}
 case $verb in
 prepare | sweep | list) ;;
-up | create | own | boot | down | start | stop | fill | wait | exec | shell | disk | scontrol)
+up | create | own | boot | down | start | stop | fill | wait | exec | shell | disk | client)
     LAB=${2:-}
     [[ $LAB =~ ^[A-Za-z0-9][A-Za-z0-9_-]*$ ]] || die "'$LAB' is not a lab name: use letters, digits, '-' and '_'"
     DIR=$LABS/$LAB

@@ -109,7 +109,7 @@ impl Controller {
         Ok(())
     }
 
-    /// slurmd runs with `--conf 'Feature=F,flurm State=DRAIN Reason=flurm:arriving'`, all of which
+    /// slurmd runs with `--conf 'Feature=F,flurm State=DRAIN Reason="flurm: arriving"'`, which
     /// counts only for a new record.
     pub fn register(&mut self, slurmd: &Registration<'_>, now: Timestamp) {
         let Conf { release, partitions, returns_to_service, .. } = &*self.conf;
@@ -119,7 +119,7 @@ impl Controller {
             parked: true,
             drained: true,
             features: vec![slurmd.feature.into(), ENROLLED_FEATURE.into()],
-            reason: Some("flurm:arriving".into()),
+            reason: Some("flurm: arriving".into()),
             ..Record::default()
         });
         if record.parked {

@@ -8,7 +8,8 @@ use flurm_core::Span;
 use crate::world::DAWN;
 use crate::{Event, Failure, World};
 
-const CRASHES: [Event; 2] = [Event::Kill, Event::PowerLoss(2)];
+/// Events at one instant, the last of which ends the agent's process.
+pub type Crash = &'static [Event];
 
 /// How much was tried.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,14 +32,18 @@ impl World {
         self.now < DAWN + Span::from_secs(self.story.focus.end)
     }
 
-    /// Kills the agent, and cuts the power, before and after every port call in the story's focus.
+    /// Tries each of `crashes` before and after every port call in the story's focus.
     /// With a `depth` of 2 it does so again at every point of each recovery, and so on.
     ///
     /// A crash leaves nothing but the world, so each is a copy of the world at that point.
-    pub fn crash_everywhere(self, depth: usize) -> Result<Tally, Failure> {
+    pub fn crash_everywhere(
+        self,
+        crashes: &'static [Crash],
+        depth: usize,
+    ) -> Result<Tally, Failure> {
         let focus = self.story.focus.start;
         let start = self.until(focus);
-        let mut search = CrashSearch::default();
+        let mut search = CrashSearch { crashes, ..CrashSearch::default() };
         match search.follow(start.clone(), depth) {
             Ok(faults) => Ok(Tally { faults, runs: search.runs }),
             Err(what) => Err(start.explain(&search.script, what)),
@@ -75,6 +80,7 @@ impl World {
 
 #[derive(Default)]
 struct CrashSearch {
+    crashes: &'static [Crash],
     /// For each world just after a crash, and the crashes left: the chains that go on from it.
     explored: HashMap<(u64, usize), u64>,
     /// The worlds between two checks that are known to end well without another crash.
@@ -102,15 +108,15 @@ impl CrashSearch {
 
         let mut chains = 0;
         for (still, points) in stills {
-            for crash in CRASHES {
+            for crash in self.crashes {
                 let mut world = still.clone();
-                world.happen(crash);
+                crash.iter().for_each(|event| world.happen(*event));
                 let key = (world.digest(), depth - 1);
                 if !self.explored.contains_key(&key) {
-                    self.script.push((world.points, crash));
+                    self.script.extend(crash.iter().map(|event| (world.points, *event)));
                     let further = self.follow(world, depth - 1)?;
                     self.explored.insert(key, further);
-                    self.script.pop();
+                    self.script.truncate(self.script.len() - crash.len());
                 }
                 chains += points * (1 + self.explored[&key]);
             }

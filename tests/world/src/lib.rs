@@ -15,6 +15,7 @@
 
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a harness fails its test")]
 
+pub mod contract;
 mod controller;
 mod desk;
 mod event;
@@ -28,7 +29,7 @@ mod tables;
 mod world;
 
 pub use event::{Event, Landing};
-pub use explore::Tally;
+pub use explore::{Crash, Tally};
 pub use run::{Check, Failure};
 pub use story::Story;
 pub use tables::Release;

@@ -70,6 +70,8 @@ pub struct World {
     pub(crate) points: u32,
     /// Grows whenever anything changes.
     pub(crate) effects: u32,
+    /// The contract's bench has no agent to judge, and no queue.
+    pub(crate) is_bench: bool,
     pub(crate) log: Option<Vec<String>>,
 }
 
@@ -103,6 +105,7 @@ impl World {
             late: Vec::new(),
             points: 0,
             effects: 0,
+            is_bench: false,
             log: None,
         };
         world.enrol(story.route[0].parse().unwrap());
@@ -270,7 +273,13 @@ impl World {
     /// The queue is always full, so a job starts the moment that one can.
     pub(crate) fn after_effect(&mut self) {
         self.effects += 1;
-        self.check_promises();
+        if !self.is_bench {
+            self.check_promises();
+            self.start_job();
+        }
+    }
+
+    pub(crate) fn start_job(&mut self) {
         let Some(section) = self.open_in() else { return };
         let (now, controller) = (self.now, &mut self.controllers[section as usize]);
         if controller.job.is_none()

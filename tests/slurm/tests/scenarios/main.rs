@@ -5,6 +5,7 @@
 
 mod bad_input;
 mod booking;
+mod contract;
 mod failures;
 mod harness;
 mod install;

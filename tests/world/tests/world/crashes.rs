@@ -1,20 +1,30 @@
 //! The agent dies, or the node loses power, at every point and at every pair of points.
 
-use flurm_world::Story;
+use flurm_world::Event::{Amnesia, Kill, PowerLoss};
+use flurm_world::Section::{Offline, Online};
+use flurm_world::{Crash, Story};
 
 fn survives_every_pair(story: &Story) {
-    crate::explore(story, |world| world.crash_everywhere(2));
+    crate::explore(story, |world| world.crash_everywhere(&[&[Kill], &[PowerLoss(2)]], 2));
 }
 
 crate::for_each_story!(survives_every_pair);
 
 mod soak {
-    fn survives_every_triple(story: &super::Story) {
-        crate::explore(story, |world| world.crash_everywhere(3));
+    use super::*;
+
+    const WITH_CONTROLLERS: &[Crash] = &[
+        &[PowerLoss(2)],
+        &[Amnesia(Offline, u8::MAX, 1), Kill],
+        &[Amnesia(Online, u8::MAX, 1), Kill],
+    ];
+
+    fn survives_every_pair_with_controllers(story: &Story) {
+        crate::explore(story, |world| world.crash_everywhere(WITH_CONTROLLERS, 2));
     }
 
     crate::for_each_story!(
         #[ignore = "long"]
-        survives_every_triple
+        survives_every_pair_with_controllers
     );
 }

@@ -6,9 +6,11 @@
     reason = "the steps that tests share are test code too"
 )]
 
+mod contract;
 mod crashes;
 mod interleavings;
 mod random;
+mod stories;
 
 use flurm_world::{Failure, Release, Story, Tally, World};
 

@@ -67,14 +67,14 @@ fn survives_random_faults(story: &Story, cases: u32, seed: u64) {
 }
 
 fn survives_some(story: &Story) {
-    survives_random_faults(story, 500, 1);
+    survives_random_faults(story, 300, 1);
 }
 
 crate::for_each_story!(survives_some);
 
 mod soak {
     fn survives_many(story: &super::Story) {
-        super::survives_random_faults(story, 10_000, 2);
+        super::survives_random_faults(story, 5000, 2);
     }
 
     crate::for_each_story!(

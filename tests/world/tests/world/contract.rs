@@ -1,0 +1,8 @@
+//! The lab runs the same checks on real Slurm, as the scenario `contract`.
+
+use flurm_world::{Release, contract};
+
+#[test]
+fn the_simulated_slurm_keeps_the_contract() {
+    Release::ALL.into_iter().for_each(contract::check_world);
+}

@@ -1,0 +1,44 @@
+//! What the agent does when nothing gets in its way. `FLURM_BLESS=1` rewrites the golden journals.
+
+use std::{env, fs};
+
+use flurm_world::{Release, Story};
+
+fn keeps_its_golden_journal(story: &Story) {
+    let path = format!("{}/golden/{}.txt", env!("CARGO_MANIFEST_DIR"), story.name);
+    let journal = story.begin(Release::V24_11).with_journal().run(&[]).unwrap().journal();
+    if env::var_os("FLURM_BLESS").is_some() {
+        fs::write(&path, &journal).unwrap();
+    }
+    assert!(journal == fs::read_to_string(&path).unwrap(), "{path} would now be:\n{journal}");
+}
+
+#[test]
+fn each_kind_of_move_keeps_its_golden_journal() {
+    // The return is the second half of the loan.
+    Story::ALL.iter().filter(|it| it.name != Story::RETURN.name).for_each(keeps_its_golden_journal);
+}
+
+#[test]
+fn a_second_check_changes_nothing() {
+    for (story, release) in Story::ALL.iter().flat_map(|it| Release::ALL.map(|on| (it, on))) {
+        let start = story.begin(release);
+        for mut world in [start.clone().until(150), start.run(&[]).unwrap()] {
+            world.check();
+            assert_eq!(world.check().writes, 0, "{} on {release:?}", story.name);
+        }
+    }
+}
+
+#[test]
+fn an_idle_check_reads_slurm_twice_at_home_and_three_times_on_loan() {
+    for release in Release::ALL {
+        let mut start = Story::LOAN.begin(release);
+        assert_eq!(start.check().slurm_reads, 2);
+        assert_eq!(start.clone().until(150).check().slurm_reads, 3);
+        for story in &Story::ALL {
+            let check = story.begin(release).run(&[]).unwrap().check();
+            assert_eq!(check.slurm_reads, 2, "{} on {release:?}", story.name);
+        }
+    }
+}
