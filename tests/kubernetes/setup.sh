@@ -18,14 +18,18 @@ install_and_build() {
     wait $installer
 }
 
-# start_lab PURPOSE: gives a lab with the controller's image, CRDs and roles. Unless FLURM_KUBE_LAB
-# names one that is up, it is a new one, which goes down when the calling script ends.
+# start_lab PURPOSE [--keep]: gives a lab with the controller's image, CRDs and roles. Unless
+# FLURM_KUBE_LAB names one that is up, it is a new one, which goes down when the calling script ends.
 start_lab() {
     export FLURM_KUBE_LAB=${FLURM_KUBE_LAB:-$1-$$}
     if ! "$LAB" is-up; then
         say "starting the Kubernetes lab '$FLURM_KUBE_LAB'"
-        "$LAB" up $$
-        trap stop_lab EXIT
+        if [ "${2:-}" = --keep ]; then
+            "$LAB" up
+        else
+            "$LAB" up $$
+            trap stop_lab EXIT
+        fi
     fi
     load_controller
 }

@@ -1,0 +1,104 @@
+//! The promises, judged by what is true in the simulation and not by what the controller believes.
+
+use std::collections::BTreeMap;
+
+use health_core::{Action, Decision, NodeRef, PodRef, Remediation, Spec, Step, Taint};
+
+use crate::cluster::{Ailment, Cluster, Disk, Machine, index};
+use crate::replica::{PROBE_SECONDS, SLOW_ANSWER_SECONDS};
+
+/// What has been done since the last manual reset.
+#[derive(Default)]
+pub struct Audit {
+    /// How long clients have been served, and how long promptly.
+    served: (u64, u64),
+    deleted: BTreeMap<String, u64>,
+    removed: Vec<(NodeRef, u64)>,
+}
+
+impl Audit {
+    pub fn removals(&self) -> usize {
+        self.removed.len()
+    }
+
+    pub fn check_state(&mut self, cluster: &Cluster) {
+        let writers = cluster.processes.iter().filter(|process| process.has_disk);
+        assert!(writers.count() <= 1, "promise 1: two writers in {cluster:?}");
+
+        let prompt = cluster.process().is_some_and(|process| process.ailment == Ailment::None);
+        self.served = match cluster.serves() {
+            true => (self.served.0 + 1, if prompt { self.served.1 + 1 } else { 0 }),
+            false => (0, 0),
+        };
+    }
+
+    pub fn check_decision(&mut self, decision: &Decision, spec: &Spec, cluster: &Cluster) {
+        if let Step::Wait(wait) = &decision.recovery {
+            let said = cluster.status.condition("Remediating").map(|each| each.message.clone());
+            assert_eq!(said, Some(wait.to_string()), "promise 5");
+        }
+        let Some(action) = decision.action() else { return };
+        match action {
+            Action::WriteJournal(..) | Action::WriteLedger(..) | Action::ConsumeReset => return,
+            Action::DeletePod { pod, grace_seconds } => {
+                self.check_delete(pod, *grace_seconds, spec, cluster);
+            }
+            Action::StartPowerOffJob { .. } => self.check_unusable(cluster),
+            Action::Taint(node, Taint::OutOfService) => {
+                assert_ne!(cluster.host(), Some(index(&node.name)), "promise 3: disk pulled");
+            }
+            Action::Taint(..) | Action::Untaint(..) => {}
+            Action::HandOverNode(node, _) | Action::DeleteNode(node) => {
+                self.check_removal(node, spec, cluster);
+            }
+        }
+        let allowed = match action {
+            Action::DeletePod { grace_seconds: 1.., .. } => {
+                spec.remediation != Remediation::Observe
+            }
+            _ => spec.remediation == Remediation::Node,
+        };
+        assert!(allowed, "{action:?} in mode {:?}", spec.remediation);
+    }
+
+    /// A recovery can only be respected once a probe has had the time to see it.
+    fn check_unusable(&self, cluster: &Cluster) {
+        let (at_all, promptly) = self.served;
+        let seen = promptly > PROBE_SECONDS || at_all > PROBE_SECONDS + SLOW_ANSWER_SECONDS;
+        assert!(!seen, "promise 2: killing a slurmctld that serves, in {cluster:?}");
+    }
+
+    fn check_delete(&mut self, pod: &PodRef, grace_seconds: u32, spec: &Spec, cluster: &Cluster) {
+        self.check_unusable(cluster);
+        let could_save = cluster.process().is_some_and(|process| {
+            cluster.nodes[process.node].machine == Machine::Up && self.served.1 > 1
+        });
+        assert!(grace_seconds > 0 || !could_save, "promise 3: no time to save in {cluster:?}");
+
+        let journal = &cluster.status.journal;
+        if journal.restarts.iter().all(|restart| restart.pod != *pod) {
+            // A manual reset leaves only the failover that is under way.
+            let failover = journal.failover.as_ref().map(|failover| &failover.pod);
+            return assert_eq!(failover, Some(pod), "promise 4: unrecorded");
+        }
+        self.deleted.entry(pod.uid.clone()).or_insert(cluster.time);
+        let window = spec.restarts.window.get().as_secs();
+        let recent = self.deleted.values().filter(|&time| time + window > cluster.time).count();
+        assert!(recent <= spec.restarts.limit as usize, "promise 4: {recent} restarts");
+    }
+
+    fn check_removal(&mut self, node: &NodeRef, spec: &Spec, cluster: &Cluster) {
+        assert_ne!(cluster.disk, Disk::Local, "promise 3: the only copy of the state");
+        let spared = cluster.nodes[index(&node.name)].object.control_plane;
+        assert!(!spared, "promise 4: a control-plane node");
+        assert!(cluster.ledger.open_nodes("slurm/health").any(|open| open == node), "promise 4");
+        if self.removed.iter().all(|(old, _)| old != node) {
+            self.removed.push((node.clone(), cluster.time));
+        }
+        assert!(
+            self.removals() <= spec.nodes.max_removals as usize,
+            "promise 4: {:?}",
+            self.removed
+        );
+    }
+}
