@@ -1,13 +1,16 @@
 //! Reading the container's slurm.conf, and the files that it includes.
 
+use std::time::Duration;
+
 use health_core::{ConfigReader, Obstacle, ProbeReport, SlurmConfig};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use super::Errand;
 use super::exec::Shell;
+use super::{Errand, Turn};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
+const DEADLINE: Duration = Duration::from_secs(60);
 const FIND: &str = r#"
 for program in timeout cat readlink; do
     command -v $program >/dev/null || { echo "$program" && exit; }
@@ -19,9 +22,9 @@ const READ: &str = r#"exec timeout -s KILL 20 cat -- "$1""#;
 const RESOLVE: &str = r#"timeout -s KILL 5 readlink -f -- "$1" || printf '%s\n' "$1""#;
 
 /// Unless it is `needed`, a failure is no obstacle: slurm.conf may be on a share that hangs.
-pub(super) async fn refresh(shell: Shell, needed: bool, errand: Errand) {
+pub(super) async fn refresh(shell: Shell, needed: bool, errand: Errand, _turn: Turn) {
     let late = || Err(Obstacle::CannotProbe("slurm.conf could not be read in time".into()));
-    match timeout(errand.late_timeout, read(&shell)).await.unwrap_or_else(|_| late()) {
+    match timeout(DEADLINE, read(&shell)).await.unwrap_or_else(|_| late()) {
         Ok(config) => errand.report(ProbeReport::Configured(config)),
         Err(obstacle) if needed => errand.report(ProbeReport::Obstructed(obstacle)),
         Err(obstacle) => tracing::debug!("keeping the last slurm.conf: {obstacle}"),

@@ -6,10 +6,12 @@ mod slurm;
 mod tcp;
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use health_core::{Container, History, Now, Outcome, PodRef, Probe, ProbeReport, Spec};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::JoinSet;
 use tokio::time::sleep_until;
 
@@ -18,6 +20,8 @@ use crate::context::{Context, now};
 
 /// A pulse that takes longer than this brings the next check forward.
 const PULSE_PATIENCE: Duration = Duration::from_secs(1);
+/// How old our copy of slurm.conf may be while the probes fail.
+const CONFIG_MAX_AGE: Duration = Duration::from_secs(15);
 
 /// What to probe.
 #[derive(Clone, Debug)]
@@ -29,6 +33,9 @@ pub(crate) struct Aim {
     pub(crate) address: Option<IpAddr>,
     pub(crate) service: Option<SocketAddr>,
 }
+
+/// The right to start a command in the container. Without it, they would pile up on a busy node.
+type Turn = OwnedMutexGuard<()>;
 
 enum Message {
     Report(ProbeReport, Now),
@@ -56,6 +63,8 @@ impl Errand {
 pub(crate) struct Prober {
     aim: Aim,
     shell: Shell,
+    asking: Arc<Mutex<()>>,
+    reading: Arc<Mutex<()>>,
     tasks: JoinSet<()>,
     sender: UnboundedSender<Message>,
     messages: UnboundedReceiver<Message>,
@@ -77,6 +86,8 @@ impl Prober {
         Self {
             shell: Shell::new(context, &aim),
             aim,
+            asking: Arc::default(),
+            reading: Arc::default(),
             tasks: JoinSet::new(),
             sender,
             messages,
@@ -125,7 +136,10 @@ impl Prober {
         let passes = matches!(report, ProbeReport::Result(_, Outcome::Pass));
         let news = !(passes && history.is_healthy());
         if matches!(&report, ProbeReport::Configured(new) if history.config() != Some(new)) {
-            self.checked_at = None;
+            // A pass under the old config must not arm the probes of the new one.
+            self.tasks.abort_all();
+            while self.messages.try_recv().is_ok() {}
+            (self.asking, self.checked_at) = (Arc::default(), None);
         }
         history.record(report, time);
         news
@@ -173,16 +187,19 @@ impl Prober {
 
         // Read again after a failure: a reconfigured slurmctld may merely have stopped hearing us.
         let stale = |read_at: Instant| {
-            history.config().is_none() || !healthy && now >= read_at + spec.check_interval.get()
+            history.config().is_none() || !healthy && now >= read_at + CONFIG_MAX_AGE
         };
-        if running && self.config_read_at.is_none_or(stale) {
+        if running
+            && self.config_read_at.is_none_or(stale)
+            && let Ok(turn) = self.reading.clone().try_lock_owned()
+        {
             self.config_read_at = Some(now);
             let needed = history.config().is_none();
-            self.tasks.spawn(config::refresh(self.shell.clone(), needed, errand.clone()));
+            self.tasks.spawn(config::refresh(self.shell.clone(), needed, errand.clone(), turn));
         }
         let Some(config) = history.config() else { return };
-        if running {
-            self.tasks.spawn(slurm::ask(self.shell.clone(), config.clone(), errand.clone()));
+        if running && let Ok(turn) = self.asking.clone().try_lock_owned() {
+            self.tasks.spawn(slurm::ask(self.shell.clone(), config.clone(), errand.clone(), turn));
         }
         if let Some(service) = self.aim.service {
             self.tasks.spawn(tcp::probe(Probe::Service, service, errand.clone()));

@@ -1,27 +1,43 @@
 //! `scontrol ping` and `sinfo`, run side by side in the container.
 
+use std::pin::pin;
+use std::time::Duration;
+
 use health_core::{Obstacle, Outcome, Probe, ProbeReport, SlurmConfig};
 use tokio::io::AsyncBufReadExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::Errand;
 use super::exec::{Script, Shell};
+use super::{Errand, Turn};
 
 const SCRIPT: &str = include_str!("slurm.sh");
 const MAX_OUTPUT_BYTES: u64 = 4096;
 /// Slurm complains about a longer MessageTimeout.
 const MAX_MESSAGE_SECONDS: u64 = 100;
+/// A kubelet that has not started the commands by then is reported.
+const START_PATIENCE: Duration = Duration::from_secs(10);
+const START_DEADLINE: Duration = Duration::from_secs(30);
 
-pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand) {
+/// `turn` is held until the commands run.
+pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand, turn: Turn) {
     let seconds = errand.late_timeout.as_secs().max(1);
     let private_config = config.for_loopback(seconds.min(MAX_MESSAGE_SECONDS));
-    let started = timeout(errand.timeout, start(&shell, [seconds.to_string(), private_config]));
-    let obstacle = match started.await {
-        Ok(Ok(script)) => return collect(script, &errand).await,
-        Ok(Err(obstacle)) => obstacle,
-        Err(_) => Obstacle::CannotProbe("the kubelet did not start them in time".into()),
+    let arguments = [seconds.to_string(), private_config];
+    let mut starting = pin!(timeout(START_DEADLINE, start(&shell, arguments)));
+    let started = match timeout(START_PATIENCE, &mut starting).await {
+        Ok(started) => started,
+        Err(_) => {
+            let obstacle = Obstacle::CannotProbe("the kubelet does not start them".into());
+            errand.report(ProbeReport::Obstructed(obstacle));
+            starting.await
+        }
     };
-    errand.report(ProbeReport::Obstructed(obstacle));
+    drop(turn);
+    match started {
+        Ok(Ok(script)) => collect(script, &errand).await,
+        Ok(Err(obstacle)) => errand.report(ProbeReport::Obstructed(obstacle)),
+        Err(_) => {}
+    }
 }
 
 /// Returns once the commands run, so that a slow API server or kubelet is not held against Slurm.

@@ -5,6 +5,9 @@
 V1_HIERARCHIES=(cpu cpuacct cpuset memory devices freezer blkio pids systemd)
 V2_CONTROLLERS=(cpu cpuset memory pids)
 
+# All nodes together get as much processor time as this many busy programs, not as one.
+CPU_WEIGHT=8
+
 cgroup_v2() { [ -e /sys/fs/cgroup/cgroup.controllers ]; }
 
 make_cgroup() {
@@ -32,6 +35,7 @@ make_lab_cgroups() {
         make_cgroup "/sys/fs/cgroup/$name"
         echo "/sys/fs/cgroup/$name" >"$RUN/cgroups"
         delegate_controllers "/sys/fs/cgroup/$name"
+        echo $((CPU_WEIGHT * 100)) >"/sys/fs/cgroup/$name/cpu.weight"
         return
     fi
     # Below the caller's cgroups, so that whatever limits the caller limits the lab.
@@ -39,6 +43,7 @@ make_lab_cgroups() {
         dir=/sys/fs/cgroup/$each$(own_cgroup "$each")
         make_cgroup "${dir%/}/$name"
         echo "${dir%/}/$name" >>"$RUN/cgroups"
+        [ "$each" != cpu ] || echo $((CPU_WEIGHT * 1024)) >"${dir%/}/$name/cpu.shares"
     done
 }
 

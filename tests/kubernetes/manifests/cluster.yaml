@@ -28,6 +28,8 @@ rules:
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get]}
+  # Events about nodes go to the default namespace.
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 ---
 # Bound in kube-node-lease.
 apiVersion: rbac.authorization.k8s.io/v1
