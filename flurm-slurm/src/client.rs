@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use flurm_core::config::Cluster;
@@ -74,9 +74,8 @@ pub(crate) fn run(
     let program = program.path(cluster);
     let not_started = |cause| Failure::NotStarted { program: program.clone(), cause };
     let config = ClientConfig::create(cluster).map_err(not_started)?;
-    let child = Command::new(&program)
+    let child = crate::sack::command(cluster, &program)
         .args(arguments)
-        .env_clear()
         .envs([
             ("PATH", SEARCH_PATH),
             ("SLURM_CONF", &config.path()),

@@ -16,6 +16,7 @@ mod arguments;
 mod client;
 mod client_config;
 mod parse;
+mod sack;
 
 use flurm_core::config::Cluster;
 use flurm_core::ports::{PortError, PortResult, Slurm};

@@ -21,7 +21,7 @@ const USUAL_BASE: &str = "multi-user.target";
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Role<'a> {
-    /// It only books nodes, and needs a munged for each cluster that has its own key.
+    /// It only books nodes, and needs a munged or sackd for each cluster that has its own key.
     Login,
     /// It moves.
     Node {

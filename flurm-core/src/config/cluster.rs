@@ -46,6 +46,12 @@ impl Cluster {
         };
         self.access.munge_socket.clone().or_else(|| generated().map(PathBuf::from))
     }
+
+    /// The socket of the sackd that Flurm runs with this cluster's auth/slurm key, if it has one.
+    pub fn sack_socket(&self) -> Option<PathBuf> {
+        let socket = |_| format!("/run/flurm-sack-{}/sack.socket", self.id).into();
+        self.access.slurm_key.as_ref().map(socket)
+    }
 }
 
 /// A controller's address.

@@ -98,6 +98,10 @@ fn replacements(
         // The daemons insist on the owner and mode that their key has now.
         wanted.push((key.into(), copy(source, Path::new(key))?));
     }
+    // slurmd fetches its config with auth/slurm if it finds that key, whatever the cluster uses.
+    if access.munge_key.is_some() {
+        wanted.push((SLURM_KEY.into(), Replacement::Nothing));
+    }
     Ok(wanted)
 }
 

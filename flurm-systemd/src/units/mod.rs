@@ -1,5 +1,6 @@
 //! The files that `flurm-agent install` writes. They use only directives that systemd 239 has.
 
+mod keys;
 mod mounts;
 mod targets;
 #[cfg(test)]
@@ -7,7 +8,7 @@ pub(crate) mod tests;
 
 use std::path::{Path, PathBuf};
 
-use flurm_core::config::{Cluster, Config};
+use flurm_core::config::Config;
 use flurm_core::{Feature, Span};
 pub(crate) use targets::{cluster_target, of_place, wanted_units};
 
@@ -108,20 +109,7 @@ pub(crate) fn for_node(config: &Config, agent: &Path, base: &str) -> Vec<Generat
 
 /// What any host needs to reach clusters whose keys differ.
 pub(crate) fn for_login(config: &Config) -> Vec<Generated> {
-    config.clusters().iter().filter_map(munge_service).flatten().collect()
-}
-
-fn munge_service(cluster: &Cluster) -> Option<[Generated; 2]> {
-    let key =
-        cluster.access.munge_key.as_ref().filter(|_| cluster.access.munge_socket.is_none())?;
-    let values = [
-        ("CLUSTER", cluster.id.to_string()),
-        ("DIR", cluster.munge_socket()?.parent()?.display().to_string()),
-        ("KEY", program_word(key).replace('$', "$$")),
-    ];
-    let name = format!("flurm-munge-{}.service", cluster.id);
-    let unit = Generated::unit(&name, &fill(template!("flurm-munge.service").1, &values));
-    Some([unit, Generated::enabling(&name, "multi-user.target")])
+    config.clusters().iter().flat_map(keys::daemon).collect()
 }
 
 fn longest_check(config: &Config) -> u64 {

@@ -14,7 +14,8 @@ rootfs=$FLURM_CACHE_DIR/slurm/$suite-$(sha256sum <"$0" | cut -c1-12)
 build() {
     local new=$rootfs.new mirror unit
     local packages=systemd,systemd-sysv,dbus,munge,slurmctld,slurmd,slurm-client
-    packages+=,nftables,iproute2,procps,tzdata,sudo
+    packages+=,nftables,iproute2,procps,tzdata,sudo,time
+    [ "$suite" = bookworm ] || packages+=,sackd
     mirror=$(debian_mirror)
     say "building the $suite root file system (once, about a minute)"
     rm -rf --one-file-system "$new"
@@ -24,7 +25,7 @@ build() {
         "$suite" "$new" "deb $mirror $suite main"
 
     # Each host enables the Slurm daemon it needs. The rest only slows every boot down.
-    rm -f "$new"/etc/systemd/system/*.wants/{slurm*,apt-*,dpkg-*,e2scrub*,fstrim*,getty*}
+    rm -f "$new"/etc/systemd/system/*.wants/{slurm*,sackd*,apt-*,dpkg-*,e2scrub*,fstrim*,getty*}
     for unit in console-getty getty-static ldconfig systemd-{sysusers,firstboot,journal-catalog-update,update-done}; do
         ln -sf /dev/null "$new/etc/systemd/system/$unit.service"
     done

@@ -23,7 +23,7 @@ pub(super) struct InstallArgs {
     /// Write into the image under this directory, and start nothing
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
-    /// For a host that only books: just run a munged for each cluster that has its own key
+    /// For a host that only books: just run a munged or sackd for each cluster that has its own key
     #[arg(long, conflicts_with = "home")]
     login: bool,
 }

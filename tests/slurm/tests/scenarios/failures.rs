@@ -174,9 +174,12 @@ fn a_node_with_a_full_disk_comes_home() {
 
     n1.fill_disk();
     n1.fails("echo more >/var/lib/more");
-    take_back(&lab, "n1");
+    lab.login().ok("flurm-reserve return -w n1 --wait");
+    lab.online().wait_gone("n1");
 
     assert_eq!(n1.read("/etc/motd"), motd);
     n1.ok("rm /filler");
+    // slurmd itself may have drained the node, for its full spool directory.
+    lab.offline().scontrol("update nodename=n1 state=undrain");
     runs_a_job(&lab.offline(), "main", "n1");
 }

@@ -13,6 +13,7 @@ mod loans;
 mod moves;
 mod outages;
 mod profiles;
+mod since_23_11;
 mod soak;
 mod stepping;
 mod steps;

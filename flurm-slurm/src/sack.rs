@@ -1,0 +1,25 @@
+//! Points a client at the sackd that has its cluster's auth/slurm key.
+
+use std::path::Path;
+use std::process::Command;
+
+use flurm_core::config::Cluster;
+
+const WITH_SOCKET: &str = r#"mkdir -p /run/slurm && mount --bind "$0" /run/slurm && exec "$@""#;
+
+/// A command that runs `program` in a clean environment. With no sackd of Flurm's for the cluster,
+/// it uses the host's own.
+pub(crate) fn command(cluster: &Cluster, program: &Path) -> Command {
+    let socket = cluster.sack_socket().filter(|socket| socket.exists());
+    let mut command = match socket.as_deref().and_then(Path::parent) {
+        // Before Slurm 25.05 a client knows only one path, so it gets its own view of that.
+        Some(directory) if rustix::process::geteuid().is_root() => {
+            let mut unshare = Command::new("unshare");
+            unshare.args(["--mount", "sh", "-c", WITH_SOCKET]).args([directory, program]);
+            unshare
+        }
+        _ => Command::new(program),
+    };
+    command.env_clear().envs(socket.map(|socket| ("SLURM_SACK_SOCKET", socket)));
+    command
+}
