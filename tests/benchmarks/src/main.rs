@@ -1,0 +1,75 @@
+//! Runs each benchmark beside its alternative, in the labs.
+
+#![allow(clippy::unwrap_used, reason = "a benchmark that cannot measure must stop")]
+
+mod fleet;
+mod idle;
+mod moves;
+
+use std::path::PathBuf;
+
+use benchmarks::Row;
+use clap::Parser;
+
+/// Takes the number of runs.
+type Benchmark = fn(usize) -> Vec<Row>;
+
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("one-node", moves::one_node),
+    ("timer", moves::timer_alone),
+    ("forty-nodes", moves::forty_nodes),
+    ("idle-check", idle::check),
+    ("fleet", fleet::booking_and_status),
+];
+
+/// Measures Flurm beside the alternatives, and prints medians, spread and ratios
+#[derive(Parser)]
+#[command(name = "tests/bench")]
+struct Cli {
+    /// The benchmarks to run [default: all]
+    #[arg(value_parser = BENCHMARKS.iter().map(|it| it.0).collect::<Vec<_>>())]
+    names: Vec<String>,
+    /// How often each side is measured
+    #[arg(long, default_value = "5")]
+    runs: std::num::NonZero<usize>,
+    /// Print JSON, with every sample
+    #[arg(long)]
+    json: bool,
+    /// Also draw the timed pairs into this SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+}
+
+fn main() {
+    let cli = Cli::parse();
+    let mut rows = Vec::new();
+    for (name, benchmark) in BENCHMARKS {
+        if cli.names.is_empty() || cli.names.iter().any(|wanted| wanted == name) {
+            eprintln!("==> {name}");
+            let measured = benchmark(cli.runs.get());
+            // A later benchmark that fails must not take these figures with it.
+            eprint!("{}", benchmarks::table(&measured));
+            rows.extend(measured);
+        }
+    }
+    match cli.json {
+        true => println!("{}", serde_json::to_string_pretty(&rows).unwrap()),
+        false => print!("{}", benchmarks::table(&rows)),
+    }
+    if let Some(path) = cli.plot {
+        std::fs::write(path, benchmarks::plot(&rows)).unwrap();
+    }
+}
+
+/// How many seconds a script takes on a host, without the cost of getting there.
+fn timed(host: &slurm_lab::Host, script: &str) -> f64 {
+    host.write(
+        "/run/timed",
+        &format!(
+            "set -e\nbegan=$EPOCHREALTIME\n{{\n{script}\n}} >/dev/null\necho $began $EPOCHREALTIME"
+        ),
+    );
+    let times = host.ok("bash /run/timed");
+    let (began, ended) = times.split_once(' ').unwrap();
+    ended.parse::<f64>().unwrap() - began.parse::<f64>().unwrap()
+}

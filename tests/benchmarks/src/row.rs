@@ -1,0 +1,147 @@
+//! One line of the table.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// Measurements of one thing.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Samples {
+    /// Such as `s` or `MiB`.
+    pub unit: &'static str,
+    /// The middle one.
+    pub median: f64,
+    /// All of them, least first.
+    pub values: Vec<f64>,
+}
+
+impl Samples {
+    /// # Panics
+    /// If there are no values.
+    pub fn new(unit: &'static str, mut values: Vec<f64>) -> Self {
+        assert!(!values.is_empty(), "a benchmark measured nothing");
+        values.sort_by(f64::total_cmp);
+        let median = f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2]);
+        Self { unit, median, values }
+    }
+
+    /// Times in seconds.
+    pub fn seconds(values: Vec<f64>) -> Self {
+        Self::new("s", values)
+    }
+}
+
+impl fmt::Display for Samples {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", short(self.median), self.unit)?;
+        match self.values.as_slice() {
+            [least, .., most] => {
+                write!(f, " ({} to {}, n={})", short(*least), short(*most), self.values.len())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Three significant digits, without trailing zeroes.
+pub(crate) fn short(value: f64) -> String {
+    let decimals = [100.0, 10.0, 1.0].iter().take_while(|limit| value < **limit).count();
+    let text = format!("{value:.decimals$}");
+    if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').to_owned() }
+}
+
+/// What Flurm's median is held to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    /// No more than this, in its own unit.
+    AtMost(f64),
+    /// No more than this many times the other's.
+    TimesAtMost(f64),
+    /// The other's is at least this many times as much.
+    TimesFaster(f64),
+    /// The row only gives context.
+    None,
+}
+
+/// Flurm's figure for one kind of work, and maybe that of an alternative from the same run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Row {
+    pub(crate) work: String,
+    pub(crate) flurm: Samples,
+    pub(crate) beside: Option<String>,
+    pub(crate) other: Option<Samples>,
+    ratio: Option<f64>,
+    target: Target,
+    holds: Option<bool>,
+}
+
+impl Row {
+    /// A figure that stands alone.
+    pub fn alone(work: impl Into<String>, flurm: Samples, target: Target) -> Self {
+        Self::new(work.into(), flurm, None, target)
+    }
+
+    /// A figure beside that of a named alternative.
+    pub fn beside(
+        work: impl Into<String>,
+        flurm: Samples,
+        (name, other): (&str, Samples),
+        target: Target,
+    ) -> Self {
+        Self::new(work.into(), flurm, Some((name.to_owned(), other)), target)
+    }
+
+    fn new(work: String, flurm: Samples, other: Option<(String, Samples)>, target: Target) -> Self {
+        let (beside, other) = other.unzip();
+        let ratio = other.as_ref().map(|it| flurm.median / it.median).filter(|it| it.is_finite());
+        let holds = match target {
+            Target::AtMost(limit) => Some(flurm.median <= limit),
+            Target::TimesAtMost(limit) => Some(ratio.is_some_and(|ratio| ratio <= limit)),
+            Target::TimesFaster(factor) => Some(ratio.is_some_and(|ratio| ratio * factor <= 1.0)),
+            Target::None => None,
+        };
+        Self { work, flurm, beside, other, ratio, target, holds }
+    }
+
+    fn cells(&self) -> [String; 6] {
+        let target = match self.target {
+            Target::AtMost(limit) => format!("at most {limit} {}", self.flurm.unit),
+            Target::TimesAtMost(limit) => format!("at most {limit} times"),
+            Target::TimesFaster(factor) => format!("{factor} times faster"),
+            Target::None => String::new(),
+        };
+        let other = self.beside.as_ref().zip(self.other.as_ref());
+        [
+            self.work.clone(),
+            self.flurm.to_string(),
+            other.map(|(name, samples)| format!("{name}: {samples}")).unwrap_or_default(),
+            self.ratio.map(short).unwrap_or_default(),
+            target,
+            self.holds.map_or("", |holds| if holds { "met" } else { "**missed**" }).to_owned(),
+        ]
+    }
+}
+
+/// The rows as Markdown.
+pub fn table(rows: &[Row]) -> String {
+    let head = "| work | Flurm | beside | ratio | target | |\n|---|---|---|---|---|---|\n";
+    rows.iter().fold(head.to_owned(), |text, row| text + "| " + &row.cells().join(" | ") + " |\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_miss_is_shown_as_a_miss() {
+        let row = |target| {
+            let (ours, theirs) = (vec![9.0, 2.0, 4.0, 100.0], vec![2.6]);
+            Row::beside("work", Samples::seconds(ours), ("floor", Samples::seconds(theirs)), target)
+        };
+        let line = "| work | 6.5 s (2 to 100, n=4) | floor: 2.6 s | 2.5 | at most 2 times | **missed** |\n";
+        assert!(table(&[row(Target::TimesAtMost(2.0))]).ends_with(line));
+        assert_eq!(row(Target::AtMost(6.5)).holds, Some(true));
+        assert_eq!(row(Target::TimesFaster(1.0)).holds, Some(false));
+    }
+}
