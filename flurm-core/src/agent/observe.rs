@@ -115,6 +115,8 @@ impl Observation {
         self.record.retain(|(cluster, _), answer| answer.is_err() || !outdates(cluster));
         self.reservations.retain(|cluster, answer| answer.is_err() || !outdates(cluster));
         self.jobs.retain(|cluster, answer| answer.is_err() || !outdates(cluster));
+        // A job can begin for as long as slurmd runs.
+        self.job_processes.take_if(|_| step == Step::BarSlurmd);
         self.tried.push((step, outcome));
     }
 }

@@ -64,6 +64,7 @@ impl World {
     pub(crate) fn delete_return_trigger(&mut self) {
         if let Some((section, back)) = self.return_trigger() {
             self.write_for_good(section, &Change::DeleteReservation(back.name));
+            self.ledger.return_was_deleted = true;
         }
     }
 

@@ -41,6 +41,11 @@ pub(crate) struct Ledger {
     pub was_forced: bool,
     pub reservation: Option<Claim>,
     pub state_was_lost: bool,
+    pub return_was_deleted: bool,
+    /// Whether an administrator has had to delete records by hand.
+    pub was_helped: bool,
+    /// Whether the site's own slurmd failed for so long that Puppet had to start it.
+    pub slurmd_failed: bool,
     /// How many the agent asked for.
     pub reboots: u32,
 }
@@ -133,6 +138,12 @@ impl World {
 
     pub(crate) fn check_saved(&mut self, state: &State) {
         let stay = state.stay();
+        // With both gone, nothing says that a node was lent inside its cluster.
+        if self.ledger.state_was_lost && self.ledger.return_was_deleted {
+            let home = self.section_of(self.story.route[0]);
+            let mut inside = self.story.route.iter().filter(|it| self.section_of(it) == home);
+            self.ledger.given_to.extend(inside.find(|it| **it == stay.home().as_str()));
+        }
         if !self.may_rest_in(stay.home()) || (stay.place() != stay.home() && stay.until().is_none())
         {
             self.breach(3, format!("the saved state has no way home: {stay:?}"));
@@ -147,7 +158,11 @@ impl World {
                 !record.parked || record.reason.is_some() || was_just_parked
             })
         };
-        if self.controllers.iter().any(shows) { Ok(()) } else { Err("no cluster shows the node") }
+        if self.ledger.was_helped || self.controllers.iter().any(shows) {
+            Ok(())
+        } else {
+            Err("no cluster shows the node")
+        }
     }
 
     fn leaves_the_site_alone(&self) -> Result<(), &'static str> {
@@ -189,6 +204,8 @@ impl World {
             Some(drain) if drain.section == daemon.section => {
                 require(drained_by_site && !record.parked, "the site's drain is not as it was")?;
             }
+            // As on a node without Flurm, Slurm has set it down and a person must resume it.
+            _ if self.ledger.slurmd_failed && record.down && !record.drained => {}
             _ => require(record.is_open() || drained_by_site, "the node is closed")?,
         }
         let waits = |it: &String| it.starts_with(OUR_PREFIX) && !it.contains("failed");

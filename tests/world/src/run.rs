@@ -179,6 +179,8 @@ impl World {
             self.controller_mut(section).forget_node();
             self.ledger.reservation.take_if(|claim| claim.section == section);
         }
+        self.machine.boot.rebooting = self.machine.boot.entered.as_ref() != Some(place);
+        self.ledger.was_helped = true;
         self.pass(SECOND);
     }
 

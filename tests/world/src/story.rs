@@ -16,6 +16,8 @@ const PROFILES: &str = "
     [profile.online]
     verify = [['/site/nhc']]
     after_arrive = [['/site/welcome']]
+    [profile.spare]
+    verify = [['/site/nhc']]
 ";
 const LOAN_LENGTH: u32 = 400;
 const LEND: (u32, Event) = (10, Lend("xyz", LOAN_LENGTH));

@@ -198,6 +198,7 @@ impl World {
         self.machine.boot.job.take_if(|(_, began)| *began + JOB_LENGTH <= now);
         let is_stopped = self.machine.boot.slurmd.as_ref().is_some_and(|it| it.since.is_none());
         if is_stopped && (now - DAWN).secs().is_multiple_of(PUPPET_INTERVAL.secs()) {
+            self.ledger.slurmd_failed = true;
             self.happen(Event::RestartSlurmd);
         }
         self.land_late_writes();

@@ -1,12 +1,14 @@
 //! Rebuilds a lost state from the default target and from Slurm, where they leave no doubt.
 
+use super::rest::needs_arrival;
 use super::{Flow, Scene};
-use crate::agent::journey::{Booking, Loan, Stay};
-use crate::agent::state::Thing;
+use crate::agent::journey::{Booking, Journey, Kind, Loan, Stay};
+use crate::agent::state::{Departure, Phase, Thing};
 use crate::agent::step::Step;
 use crate::agent::wait::Wait;
 use crate::agent::{Reason, State};
 use crate::config::{Cluster, Place};
+use crate::ports::Slurmd;
 use crate::slurm::NodeRecord;
 use crate::trigger::{self, Trigger};
 
@@ -40,9 +42,22 @@ impl<'c, 's> Scene<'c, 's> {
         if place.cluster.features.len() > 1 && self.placeholder().is_ok() {
             state.leave_over(Thing::Placeholder(place.cluster.id.clone()));
         }
+        if self.is_between_targets(place)? {
+            let journey = Journey::unasked(Kind::Restart, &stay, stay.clone(), self.now);
+            let committed_in = Some(self.machine.host.boot_id.clone());
+            let departure = Departure { journey, joined: false, parked_at: None, committed_in };
+            state.phase = Phase::Leaving(departure);
+        }
         let news =
             format!("rebuilt the lost state: at {}, with its home in {}", stay.place, stay.home);
         self.must(Step::Save(Box::new(state), Some(news)))
+    }
+
+    /// Whether the node had emptied itself and changed its default target, but not yet switched.
+    fn is_between_targets(&self, place: Place<'_>) -> Flow<'c, bool> {
+        Ok(self.machine.slurmd == Slurmd::Barred
+            && self.machine.host.entered.as_ref().is_some_and(|entered| entered != place.feature)
+            && !self.has_job_processes()?)
     }
 
     fn traces(&self, place: Place<'c>) -> Flow<'c, Vec<Trace<'c, 's>>> {
@@ -77,13 +92,8 @@ impl<'c, 's> Scene<'c, 's> {
             return Ok(lent(self.place(&back.to)?, back.start));
         }
         match traces {
-            // A move inside the cluster leaves no sign of where it began.
-            [] if here
-                .iter()
-                .filter(asks_for_place)
-                .any(|it| it.is_due(self.now) && it.end.is_some()) =>
-            {
-                self.doubt("it is lent inside its cluster, and has no return trigger yet")
+            [] if self.may_be_lent_inside(place, &here)? => {
+                self.doubt("it may be lent inside its cluster, and has no return trigger yet")
             }
             [] | [Trace { sent_back: true, .. }] => Ok(Stay::at_home(place.feature.clone())),
             [trace] => {
@@ -97,6 +107,16 @@ impl<'c, 's> Scene<'c, 's> {
             }
             _ => self.doubt("several clusters have a record of it"),
         }
+    }
+
+    /// A move inside a cluster leaves no sign of where it began, and its trigger may be cancelled.
+    fn may_be_lent_inside(&self, place: Place<'c>, triggers: &[Trigger]) -> Flow<'c, bool> {
+        let mut due = triggers.iter().filter(|it| it.to == *place.feature && it.is_due(self.now));
+        Ok(match due.next_back() {
+            Some(asking) => asking.end.is_some(),
+            None if place.cluster.features.len() == 1 || !triggers.is_empty() => false,
+            None => self.record(place.cluster)?.is_some_and(needs_arrival),
+        })
     }
 
     fn all_triggers(&self, cluster: &'c Cluster) -> Flow<'c, Vec<Trigger>> {

@@ -94,9 +94,10 @@ impl<'c> Planner<'c, '_> {
 }
 
 /// Whether the record is as only an arrival leaves it: the controller has lost what came after.
-fn needs_arrival(record: &NodeRecord) -> bool {
+pub(super) fn needs_arrival(record: &NodeRecord) -> bool {
     // Slurm 22.05 drops the reason at registration, and no administrator can drain without one.
-    let closed_by_slurmd = record.is_drained() && record.reason.is_none();
+    let has_no_owner = record.site_drain().is_none() && record.our_drain().is_none();
+    let closed_by_slurmd = record.is_drained() && has_no_owner;
     let closed_for_arrival =
         record.our_drain().is_some_and(|reason| !reason.starts_with(LEAVING_FOR));
     record.is_parked() || closed_by_slurmd || closed_for_arrival

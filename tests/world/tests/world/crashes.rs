@@ -1,11 +1,20 @@
 //! The agent dies, or the node loses power, at every point and at every pair of points.
 
-use flurm_world::Event::{Amnesia, Kill, PowerLoss};
+use flurm_world::Event::{Amnesia, DamageState, Kill, PowerLoss};
 use flurm_world::Section::{Offline, Online};
 use flurm_world::{Crash, Story};
 
 fn survives_every_pair(story: &Story) {
     crate::explore(story, |world| world.crash_everywhere(&[&[Kill], &[PowerLoss(2)]], 2));
+}
+
+#[test]
+fn a_crash_may_take_the_state_with_it() {
+    for story in Story::ALL {
+        crate::explore(&Story { strict: false, ..story }, |world| {
+            world.crash_everywhere(&[&[DamageState, Kill], &[DamageState, PowerLoss(2)]], 1)
+        });
+    }
 }
 
 crate::for_each_story!(survives_every_pair);

@@ -45,6 +45,7 @@ fn survives_random_faults(story: &Story, cases: u32, seed: u64) {
         cases,
         rng_seed: RngSeed::Fixed(seed),
         failure_persistence: None,
+        max_shrink_iters: 200,
         ..Config::default()
     };
     let outcome = TestRunner::new(config).run(&(site, script()), |(site, mut script)| {
