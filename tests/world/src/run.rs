@@ -171,6 +171,7 @@ impl World {
         }
         self.note(format_args!("* an administrator runs flurm-agent install"));
         let place = self.config.place_of_target(&self.machine.default_target).unwrap().feature;
+        self.machine.boot.rebooting = self.machine.boot.entered.as_ref() != Some(place);
         let is_home = self.ledger.given_to.contains(&place.as_str());
         let home = if is_home { place.clone() } else { self.story.route[0].parse().unwrap() };
         let kept = [&home, place].map(|feature| self.section_of(feature.as_str()));
@@ -179,7 +180,6 @@ impl World {
             self.controller_mut(section).forget_node();
             self.ledger.reservation.take_if(|claim| claim.section == section);
         }
-        self.machine.boot.rebooting = self.machine.boot.entered.as_ref() != Some(place);
         self.ledger.was_helped = true;
         self.pass(SECOND);
     }
