@@ -15,6 +15,9 @@ import sys
 import time
 import traceback
 from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
 
 LAB = Path(sys.argv[1])
 ATTACHMENTS = "/apis/storage.k8s.io/v1/volumeattachments"
@@ -25,20 +28,21 @@ EXT4_IOC_SHUTDOWN = 0x8004587D
 EXT4_GOING_FLAGS_NOLOGFLUSH = 2
 
 
-def api(method, path, body=None):
+def api(method: str, path: str, body: Json | None = None) -> Json:
     kind = "merge-patch+json" if method == "PATCH" else "json"
     connection = http.client.HTTPConnection("localhost")
     with socket.socket(socket.AF_UNIX) as connection.sock:
         connection.sock.connect(str(LAB / "api.sock"))
-        connection.request(method, path, body and json.dumps(body), {"Content-Type": f"application/{kind}"})
-        return json.load(connection.getresponse())
+        connection.request(method, path, json.dumps(body) if body else None, {"Content-Type": f"application/{kind}"})
+        answer: Json = json.load(connection.getresponse())
+        return answer
 
 
-def run(*command):
+def run(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
-def mount(volume, where):
+def mount(volume: str, where: Path) -> None:
     where.mkdir(exist_ok=True)
     # `mount -o loop` would reuse the device, and so the file system, of a node that was cut off.
     device = run("losetup", "--find", "--show", LAB / "volumes" / volume)
@@ -48,7 +52,7 @@ def mount(volume, where):
         run("losetup", "--detach", device)  # takes effect at the last unmount
 
 
-def cut_off(where):
+def cut_off(where: Path) -> None:
     directory = os.open(where, os.O_RDONLY)
     try:
         fcntl.ioctl(directory, EXT4_IOC_SHUTDOWN, struct.pack("I", EXT4_GOING_FLAGS_NOLOGFLUSH))
@@ -59,7 +63,7 @@ def cut_off(where):
     run("umount", "--lazy", where)
 
 
-def provision(claim):
+def provision(claim: Json) -> None:
     metadata, spec = claim["metadata"], claim["spec"]
     driver = metadata.get("annotations", {}).get(PROVISIONER, "")
     if spec.get("volumeName") or not driver.endswith(".lab"):
@@ -82,7 +86,7 @@ def provision(claim):
     api("POST", "/api/v1/persistentvolumes", {"metadata": {"name": volume}, "spec": spec})
 
 
-def attach_or_detach(attachment):
+def attach_or_detach(attachment: Json) -> None:
     path = f"{ATTACHMENTS}/{attachment['metadata']['name']}"
     node, volume = attachment["spec"]["nodeName"], attachment["spec"]["source"]["persistentVolumeName"]
     where = LAB / "disks" / node / volume

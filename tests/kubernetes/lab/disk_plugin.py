@@ -6,24 +6,28 @@ The few messages needed hold only short strings, so they are encoded here and no
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+
+Fields = dict[int, bytes]
+Method = Callable[[Fields], bytes | None]
 
 NODE = sys.argv[1]
 REGISTRY = "/var/lib/kubelet/plugins_registry"
 
 
-def encode(*strings):
+def encode(*strings: str) -> bytes:
     """A protobuf message whose fields 1, 2, ... are these strings, each under 128 bytes."""
     return b"".join(bytes([number << 3 | 2, len(text)]) + text.encode() for number, text in enumerate(strings, 1))
 
 
-def decode(message):
+def decode(message: bytes) -> Fields:
     """The length-delimited fields of a protobuf message, by number."""
     stream, fields = iter(message), {}
 
-    def varint(byte):
+    def varint(byte: int) -> int:
         return byte if byte < 0x80 else byte & 0x7F | varint(next(stream)) << 7
 
     for byte in stream:
@@ -33,10 +37,10 @@ def decode(message):
     return fields
 
 
-def serve(kind):
+def serve(kind: str) -> grpc.Server:
     path = f"{REGISTRY}/{kind}.sock"
 
-    def publish(request):
+    def publish(request: Fields) -> None:
         source, target = f"/disks/{kind}/{request[1].decode()}", request[4].decode()
         if not os.path.ismount(source):
             raise FileNotFoundError(f"{source} is not attached to {NODE}")
@@ -44,7 +48,7 @@ def serve(kind):
         if not os.path.ismount(target):
             subprocess.run(["mount", "--bind", source, target], check=True)
 
-    def unpublish(request):
+    def unpublish(request: Fields) -> None:
         target = request[2].decode()
         # A real unmount flushes. Both commands may fail on a disk that has been pulled.
         subprocess.run(["sync", "--file-system", target], check=False)
@@ -52,8 +56,8 @@ def serve(kind):
         if os.path.exists(target):
             os.rmdir(target)
 
-    def service(name, **methods):
-        def handler(method):
+    def service(name: str, **methods: Method) -> grpc.GenericRpcHandler:
+        def handler(method: Method) -> grpc.RpcMethodHandler:
             return grpc.unary_unary_rpc_method_handler(lambda request, _: method(decode(request)) or b"")
 
         return grpc.method_handlers_generic_handler(name, {key: handler(each) for key, each in methods.items()})
