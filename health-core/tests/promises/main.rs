@@ -5,6 +5,7 @@
 mod audit;
 mod cluster;
 mod replica;
+mod table;
 
 use health_core::{ConditionStatus, Remediation, Removal, Span, Spec};
 use proptest::prelude::*;
@@ -75,8 +76,8 @@ impl World {
     fn repair_everything(&mut self) {
         (self.replica.dies_after, self.replica.next_write_delay) = (None, 0);
         self.cluster.crash_on_start = false;
-        // Twice, because a power-off may be under way.
-        for seconds in [30, 400] {
+        // More than once, because a power-off may be under way.
+        for seconds in [10, 10, 10, 10, 400] {
             (0..NODES).for_each(|node| self.cluster.set_machine(node, Machine::Up));
             self.cluster.afflict(Ailment::None);
             self.run(seconds);
@@ -185,25 +186,4 @@ fn a_failover_survives_the_leaders_death_after_any_write() {
             assert_eq!(world.audit.removals(), 1);
         }
     }
-}
-
-#[test]
-fn a_second_removal_waits_for_the_cooldown() {
-    let mut world = World::new(Spec::default(), Disk::Exclusive, true);
-    for _ in 0..2 {
-        world.inject(&Fault::OwnNode(Machine::Off));
-        world.run(60);
-        assert!(world.cluster.serves());
-    }
-    assert_eq!(world.cluster.status.condition("NodeRemovalBlocked").unwrap().reason, "Cooldown");
-    world.run(30 * 60);
-    assert_eq!(world.audit.removals(), 2);
-}
-
-#[test]
-fn when_no_node_is_heard_none_is_blamed() {
-    let mut world = World::new(Spec::default(), Disk::Exclusive, true);
-    (0..NODES).for_each(|node| world.inject(&Fault::AnyNode(node, Machine::Partitioned)));
-    world.run(300);
-    assert_eq!(world.cluster.status.condition("Remediating").unwrap().reason, "NoWitness");
 }

@@ -80,7 +80,9 @@ impl Prober {
     /// Keeps `old` if it is about the same run of the same container.
     pub(crate) fn aimed(old: Option<Self>, aim: Aim, context: &Context) -> Self {
         if let Some(old) = old.filter(|old| old.aim.pod == aim.pod && old.aim.state == aim.state) {
-            return Self { aim, ..old };
+            // The Service is found only after slurm.conf, and would wait a whole interval.
+            let found_service = old.aim.service.is_none() && aim.service.is_some();
+            return Self { aim, checked_at: old.checked_at.filter(|_| !found_service), ..old };
         }
         let (sender, messages) = unbounded_channel();
         Self {

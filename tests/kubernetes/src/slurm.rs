@@ -19,6 +19,8 @@ impl Site {
             [SLURMCTLD, "worker"].iter().all(|name| self.pod(name).is_some_and(|pod| pod.ready))
         });
         wait_until("Slurm serves", || self.serves());
+        // A new state directory is not synced at once, and a power cut would leave it unusable.
+        self.exec_on_node(&self.slurmctld(), "sync -f /state").expect("syncing the state");
     }
 
     /// The slurmctld pod.

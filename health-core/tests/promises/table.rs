@@ -1,0 +1,93 @@
+//! The decision table, a row at a time and at default settings.
+
+use health_core::{Remediation, Spec};
+
+use crate::cluster::{Ailment, Disk, Machine, NODES};
+use crate::{Fault, World};
+
+impl World {
+    fn reason(&self, condition: &str) -> &str {
+        self.cluster.status.condition(condition).map_or("", |condition| &condition.reason)
+    }
+
+    fn after(mut self, faults: &[Fault], seconds: u64) -> Self {
+        faults.iter().for_each(|fault| self.inject(fault));
+        self.run(seconds);
+        self
+    }
+}
+
+fn healthy(disk: Disk) -> World {
+    World::new(Spec::default(), disk, true)
+}
+
+#[test]
+fn each_fault_is_waited_out_for_its_time_and_then_cured() {
+    use health_core::Fault::{Crashing, CutOff, NodeSilent, Stalled, Unresponsive};
+    let crash = [Fault::CrashOnStart(true), Fault::Slurmctld(Ailment::Exited)];
+    for (faults, seconds, reason, found) in [
+        (&[Fault::Slurmctld(Ailment::Stopped)][..], 14, "Failing", Unresponsive),
+        (&[Fault::Slurmctld(Ailment::Deaf)], 34, "Slow", Unresponsive),
+        (&[Fault::Slurmctld(Ailment::Stalled)], 124, "Stalling", Stalled),
+        (&crash, 15, "Crashed", Crashing),
+        (&[Fault::OwnNode(Machine::Off)], 14, "NodeQuiet", NodeSilent),
+        (&[Fault::OwnNode(Machine::NoKubelet)], 59, "CutOff", CutOff),
+    ] {
+        let world = healthy(Disk::Exclusive).after(faults, seconds);
+        assert_eq!(world.reason("Remediating"), reason, "{faults:?}");
+        assert_eq!(world.cluster.status.journal.restarts, []);
+
+        let world = world.after(&[Fault::CrashOnStart(false)], 90);
+        let restarts = &world.cluster.status.journal.restarts;
+        assert_eq!(restarts.iter().map(|each| each.fault).collect::<Vec<_>>(), [found]);
+        assert!(world.cluster.serves(), "{faults:?}");
+    }
+}
+
+#[test]
+fn what_must_not_be_cured_is_explained() {
+    let in_mode = |mode| {
+        let mut spec = Spec::default();
+        spec.remediation = mode;
+        World::new(spec, Disk::Exclusive, true)
+    };
+    let off = [Fault::OwnNode(Machine::Off)];
+    let unheard: Vec<_> = (0..NODES).map(|n| Fault::AnyNode(n, Machine::Partitioned)).collect();
+    let lenient_service = World::new(Spec::default(), Disk::Exclusive, false);
+    for (world, faults, reason) in [
+        (lenient_service, &[Fault::OwnNode(Machine::NoKubelet)][..], "KubeletDown"),
+        (healthy(Disk::Exclusive), &unheard, "NoWitness"),
+        (healthy(Disk::Exclusive), &[Fault::ApiDown(595)], "ApiUnavailable"),
+        (healthy(Disk::Shared), &off, "NoFence"),
+        (healthy(Disk::Local), &off, "StateWouldBeLost"),
+        (in_mode(Remediation::Pod), &off, "NodesOffLimits"),
+        (in_mode(Remediation::Observe), &off, "ObserveOnly"),
+    ] {
+        let world = world.after(faults, 600);
+        assert_eq!(world.reason("Remediating"), reason);
+        assert_eq!(world.cluster.pods_created, 1, "{reason}");
+    }
+}
+
+#[test]
+fn a_slurmctld_that_answers_late_is_left_alone() {
+    let world = healthy(Disk::Exclusive).after(&[Fault::Slurmctld(Ailment::Slow)], 600);
+    assert_eq!(world.cluster.pods_created, 1);
+}
+
+#[test]
+fn crashing_everywhere_spends_the_budget_and_blames_no_node() {
+    let crash = [Fault::CrashOnStart(true), Fault::Slurmctld(Ailment::Exited)];
+    let world = healthy(Disk::Exclusive).after(&crash, 610);
+    assert_eq!((world.cluster.pods_created, world.audit.removals()), (6, 0));
+    assert_eq!(world.reason("FailoverReady"), "RestartBudgetSpent");
+}
+
+#[test]
+fn a_second_removal_waits_for_the_cooldown() {
+    let off = [Fault::OwnNode(Machine::Off)];
+    let world = healthy(Disk::Exclusive).after(&off, 60).after(&off, 60);
+    assert!(world.cluster.serves());
+    assert_eq!((world.reason("NodeRemovalBlocked"), world.audit.removals()), ("Cooldown", 1));
+    assert_eq!(world.after(&[], 30 * 60).audit.removals(), 2);
+}
