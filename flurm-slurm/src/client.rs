@@ -21,7 +21,8 @@ const DEADLINE: Duration = Duration::from_secs(30);
 const SEARCH_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 const NO_CONTACT: &str = "connect failure";
-const NO_RIGHTS: [&str; 2] = ["Invalid user id", "Access/permission denied"];
+pub(crate) const CHECK_KEYS: &str = "check munged and the clock";
+pub(crate) const NO_RIGHTS: [&str; 2] = ["Invalid user id", "Access/permission denied"];
 const BAD_KEY: [&str; 3] =
     ["authentication error", "Zero Bytes were transmitted", "Munge encode failed"];
 
@@ -47,6 +48,7 @@ const REFUSALS: [&str; 14] = [
 pub(crate) enum Program {
     Scontrol,
     Squeue,
+    Sdiag,
 }
 
 impl Program {
@@ -55,6 +57,7 @@ impl Program {
         match self {
             Self::Scontrol => scontrol,
             Self::Squeue => scontrol.with_file_name("squeue"),
+            Self::Sdiag => scontrol.with_file_name("sdiag"),
         }
     }
 }
@@ -101,7 +104,7 @@ impl Failure {
         matches!(self, Self::Exited { stdout, stderr } if stderr.contains(words) || stdout.contains(words))
     }
 
-    fn says_any(&self, phrases: &[&str]) -> bool {
+    pub(crate) fn says_any(&self, phrases: &[&str]) -> bool {
         phrases.iter().any(|words| self.says(words))
     }
 
@@ -144,9 +147,7 @@ impl Failure {
                         "{said}; this needs Slurm operator rights: run it as root or through sudo"
                     )
                 } else if self.says_any(&BAD_KEY) {
-                    format!(
-                        "{said}; check munged and the clock, and the key under [cluster.{id}] in flurm.toml"
-                    )
+                    format!("{said}; {CHECK_KEYS}, and the key under [cluster.{id}] in flurm.toml")
                 } else if self.says_any(&REFUSALS) {
                     said
                 } else {

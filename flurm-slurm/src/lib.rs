@@ -21,7 +21,7 @@ mod sack;
 use flurm_core::config::Cluster;
 use flurm_core::ports::{PortError, PortResult, Slurm};
 use flurm_core::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
-use flurm_core::{NodeName, printable};
+use flurm_core::{NodeName, Timestamp, printable};
 
 use crate::client::{Failure, Program};
 
@@ -34,6 +34,34 @@ impl Scontrol {
     /// The adapter. It holds no state.
     pub fn new() -> Self {
         Self
+    }
+
+    /// The time on the controller's clock, through `sdiag`.
+    pub fn time(&self, cluster: &Cluster) -> PortResult<Timestamp> {
+        read(
+            cluster,
+            "the clock",
+            client::run(cluster, Program::Sdiag, &["--all"]),
+            parse::controller_time,
+        )
+    }
+
+    /// Whether the caller may change reservations. Slurm checks that before it looks for the
+    /// reservation, so naming one that does not exist changes nothing.
+    pub fn may_reserve(&self, cluster: &Cluster) -> PortResult<bool> {
+        let arguments = ["update", "reservationname=flurm-doctor-probe", "users=root"];
+        match client::run(cluster, Program::Scontrol, &arguments) {
+            Err(failure) if failure.says_any(&client::NO_RIGHTS) => Ok(false),
+            Err(failure) if !failure.says("Requested reservation") => {
+                Err(failure.of_read(cluster, "the rights"))
+            }
+            _ => Ok(true),
+        }
+    }
+
+    /// Whether a call failed because this host and the controller do not share a key, or a time.
+    pub fn is_about_keys(error: &PortError) -> bool {
+        error.to_string().contains(client::CHECK_KEYS)
     }
 }
 

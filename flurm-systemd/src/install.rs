@@ -71,6 +71,21 @@ impl Installation {
         self.boot.is_some()
     }
 
+    /// The files of a node that installing again would write.
+    pub fn outdated(
+        &self,
+        layout: &Layout,
+        config: &Config,
+        agent: &Path,
+    ) -> PortResult<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for file in self.boot.iter().flat_map(|boot| units::for_node(config, agent, &boot.target)) {
+            let (is_right, _) = compare(&layout.path(&file.path), &file.content)?;
+            paths.extend((!is_right).then_some(file.path));
+        }
+        Ok(paths)
+    }
+
     /// Writes the units, and with a `manager` starts them. Jobs and slurmd are left running.
     ///
     /// Doing it again changes only what the config has changed, and finishes an interrupted run.
@@ -141,13 +156,7 @@ impl Installation {
         let mut changed = Vec::new();
         for file in wanted {
             let real = layout.path(&file.path);
-            let (is_right, is_marked) = match &file.content {
-                Content::Link(target) => (fs::read_link(&real).is_ok_and(|it| it == *target), true),
-                Content::Text(text) | Content::Program(text) => {
-                    let present = files::read_text(&real)?.unwrap_or_default();
-                    (present == *text, present.contains(units::HEADER))
-                }
-            };
+            let (is_right, is_marked) = compare(&real, &file.content)?;
             if files::exists(&real) && !is_marked && !self.files.contains(&file.path) {
                 return Err(PortError::Refused(format!(
                     "{} is the site's, and Flurm needs that name: move it away",
@@ -186,6 +195,17 @@ impl Installation {
         self.directories.retain(|directory| files::exists(&layout.path(directory)));
         Ok(())
     }
+}
+
+/// Whether the file has this content, and whether it is marked as one that may be overwritten.
+fn compare(path: &Path, content: &Content) -> PortResult<(bool, bool)> {
+    Ok(match content {
+        Content::Link(target) => (fs::read_link(path).is_ok_and(|it| it == *target), true),
+        Content::Text(text) | Content::Program(text) => {
+            let present = files::read_text(path)?.unwrap_or_default();
+            (present == *text, present.contains(units::HEADER))
+        }
+    })
 }
 
 fn unit_name(path: &Path) -> Option<&str> {

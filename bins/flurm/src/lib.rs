@@ -5,8 +5,11 @@
 pub mod agent;
 mod clock;
 mod config_files;
+mod doctor;
 mod exit;
 mod fleet;
+mod manuals;
 mod requester;
 pub mod reserve;
 pub mod status;
+mod wake;

@@ -1,1 +1,362 @@
+use std::cell::{Cell, RefCell};
 
+use proptest::prelude::*;
+
+use super::*;
+use crate::config::Cluster;
+use crate::fleet::tests::{Contents, NOW, asking, back, config, drained, minutes, parked, record};
+use crate::ports::PortResult;
+use crate::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
+use crate::{NodeName, Span, Timestamp, hostlist};
+
+const HOUR: Span = Span::from_secs(3600);
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    Refuses,
+    LosesTheAnswer,
+    /// This write and all after it fail, as if the command had been killed.
+    Dies,
+}
+
+/// Three controllers that keep reservations, and on which no agent acts.
+struct Site {
+    config: Config,
+    contents: RefCell<Contents>,
+    jobs: Vec<Job>,
+    requester: Requester,
+    writes: Cell<usize>,
+    fault: Cell<Option<(usize, Fault)>>,
+    /// A reservation that appears in offline just after the next write.
+    rival: RefCell<Option<Reservation>>,
+}
+
+impl Site {
+    /// Has the nodes n1 to n4 at home.
+    fn new(toml: &str) -> Self {
+        let nodes = (1..=4).map(|number| record(&format!("n{number}"), "main", "IDLE")).collect();
+        Self {
+            config: config(toml),
+            contents: RefCell::new([(nodes, vec![]), (vec![], vec![]), (vec![], vec![])]),
+            jobs: Vec::new(),
+            requester: Requester::new("root".into(), Vec::new()),
+            writes: Cell::new(0),
+            fault: Cell::new(None),
+            rival: RefCell::new(None),
+        }
+    }
+
+    fn with_record(mut self, new: NodeRecord) -> Self {
+        let records = &mut self.contents.get_mut()[0].0;
+        records.retain(|it| it.name != new.name);
+        records.push(new);
+        self
+    }
+
+    fn with_reservation(mut self, reservation: Reservation) -> Self {
+        self.contents.get_mut()[0].1.push(reservation);
+        self
+    }
+
+    /// The node went to xyz an hour ago.
+    fn with_loan(mut self, name: &str, end: i64) -> Self {
+        let online = &mut self.contents.get_mut()[1];
+        online.0.push(record(name, "xyz", "IDLE"));
+        online.1.push(back(name, "main", end));
+        self.with_record(parked(name, "main", "xyz", -60)).with_reservation(asking(
+            name,
+            "xyz",
+            -60,
+            Some(end),
+        ))
+    }
+
+    fn with_job(mut self, name: &str, end: Option<i64>) -> Self {
+        self.jobs.push(Job::new(1, vec![name.parse().unwrap()], end.map(minutes)));
+        self
+    }
+
+    fn asked_by(self, name: &str, group: &str) -> Self {
+        Self { requester: Requester::new(name.into(), vec![group.into()]), ..self }
+    }
+
+    fn at_desk(&self, act: impl FnOnce(Desk<'_>) -> Decision<Plan>) -> Result<Plan, String> {
+        act(Desk::new(&self.config, &Zone::utc(), self, self, &self.requester))
+            .map_err(|it| it.to_string())
+    }
+
+    /// The nodes that were booked.
+    fn book(&self, request: &Request) -> Result<String, String> {
+        let plan = self.at_desk(|desk| desk.book(request))?;
+        Ok(hostlist::fold(plan.loans.iter().map(|(loan, _)| &loan.node)))
+    }
+
+    fn amend(&self, nodes: &str, amendment: Amendment) -> Result<Plan, String> {
+        let nodes = Some(hostlist::expand(nodes).unwrap().into_iter().collect());
+        self.at_desk(|desk| desk.amend(&Selection { nodes, ..Selection::default() }, amendment))
+    }
+
+    fn reservations_now(&self) -> [Vec<Reservation>; 3] {
+        self.contents.borrow().clone().map(|(_, reservations)| reservations)
+    }
+
+    fn index(&self, cluster: &Cluster) -> usize {
+        self.config.clusters().iter().position(|it| it == cluster).unwrap()
+    }
+}
+
+impl Clock for Site {
+    fn now(&self) -> Timestamp {
+        NOW
+    }
+
+    fn sleep(&self, _: Duration) {}
+}
+
+impl Slurm for Site {
+    fn node(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
+        Ok(self.nodes(cluster)?.into_iter().find(|it| it.name == *node))
+    }
+
+    fn nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeRecord>> {
+        Ok(self.contents.borrow()[self.index(cluster)].0.clone())
+    }
+
+    fn reservations(&self, cluster: &Cluster) -> PortResult<Vec<Reservation>> {
+        Ok(self.contents.borrow()[self.index(cluster)].1.clone())
+    }
+
+    fn jobs(&self, _: &Cluster, _: Option<&NodeName>) -> PortResult<Vec<Job>> {
+        Ok(self.jobs.clone())
+    }
+
+    fn partitions(&self, _: &Cluster) -> PortResult<Vec<Partition>> {
+        Ok(vec![Partition::new("xyz".into(), Some(HOUR))])
+    }
+
+    fn settings(&self, _: &Cluster) -> PortResult<Settings> {
+        Ok(Settings::default())
+    }
+
+    fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()> {
+        let count = self.writes.replace(self.writes.get() + 1);
+        let outcome = match self.fault.get() {
+            Some((at, Fault::Dies)) if at <= count => {
+                return Err(PortError::Unreachable("down".into()));
+            }
+            Some((at, Fault::Refuses)) if at == count => {
+                return Err(PortError::Refused("no".into()));
+            }
+            Some((at, Fault::LosesTheAnswer)) if at == count => {
+                Err(PortError::MaybeApplied("timed out".into()))
+            }
+            _ => Ok(()),
+        };
+        let mut contents = self.contents.borrow_mut();
+        let all = &mut contents[self.index(cluster)].1;
+        let position = |name: &String| all.iter().position(|it| it.name == *name).unwrap();
+        match change {
+            Change::CreateReservation(new) => all.push(new.clone()),
+            Change::DeleteReservation(name) => drop(all.remove(position(name))),
+            Change::MoveReservation(name, start) => {
+                let at = position(name);
+                assert!(all[at].start > NOW, "Slurm would refuse to {change}");
+                all[at].start = *start;
+            }
+            Change::SetReservationEnd(name, end) => {
+                let at = position(name);
+                all[at].end = Some(*end);
+            }
+            _ => panic!("booking must never {change}"),
+        }
+        contents[0].1.extend(self.rival.take());
+        outcome
+    }
+}
+
+fn any(count: usize) -> Request {
+    let wanted = Wanted::Any(count, vec!["main".parse().unwrap()]);
+    Request::new("xyz".parse().unwrap(), wanted, End::After(HOUR))
+}
+
+fn named(nodes: &str, to: &str) -> Request {
+    Request::new(
+        to.parse().unwrap(),
+        Wanted::Named(hostlist::expand(nodes).unwrap()),
+        End::After(HOUR),
+    )
+}
+
+fn from(start: Start, request: Request) -> Request {
+    Request { start, ..request }
+}
+
+#[track_caller]
+fn assert_refused<T: std::fmt::Debug>(result: Result<T, String>, words: &str) {
+    assert!(result.as_ref().is_err_and(|error| error.contains(words)), "{result:?}");
+}
+
+#[test]
+fn each_node_that_does_not_qualify_says_why() {
+    let mut fixed = record("n5", "main", "IDLE");
+    fixed.state.pop();
+    let course = Reservation::new(
+        "course".into(),
+        vec!["n3".parse().unwrap()],
+        minutes(30),
+        Some(minutes(90)),
+    );
+    let site = Site::new("")
+        .with_loan("n1", 60)
+        .with_record(drained(record("n2", "main", "IDLE"), "bad\x1b disk", 0))
+        .with_reservation(course)
+        .with_record(fixed);
+    assert_eq!(
+        site.book(&any(2)).unwrap_err(),
+        "only 1 of the 2 nodes asked for can be booked; nothing was booked\n  \
+         n2: drained: bad  disk\n  \
+         n3: in the reservation 'course' from Thu 2027-03-04 00:30 UTC to Thu 2027-03-04 01:30 UTC\n  \
+         n1: lent to xyz until Thu 2027-03-04 01:00 UTC\n  \
+         n5: static: only a dynamic node (slurmd -Z) can move"
+    );
+}
+
+#[test]
+fn ready_by_starts_early_and_takes_the_nodes_whose_jobs_end_in_time() {
+    let busy = |toml| {
+        Site::new(toml).with_job("n1", None).with_job("n2", Some(51)).with_job("n3", Some(50))
+    };
+    let by_one = |count| from(Start::ReadyBy(minutes(60)), any(count));
+    let window = |site: &Site| site.reservations_now()[0].first().map(|it| (it.start, it.end));
+
+    let site = busy("");
+    assert_refused(site.book(&by_one(3)), "n2: busy until Thu 2027-03-04 00:51 UTC");
+    assert_refused(site.book(&from(Start::ReadyBy(minutes(9)), any(1))), "the move takes 10m");
+    assert_eq!(site.book(&by_one(2)).unwrap(), "n[3-4]");
+    assert_eq!(window(&site), Some((minutes(50), Some(minutes(120)))));
+
+    let site = busy("[policy.xyz]\nrequeue_after = '15m'\n[policy.offline]\nmax_rebooting = 3");
+    assert_eq!(site.book(&by_one(4)).unwrap(), "n[1-4]");
+    assert_eq!(window(&site), Some((minutes(60 - 2 * 10 - 15), Some(minutes(120)))));
+}
+
+#[test]
+fn a_lent_node_is_booked_where_it_will_be() {
+    let cluster = |start| {
+        let site = Site::new("").with_loan("n1", 60);
+        let plan = site.at_desk(|desk| desk.plan(&from(start, named("n1", "extra"))))?;
+        Ok(plan.changes().map(|(cluster, _)| cluster.to_string()).collect::<String>())
+    };
+    assert_eq!(cluster(Start::At(minutes(59))).unwrap(), "online");
+    assert_eq!(cluster(Start::At(minutes(60))).unwrap(), "offline");
+    assert_eq!(cluster(Start::ReadyBy(minutes(80))).unwrap(), "offline");
+    assert_refused(cluster(Start::ReadyBy(minutes(79))), "back from another loan only at");
+    assert_refused(Site::new("").with_loan("n1", 60).book(&named("n1", "xyz")), "extend");
+}
+
+#[test]
+fn nobody_takes_a_node_from_another_group() {
+    let site = Site::new("[policy.xyz]\ngroups = ['x']\n[policy.beam]\ngroups = ['b']");
+    let site = site.with_loan("n1", 60).asked_by("bob", "b");
+    assert_refused(site.book(&named("n1", "beam")), "that takes the group x");
+    assert_refused(site.amend("n1", Amendment::Return), "that takes the group x");
+    assert_refused(site.book(&named("n2", "extra")), "only an administrator");
+    assert_refused(site.book(&Request { end: End::Never, ..named("n2", "beam") }), "for good");
+    assert_eq!(site.book(&named("n2", "beam")).unwrap(), "n2");
+}
+
+#[test]
+fn limits_count_the_nodes_that_are_away_at_one_time() {
+    let toml = "[booking]\nadmin_groups = ['adm']\n[policy.xyz]\nmax_nodes = 2\nmax_duration = '3h'\n\
+                [policy.offline]\nmin_nodes = 1";
+    let mut site =
+        Site::new(toml).with_loan("n1", 30).with_reservation(asking("n2", "xyz", 30, Some(90)));
+    assert_refused(site.book(&any(2)), "would have 3 on Thu 2027-03-04 00:00 UTC");
+    assert_eq!(site.book(&any(1)).unwrap(), "n3");
+    assert_refused(site.amend("n1", Amendment::ExtendBy(HOUR)), "max_nodes");
+    assert_refused(site.amend("n2", Amendment::ExtendTo(minutes(300))), "max_duration");
+    assert_eq!(site.book(&named("n4", "beam")).unwrap(), "n4");
+    let last = from(Start::At(minutes(30)), named("n1", "beam"));
+    assert_refused(site.book(&last), "offline must keep 1 working nodes");
+
+    site = site.asked_by("carol", "adm");
+    site.requester.ignores_limits = true;
+    assert_eq!(site.book(&last).unwrap(), "n1");
+}
+
+#[test]
+fn a_booking_steps_back_from_a_rival_that_slurm_lets_through() {
+    let site = Site::new("");
+    site.rival.replace(Some(asking("n1", "beam", 0, None)));
+    assert_eq!(site.book(&any(2)).unwrap(), "n[2-3]");
+    assert_eq!(site.reservations_now()[0].len(), 3);
+}
+
+#[test]
+fn returning_twice_spares_the_next_booking() {
+    let next = asking("n1", "xyz", 600, Some(700));
+    let site = Site::new("").with_reservation(next.clone());
+    assert_refused(site.amend("n1", Amendment::Return), "has not begun");
+
+    let site = site.with_loan("n1", 60);
+    assert_refused(site.amend("n1", Amendment::Cancel), "choose one with -b");
+    for _ in 0..2 {
+        site.amend("n1", Amendment::Return).unwrap();
+        assert_eq!(
+            site.reservations_now(),
+            [vec![next.clone()], vec![back("n1", "main", 0)], vec![]]
+        );
+    }
+}
+
+#[test]
+fn keeping_a_booking_makes_it_permanent() {
+    let site = Site::new("").with_reservation(asking("n1", "xyz", 600, Some(700)));
+    for _ in 0..2 {
+        site.amend("n1", Amendment::Keep).unwrap();
+        let [left, ..] = site.reservations_now();
+        assert_eq!(
+            left.iter().map(|it| (it.start, it.end)).collect::<Vec<_>>(),
+            [(minutes(600), None)]
+        );
+    }
+}
+
+fn faults() -> impl Strategy<Value = (usize, Fault)> {
+    (0..7_usize, prop::sample::select(&[Fault::Refuses, Fault::LosesTheAnswer, Fault::Dies][..]))
+}
+
+proptest! {
+    #[test]
+    fn a_booking_is_whole_or_names_what_it_left(fault in faults()) {
+        let site = Site::new("");
+        site.fault.set(Some(fault));
+        let result = site.book(&any(4));
+        let [made, ..] = site.reservations_now();
+        match result {
+            Ok(_) => prop_assert_eq!(made.len(), 4),
+            Err(error) => prop_assert!(made.iter().all(|it| error.contains(&it.name)), "{}", error),
+        }
+    }
+
+    #[test]
+    fn running_a_failed_command_again_gives_what_one_good_run_does(
+        fault in faults(),
+        amendment in prop::sample::select(
+            vec![Amendment::ExtendBy(HOUR), Amendment::ExtendTo(minutes(120)), Amendment::Return, Amendment::Keep]
+        ),
+    ) {
+        let site = || Site::new("").with_loan("n1", 60).with_loan("n2", 60).with_loan("n3", 60);
+        let (good, bad) = (site(), site());
+        good.amend("n[1-3]", amendment).unwrap();
+        bad.fault.set(Some(fault));
+        if bad.amend("n[1-3]", amendment).is_err() {
+            bad.fault.set(None);
+            bad.amend("n[1-3]", amendment).unwrap();
+        }
+        let terms = |site: &Site| {
+            site.reservations_now().map(|all| all.into_iter().map(|it| (it.nodes, it.start, it.end)).collect::<Vec<_>>())
+        };
+        prop_assert_eq!(terms(&bad), terms(&good));
+    }
+}

@@ -1,6 +1,7 @@
 //! The site's configuration: `clusters.ini`, and the optional `flurm.toml` beside it.
 
 mod cluster;
+mod describe;
 mod ini;
 mod profile;
 mod settings;

@@ -146,3 +146,27 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_config_as_described_reads_back_the_same() {
+    let example = include_str!("../../../examples/config/flurm.toml");
+    let rest = r#"
+        [cluster.online]
+        scontrol = "/opt/a \"b\"/scontrol"
+        munge_socket = "/run/m"
+        slurm_user = "root"
+        [profile.beamline2]
+        target = "site.target"
+        partition = "p"
+        timeout = "9s"
+        units = ["a.service"]
+        files = [{ path = "/etc/a", source = "/etc/b" }]
+        mounts = [{ path = "/d", what = "s:/e", type = "nfs", options = "a, b", mode = "ro" }, { path = "/x", mode = "absent" }]
+        before_leave = [["/bin/a", "two\nlines"]]
+        after_arrive = [["/bin/b"]]
+    "#;
+    let config = toml(&format!("{example}{rest}")).unwrap();
+    let (_, described) = config.describe();
+    assert_eq!(toml(&described), Ok(config.clone()), "{described}");
+    assert_eq!(ini(config.describe().0.as_bytes()).unwrap().describe().0, config.describe().0);
+}

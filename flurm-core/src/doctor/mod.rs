@@ -1,22 +1,96 @@
 //! What is wrong with a site's set-up, and how to put it right.
 
-use crate::Span;
-use crate::config::Place;
-use crate::slurm::Partition;
+mod cluster;
+mod partition;
+#[cfg(test)]
+mod tests;
 
-/// Why jobs might not run at `place` during a loan of this length.
-pub(crate) fn booking_warning(
-    place: Place<'_>,
-    partitions: &[Partition],
-    length: Option<Span>,
-) -> Option<String> {
-    let name = place.profile.partition.as_deref().unwrap_or(place.feature.as_str());
-    let (partition, length) = (partitions.iter().find(|it| it.name == name)?, length?);
-    let limit = partition.default_time.map_or("unlimited".into(), |limit| limit.to_string());
-    partition.default_time.is_none_or(|limit| limit >= length).then(|| {
-        format!(
-            "a job starts only if it ends before the loan does, and the default time limit of \
-             {name} is {limit}: submit with --time"
-        )
-    })
+pub(crate) use partition::booking_warning;
+use serde::Serialize;
+
+use crate::config::{Cluster, Config};
+use crate::fleet::Fleet;
+use crate::ports::{PortError, PortResult};
+use crate::slurm::{Partition, Settings};
+
+/// How bad a finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// Moves will fail.
+    Error,
+    /// Moves work, but may surprise.
+    Warning,
+}
+
+/// One thing that is wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// How bad it is.
+    pub severity: Severity,
+    /// The check that found it, such as `configless`. Scripts may rely on it.
+    pub check: &'static str,
+    /// What is wrong.
+    pub problem: String,
+    /// What to do about it.
+    pub fix: String,
+}
+
+impl Finding {
+    /// Something that makes moves fail.
+    pub fn error(check: &'static str, problem: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { severity: Severity::Error, check, problem: problem.into(), fix: fix.into() }
+    }
+
+    /// Something that may surprise.
+    pub fn warning(
+        check: &'static str,
+        problem: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(check, problem, fix) }
+    }
+
+    /// A failed call, whose text ends with its fix.
+    pub fn of_port(check: &'static str, error: &PortError) -> Self {
+        let text = error.to_string();
+        let parts = text.rsplit_once("; ").or(text.rsplit_once(": "));
+        let (problem, fix) = parts.unwrap_or((&text, "put that right, and run the doctor again"));
+        Self::error(check, problem, fix)
+    }
+}
+
+/// What is known of a cluster, besides its nodes and reservations.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ClusterFacts {
+    /// Its configuration.
+    pub settings: Settings,
+    /// Its partitions.
+    pub partitions: Vec<Partition>,
+    /// Whether it refuses the caller's changes to reservations.
+    pub refuses_changes: bool,
+    /// The seconds by which its clock is ahead of this host's, or why that is unknown.
+    pub clock_lead: Option<PortResult<i64>>,
+}
+
+/// Judges the clusters whose facts could be read.
+pub fn examine(
+    config: &Config,
+    fleet: &Fleet<'_>,
+    clusters: &[(&Cluster, ClusterFacts)],
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (index, (cluster, facts)) in clusters.iter().enumerate() {
+        findings.extend(cluster::alone(cluster, facts));
+        findings.extend(cluster::room(cluster, facts, fleet));
+        let places = config.places().filter(|place| place.cluster.id == cluster.id);
+        findings
+            .extend(places.filter_map(|place| partition::examine(place, &facts.partitions, fleet)));
+        for (other, its_facts) in &clusters[..index] {
+            findings.extend(cluster::together((other, its_facts), (cluster, facts)));
+        }
+    }
+    findings
 }

@@ -48,6 +48,12 @@ pub(crate) fn settings(text: &str) -> Result<Settings, &str> {
     if settings.get("ClusterName").is_some() { Ok(settings) } else { Err(text) }
 }
 
+/// `sdiag output at <time> (<epoch>)`, where the time is the controller's.
+pub(crate) fn controller_time(text: &str) -> Result<Timestamp, &str> {
+    let line = text.lines().find(|line| line.starts_with("sdiag output at"));
+    line.and_then(|line| timestamp(line.rsplit_once('(')?.1.strip_suffix(')')?)).ok_or(text)
+}
+
 /// The value of the first `key=` among words that hold no free text.
 fn field<'a>(words: &'a str, key: &str) -> Option<&'a str> {
     words.split_ascii_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))

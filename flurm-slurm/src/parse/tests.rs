@@ -91,3 +91,29 @@ proptest! {
         prop_assert_eq!((reservation.name, reservation.nodes.len()), (text, 2));
     }
 }
+
+#[test]
+fn the_fields_of_newer_releases_are_passed_over() {
+    let tail = "SuspendTime=INFINITE Reason=two words [slurm@9] InstanceId=i InstanceType=t \
+                ReservationName=r TLSCertSet=no Topology=a:b";
+    let node = nodes(&node_line("n1", tail)).unwrap().remove(0);
+    assert_eq!((node.site_drain(), node.comment.as_deref()), (Some("two words"), None));
+
+    let by_cores = reservation_line("r", "")
+        .replace(" TRES=", "   NodeName=n1 CoreIDs=0-1   NodeName=n2 CoreIDs=3 TRES=")
+        .replace(" State=", " AllowedPartitions=(null) QOS=(null) State=")
+        .replace("EndTime=200", "EndTime=Unknown");
+    let read = reservations(&by_cores).unwrap().remove(0);
+    assert_eq!((read.nodes.len(), read.end, read.overlaps), (2, None, true));
+}
+
+#[test]
+fn a_plugins_setting_does_not_hide_the_controllers() {
+    let text = "Configuration data as of 5\nClusterName   = a\nSelectType = select/cons_tres\n\
+                SlurmctldParameters = (null)\n\nCgroup Support Configuration:\nSelectType = x\n";
+    let read = settings(text).unwrap();
+    assert_eq!(
+        (read.get("selecttype"), read.get("SlurmctldParameters")),
+        (Some("select/cons_tres"), None)
+    );
+}

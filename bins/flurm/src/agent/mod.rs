@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+pub(crate) use node::host_name;
 pub(crate) use status::node_status;
 
 use crate::config_files::ConfigDir;
@@ -20,6 +21,7 @@ const EXAMPLES: &str = "\
 Examples:
   flurm-agent install --home main    Enrol this node, with its jobs left running
   flurm-agent pause                  Begin no move until 'flurm-agent resume'
+  flurm-agent doctor                 Find what would make a move fail
   journalctl -t flurm-agent          See what the agent did, and who asked for it";
 
 /// Moves this node between Slurm clusters, as its reservations ask
@@ -53,6 +55,13 @@ enum Command {
     /// Its record of the node cannot be parked then. If that controller comes back and the
     /// clusters share a SlurmdPort, it can kill jobs at home until the next check has parked it.
     ForceReturn,
+    /// Check the config, the clusters and this host, and say how to mend what is wrong
+    Doctor(crate::doctor::Args),
+    /// Write man pages, and completions for bash, zsh and fish, for all Flurm commands
+    Manuals {
+        /// Where to, such as /usr/local/share
+        dir: PathBuf,
+    },
     /// Apply the profile of a feature. Its target runs this
     #[command(hide = true)]
     Enter { feature: String },
@@ -74,6 +83,8 @@ fn run(Cli { config_dir, command }: Cli) -> Outcome {
         Command::Pause => switches::pause(&config_dir),
         Command::Resume => switches::resume(&config_dir),
         Command::ForceReturn => switches::force_return(&config_dir),
+        Command::Doctor(arguments) => crate::doctor::run(&config_dir, &arguments),
+        Command::Manuals { dir } => crate::manuals::write(&dir),
         Command::Enter { feature } => check::enter(&config_dir, &feature),
         Command::Wake => check::wake(),
     }

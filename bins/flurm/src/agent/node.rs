@@ -94,7 +94,7 @@ pub(super) fn lock(layout: &Layout) -> Outcome<File> {
 }
 
 /// The name under which `slurmd -Z` registers: the host name up to its first dot.
-pub(super) fn host_name() -> Outcome<NodeName> {
+pub(crate) fn host_name() -> Outcome<NodeName> {
     let system = rustix::system::uname();
     let full = system.nodename().to_string_lossy();
     full.split('.').next().unwrap_or_default().parse().map_err(Failure::failed)

@@ -1,7 +1,6 @@
 //! Tells the journal and the nodes of a change. Neither is needed for the change to take effect.
 
 use std::collections::BTreeSet;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
@@ -19,9 +18,7 @@ impl Session<'_> {
         let port = self.config.agent().wake_port;
         if port != 0 {
             let hosts: BTreeSet<_> = plan.addresses.iter().collect();
-            let addresses =
-                hosts.into_iter().flat_map(|host| (host.as_str(), port).to_socket_addrs());
-            addresses.flatten().for_each(|address| drop(wake(address)));
+            hosts.into_iter().for_each(|host| drop(crate::wake::send(host, port)));
         }
         drop(self.log(plan));
     }
@@ -39,13 +36,4 @@ impl Session<'_> {
         }
         Ok(())
     }
-}
-
-fn wake(address: SocketAddr) -> std::io::Result<usize> {
-    let socket = match address {
-        SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)),
-        SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)),
-    };
-    // systemd cannot flush an empty datagram, so there is one byte. Nobody reads it.
-    socket?.send_to(b"!", address)
 }

@@ -3,15 +3,18 @@
 
 #![allow(clippy::unwrap_used, reason = "the steps that scenarios share are test code too")]
 
+mod amend;
 mod bad_input;
 mod booking;
 mod contract;
+mod doctor;
 mod failures;
 mod harness;
 mod install;
 mod loans;
 mod moves;
 mod outages;
+mod parsing;
 mod profiles;
 mod since_23_11;
 mod soak;
@@ -19,3 +22,4 @@ mod stepping;
 mod steps;
 mod triggers;
 mod wake;
+mod week;

@@ -1,0 +1,139 @@
+//! What a cluster needs in order to lend and borrow nodes.
+
+use super::{ClusterFacts, Finding};
+use crate::config::Cluster;
+use crate::fleet::Fleet;
+use crate::printable;
+
+/// Before this, parking a node makes it static.
+const OLDEST_SLURM: [u32; 3] = [22, 5, 7];
+/// Before this, messages are not forwarded through dynamic nodes.
+const FIRST_WITH_FANOUT: [u32; 3] = [23, 11, 0];
+/// The agent compares the controller's times with its own, to the second.
+const MOST_SKEW_SECONDS: i64 = 2;
+
+impl ClusterFacts {
+    fn setting(&self, key: &str) -> String {
+        printable(self.settings.get(key).unwrap_or("unset"))
+    }
+
+    fn number(&self, key: &str) -> usize {
+        self.setting(key).parse().unwrap_or(0)
+    }
+
+    fn version(&self) -> Option<[u32; 3]> {
+        let mut parts = self.settings.get("SLURM_VERSION")?.split(['.', '-']);
+        let mut next = || parts.next()?.parse().ok();
+        Some([next()?, next()?, next()?])
+    }
+}
+
+pub(super) fn alone(cluster: &Cluster, facts: &ClusterFacts) -> Vec<Finding> {
+    let (id, settings) = (&cluster.id, &facts.settings);
+    let in_slurm_conf = |line: &str| format!("set {line} in its slurm.conf, and restart slurmctld");
+    let mut found = Vec::new();
+    if !facts.setting("ClusterName").eq_ignore_ascii_case(&cluster.slurm_name) {
+        let (servers, real) = (cluster.server_list(), facts.setting("ClusterName"));
+        found.push(Finding::error(
+            "cluster-name",
+            format!("{servers} is the controller of '{real}', not of '{}'", cluster.slurm_name),
+            format!("correct cluster or server under [{id}] in clusters.ini"),
+        ));
+    }
+    if facts.version().is_none_or(|version| version < OLDEST_SLURM) {
+        let problem = format!("{id} runs Slurm {}", facts.setting("SLURM_VERSION"));
+        found.push(Finding::error("version", problem, "upgrade it to 22.05.7 or later"));
+    }
+    if !settings.lists("SlurmctldParameters", "enable_configless") {
+        let fix = in_slurm_conf("SlurmctldParameters=enable_configless");
+        found.push(Finding::error(
+            "configless",
+            format!("{id} does not serve its config to nodes"),
+            fix,
+        ));
+    }
+    if !settings.lists("SelectType", "select/cons_tres") {
+        let problem =
+            format!("{id} has SelectType={}, and so no dynamic nodes", facts.setting("SelectType"));
+        found.push(Finding::error(
+            "cons-tres",
+            problem,
+            in_slurm_conf("SelectType=select/cons_tres"),
+        ));
+    }
+    let lacks_fanout = facts.version().is_some_and(|version| version < FIRST_WITH_FANOUT);
+    if lacks_fanout && facts.number("TreeWidth") < facts.number("MaxNodeCount") {
+        let problem =
+            format!("{id} may forward messages through dynamic nodes, which its Slurm cannot");
+        found.push(Finding::warning("tree-width", problem, in_slurm_conf("TreeWidth=65533")));
+    }
+    if facts.refuses_changes {
+        found.push(Finding::warning(
+            "rights",
+            format!("{id} does not let you make reservations"),
+            "book through sudo, as root, or as a Slurm operator",
+        ));
+    }
+    match &facts.clock_lead {
+        Some(Ok(lead)) if lead.abs() > MOST_SKEW_SECONDS => found.push(Finding::error(
+            "clock",
+            format!(
+                "the clock of {id} is {} s {} this host's",
+                lead.abs(),
+                if *lead > 0 { "ahead of" } else { "behind" }
+            ),
+            "synchronise both, with chrony or systemd-timesyncd",
+        )),
+        Some(Err(error)) => {
+            let fix = "install sdiag beside scontrol, or compare the clocks by hand";
+            found.push(Finding::warning("clock", error.to_string(), fix));
+        }
+        _ => {}
+    }
+    found
+}
+
+pub(super) fn room(cluster: &Cluster, facts: &ClusterFacts, fleet: &Fleet<'_>) -> Option<Finding> {
+    let records = &fleet.view(&cluster.id).ok()?.records;
+    let enrolled_here = records.iter().filter(|it| fleet.node(&it.name).is_some()).count();
+    let elsewhere = fleet.nodes().count() - enrolled_here;
+    // A move inside the cluster takes one more record for a moment.
+    let (most, needed) = (facts.number("MaxNodeCount"), records.len() + elsewhere + 1);
+    let free = most.saturating_sub(records.len());
+    let finding = if free == 0 { Finding::error } else { Finding::warning };
+    (most < needed).then(|| {
+        finding(
+            "max-node-count",
+            format!("{} has room for {free} more nodes, and {elsewhere} could come", cluster.id),
+            format!("set MaxNodeCount={needed} or more in its slurm.conf, and restart slurmctld"),
+        )
+    })
+}
+
+pub(super) fn together(
+    (one, first): (&Cluster, &ClusterFacts),
+    (other, second): (&Cluster, &ClusterFacts),
+) -> Vec<Finding> {
+    let both = format!("{} and {}", one.id, other.id);
+    let mut found = Vec::new();
+    if first.setting("SlurmdPort") == second.setting("SlurmdPort") {
+        found.push(Finding::warning(
+            "slurmd-port",
+            format!(
+                "{both} share SlurmdPort={}, so a node cannot leave one while its controller is down",
+                first.setting("SlurmdPort")
+            ),
+            "give each cluster its own SlurmdPort",
+        ));
+    }
+    let release = |facts: &ClusterFacts| facts.version().map(|[year, month, _]| (year, month));
+    if release(first) != release(second) {
+        let [first, second] = [first, second].map(|facts| facts.setting("SLURM_VERSION"));
+        found.push(Finding::warning(
+            "version",
+            format!("{both} run Slurm {first} and {second}, and one slurmd must suit both"),
+            "keep slurmd and the clients at the older release, and the newer within two of it",
+        ));
+    }
+    found
+}
