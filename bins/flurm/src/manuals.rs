@@ -25,9 +25,9 @@ fn files() -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
     let reserve = crate::reserve::Cli::command;
     let mut files =
         vec![("man/man1/flurm-reserve_nodes.1".into(), b".so man1/flurm-reserve.1\n".to_vec())];
-    files.extend(completions(reserve().name("flurm-reserve_nodes")));
+    files.extend(completions(&reserve().name("flurm-reserve_nodes")));
     for command in [crate::agent::Cli::command(), reserve(), crate::status::Cli::command()] {
-        files.extend(completions(command.clone()));
+        files.extend(completions(&command));
         let mut command = command.disable_help_subcommand(true);
         command.build();
         for page in [&command].into_iter().chain(command.get_subcommands()) {
@@ -53,7 +53,7 @@ fn man_page(command: &Command) -> io::Result<(PathBuf, Vec<u8>)> {
     Ok((Path::new("man/man1").join(page.get_filename()), bytes))
 }
 
-fn completions(mut command: Command) -> [(PathBuf, Vec<u8>); 3] {
+fn completions(command: &Command) -> [(PathBuf, Vec<u8>); 3] {
     let name = command.get_name().to_owned();
     let shells = [
         (Shell::Bash, format!("bash-completion/completions/{name}")),
@@ -61,8 +61,12 @@ fn completions(mut command: Command) -> [(PathBuf, Vec<u8>); 3] {
         (Shell::Fish, format!("fish/vendor_completions.d/{name}.fish")),
     ];
     shells.map(|(shell, path)| {
+        // For bash, the library loses the subcommands of a program with '-' in its name.
+        let alias = if shell == Shell::Bash { name.replace('-', "_") } else { name.clone() };
         let mut bytes = Vec::new();
-        clap_complete::generate(shell, &mut command, &name, &mut bytes);
-        (path.into(), bytes)
+        clap_complete::generate(shell, &mut command.clone(), &alias, &mut bytes);
+        let script =
+            String::from_utf8_lossy(&bytes).replace(&format!(" {alias}\n"), &format!(" {name}\n"));
+        (path.into(), script.into_bytes())
     })
 }

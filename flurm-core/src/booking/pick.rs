@@ -202,6 +202,9 @@ impl<'a> Scene<'a> {
         self.fleet
             .view(home_cluster)
             .map_err(|_| format!("its home, {home_cluster}, is missing"))?;
+        if self.fleet.cluster_of(&request.to).is_some_and(|it| it.id == *home_cluster) {
+            self.check_access(home).map_err(|error| format!("at home in {home}, and {error}"))?;
+        }
         let source = match onward {
             Some(loan) => self.check_onward(loan, &request.to).map(|()| &node.cluster)?,
             None => home_cluster,

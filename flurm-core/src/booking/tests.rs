@@ -263,6 +263,8 @@ fn nobody_takes_a_node_from_another_group() {
     assert_refused(site.book(&named("n2", "extra")), "only an administrator");
     assert_refused(site.book(&Request { end: End::Never, ..named("n2", "beam") }), "for good");
     assert_eq!(site.book(&named("n2", "beam")).unwrap(), "n2");
+    site.contents.borrow_mut()[1].0.push(record("own", "xyz", "IDLE"));
+    assert_refused(site.book(&named("own", "beam")), "at home in xyz");
 }
 
 #[test]

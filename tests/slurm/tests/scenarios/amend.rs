@@ -90,6 +90,30 @@ fn a_node_in_transit_is_sent_back_or_kept() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_loan_inside_one_cluster_is_extended_and_kept() {
+    let lab = Lab::builder().flurm_toml(HELD_UP).gres("widget", 2).start();
+    let (login, online) = (lab.login(), lab.online());
+    let lacking = login.fails("flurm-reserve -p beamline1 -n 1 -d 1 --gres widget:3");
+    assert_refused(&lacking, 1, &["n1: lacks widget:3"]);
+    login
+        .ok("flurm-reserve -p beamline1 -n 1 --gres widget:2 --constraint main --permanent --wait");
+
+    login.ok("touch /shared/hold && flurm-reserve -p xyz -n 1 --from online -d 1h");
+    let end = online.reservations().iter().find_map(|it| it.end).unwrap();
+    wait_phase(&lab, "in_transit");
+    login.ok("flurm-reserve extend -p xyz -d 1h && rm /shared/hold && flurm-reserve wait -p xyz");
+    slurm_lab::wait_until("the asking trigger to go", || online.reservations().len() == 1);
+    login.ok("flurm-reserve extend -p xyz -d 1h");
+    assert_eq!(online.only_reservation().start, end + 2 * HOUR);
+    login.ok("flurm-status --all | grep -E '^n1 +beamline1 +xyz +lent '");
+
+    login.ok("flurm-reserve keep -p xyz --wait");
+    wait_no_triggers(&lab, "n1");
+    login.ok("flurm-status --all | grep -E '^n1 +xyz +xyz +home '");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn hidden_bookings_are_never_shown_as_none() {
     let lab = Lab::builder().slurm_conf(Section::Offline, "PrivateData=reservations").start();
     let (root, alice) = (lab.login(), lab.login().user("alice"));
