@@ -240,7 +240,7 @@ spec:
                 description: Keep probing, but change nothing.
                 type: boolean
               probeTimeout:
-                default: 5s
+                default: 3s
                 description: A probe with no answer after this long counts as a failure.
                 maxLength: 24
                 type: string

@@ -134,6 +134,9 @@ fn healthy(overall: Option<bool>, situation: &Situation) -> Finding {
             "slurmctld answers, but not through its Service, which a restart would not cure",
         ),
         Some(true) => Finding::new(overall, "Answering", "ping and sinfo answer"),
+        Some(false) if !situation.history.has_started() && seen.crashing_since.is_none() => {
+            Finding::new(overall, "NotStarted", "slurmctld has not answered yet")
+        }
         Some(false) => Finding::new(overall, "NotAnswering", "slurmctld fails its probes"),
         None => Finding::new(overall, "Unknown", "ping and sinfo have no result"),
     }

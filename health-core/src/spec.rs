@@ -67,7 +67,7 @@ impl Default for Spec {
             check_interval: Span::seconds(15),
             retry_interval: Span::seconds(5),
             pulse_interval: Span::seconds(2),
-            probe_timeout: Span::seconds(5),
+            probe_timeout: Span::seconds(3),
             late_answer_timeout: Span::seconds(30),
             failure_threshold: 3,
             stall_timeout: Span::seconds(120),

@@ -209,7 +209,7 @@ impl Monitor {
                 continue;
             }
             let alarming = match &*new.kind {
-                "Healthy" => new.status == ConditionStatus::False,
+                "Healthy" => matches!(&*new.reason, "NotAnswering" | "ServiceUnreachable"),
                 "NodeRemovalBlocked" => new.status == ConditionStatus::True,
                 "Remediating" => Wait::NEEDS_A_PERSON.contains(&&*new.reason),
                 _ => false,

@@ -102,7 +102,7 @@ fn recover(situation: &Situation) -> Step {
         }
         Diagnosis::Faulty(pod, node, fault) => restart::next(pod, node, fault, situation),
         Diagnosis::Wait(Wait::Healthy) if situation.journal.unrecovered().next().is_some() => {
-            let note = Note::new("Recovered", "note that slurmctld answers again");
+            let note = Note::new("Recovered", "record that slurmctld answers again");
             Action::WriteJournal(situation.journal.recovered(), note).into()
         }
         Diagnosis::Wait(wait) => wait.into(),

@@ -28,12 +28,9 @@ impl Site {
 
     /// Like [`Site::watch`], with short timers wherever `spec` sets none.
     pub fn watch_closely(&self, mut spec: Value) {
-        for (key, value) in [
-            ("retryInterval", "2s"),
-            ("probeTimeout", "3s"),
-            ("lateAnswerTimeout", "12s"),
-            ("checkInterval", "5s"),
-        ] {
+        for (key, value) in
+            [("retryInterval", "2s"), ("lateAnswerTimeout", "12s"), ("checkInterval", "5s")]
+        {
             if spec[key].is_null() {
                 spec[key] = value.into();
             }

@@ -58,12 +58,14 @@ fn recovery_at_default_settings() {
         site.await_condition("FailoverReady", "Ready");
         let (old, start) = (site.slurmctld(), Instant::now());
         fault(&old);
-        site.await_replacement(&old);
-        println!("{what}: serves again after {:.1} s", start.elapsed().as_secs_f64());
+        let place =
+            if site.await_replacement(&old).node == old.node { "the same" } else { "another" };
+        println!("{what}: serves on {place} node after {:.1} s", start.elapsed().as_secs_f64());
         assert_eq!(site.queue(), queue);
         old
     };
-    for _ in 0..4 {
+    for _ in 0..3 {
+        time("hung slurmctld", &|_| site.signal_slurmctld("STOP"));
         time("hung slurmctld", &|_| site.signal_slurmctld("STOP"));
         let old = time("dead node", &|old| site.lab().kill_node(&old.node));
         site.lab().start_node(&old.node);
