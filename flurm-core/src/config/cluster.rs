@@ -92,6 +92,8 @@ impl Server {
             Some(inside) => inside.strip_suffix(']').filter(|address| is_ipv6(address))?,
             None => Some(host).filter(|host| is_ipv6(host) || host.parse::<NodeName>().is_ok())?,
         };
+        // In `host,6817` or `host 6817` the number was meant as a port.
+        host.parse::<u32>().is_err().then_some(())?;
         Some(Self { host: host.to_ascii_lowercase(), port })
     }
 }

@@ -79,6 +79,10 @@ fn read_line(text: &str, line: usize, sections: &mut Vec<Section>) -> Result<(),
     if words.is_empty() {
         return Err(format!("'{key}' has no value"));
     }
+    // A host name may end with a dot. Any other name that does was meant without it.
+    if let Some(word) = words.iter().find(|word| key != "server" && word.ends_with('.')) {
+        return Err(format!("'{}' ends with a dot: remove it", printable(word)));
+    }
     match section.entries.insert(key, Entry { line, words }) {
         Some(first) => Err(format!(
             "'{key}' is already on line {}: keep one, with commas between values",

@@ -205,9 +205,16 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    fn lines_before(&self, offset: usize) -> usize {
+        self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+    }
+
+    fn line_at(&self, offset: usize) -> &str {
+        self.text.lines().nth(self.lines_before(offset)).unwrap_or_default()
+    }
+
     fn error(&self, offset: usize, message: String) -> ConfigError {
-        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-        self.source.error_at(line, message)
+        self.source.error_at(self.lines_before(offset) + 1, message)
     }
 
     fn parse(&self) -> Result<File, ConfigError> {
@@ -223,10 +230,11 @@ impl Reader<'_> {
             let mut quoted = error.message().split('`').skip(1).step_by(2);
             let typo = quoted.next().filter(|_| error.message().starts_with("unknown "));
             let hint = typo.map(|typo| did_you_mean(typo, quoted)).unwrap_or_default();
-            self.error(
-                error.span().map_or(0, |span| span.start),
-                format!("{}{hint}", printable(error.message())),
-            )
+            let at = error.span().map_or(0, |span| span.start);
+            let pasted = self.line_at(at).contains(['\u{a0}', '“', '”', '‘', '’']);
+            let advice =
+                if pasted { "; retype the line's no-break spaces or curly quotes" } else { "" };
+            self.error(at, format!("{}{hint}{advice}", printable(error.message())))
         })
     }
 

@@ -60,6 +60,8 @@ fn mistakes_in_the_ini_name_the_line_and_the_fix() {
         ("server=ctl3", "server=a\nserver=b", "clusters.ini:8: 'server' is already on line 7"),
         ("ctl3", "a:1,b:2", "clusters.ini:7: a cluster has one SlurmctldPort"),
         ("ctl3", "a:port", "clusters.ini:7: 'a:port' is not a server"),
+        ("ctl3", "a 6817", "clusters.ini:7: '6817' is not a server"),
+        ("=main", "=main.", "clusters.ini:4: 'main.' ends with a dot"),
         ("[online]", "[OFFLINE]", "clusters.ini:5: [offline] is already on line 1"),
         ("beamline2", "main", "clusters.ini:8: the feature 'main' already belongs to [offline]"),
         (",beamline2", ";beamline2", "clusters.ini:8: ';' inside a value"),
@@ -107,6 +109,7 @@ fn mistakes_in_the_toml_name_the_line_and_the_fix() {
         ),
         ("[agent]\ninterval = \"10\"", "flurm.toml:2: ", "not a length of time"),
         ("\n[profile.beamlin1]", "flurm.toml:2: [profile.beamlin1]", "(did you mean 'beamline1'?)"),
+        ("[agent]\ninterval =\u{a0}\"1m\"", "flurm.toml:2: ", "no-break spaces"),
         ("[policy.online]\nmax_nodes = 1", "flurm.toml:1: ", "belong in a feature's policy"),
         ("[profile.main]\nverify = [[\"nhc\"]]", "flurm.toml:2: ", "absolute path"),
         (

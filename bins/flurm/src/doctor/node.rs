@@ -65,7 +65,8 @@ fn units(config: &Config, installed: &Installation, findings: &mut Vec<Finding>)
     let Ok(name) = host_name() else { return Ok(()) };
     findings
         .extend(manager.site_place(config, &name).err().map(|it| Finding::of_port("slurmd", &it)));
-    for place in config.places() {
+    // Outdated units would fail these too, with the same fix.
+    for place in config.places().filter(|_| outdated.is_empty()) {
         let target = manager.check_bootable(&config.target(place));
         findings.extend(target.err().map(|it| Finding::of_port("units", &it)));
         let profile = LocalHost::new(config, &name).check_profile(place);

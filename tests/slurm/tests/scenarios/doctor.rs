@@ -109,7 +109,7 @@ fn the_doctor_finds_what_is_wrong_with_a_cluster() {
     assert!(finds(&login, &["controller"]).contains("ctlb"));
     online.controller().ok(
         "rm /var/lib/slurm/slurmctld/*_state*; sed -i -e '/configless\\|SlurmdPort\\|MaxNodeCount\\|=beamline2/d' \
-         -e 's/cons_tres/linear/; s/DefaultTime=30//; $ a NodeName=n9' /etc/slurm/slurm.conf",
+         -e 's/cons_tres/linear/; s/DefaultTime=30//; 1 a NodeName=n9' /etc/slurm/slurm.conf",
     );
     online.start_controller();
     let checks =
