@@ -70,14 +70,15 @@ pub(super) struct Arrival {
     pub(super) journey: Journey,
     pub(super) boot_id: String,
     pub(super) since: Timestamp,
-    /// Since when a record that was never parked has shown as drained.
+    /// Since when the record has shown a drain that the next step relies on.
     pub(super) closed_at: Option<Timestamp>,
     /// Whether slurmd may have registered at the destination.
     pub(super) joined: bool,
     /// Whether the `after_arrive` commands have succeeded.
     pub(super) greeted: bool,
-    /// When everything was last found right, in this boot.
-    pub(super) verified_at: Option<Timestamp>,
+    /// Whether everything has been found right, in this boot.
+    #[serde(default)]
+    pub(super) verified: bool,
 }
 
 /// Something of ours that is still in Slurm.

@@ -7,7 +7,7 @@ use crate::agent::journey::Kind;
 use crate::agent::state::{Arrival, Phase, Thing};
 use crate::agent::step::Step;
 use crate::agent::wait::{Recheck, Wait};
-use crate::config::Place;
+use crate::config::{Cluster, Place};
 use crate::ports::Slurmd;
 use crate::slurm::{Change, NodeRecord, OUR_PREFIX};
 use crate::{Span, Timestamp, printable};
@@ -53,7 +53,7 @@ impl<'c, 's> Planner<'c, 's> {
         eagerly(self.now < arrival.since + EAGER_FOR, self.has_profile(to))?;
 
         let record = self.join(arrival, from, to)?;
-        let Some(verified_at) = arrival.verified_at else {
+        if !arrival.verified {
             self.verify_record(record, from, to)?;
             if !arrival.greeted && journey.kind != Kind::Restart {
                 self.run_all("after_arrive", &to.profile.after_arrive, to, journey)?;
@@ -61,10 +61,10 @@ impl<'c, 's> Planner<'c, 's> {
             }
             self.run_all("verify", &to.profile.verify, to, journey)?;
             self.book_return(journey, from, to)?;
-            return self.advance(Arrival { verified_at: Some(self.now), ..arrival.clone() });
-        };
+            return self.advance(Arrival { verified: true, ..arrival.clone() });
+        }
 
-        self.hand_over(record, arrival, from, to, verified_at)?;
+        self.hand_over(record, arrival, from, to)?;
         self.announce(format!("arrived: {journey}"), |state| {
             state.settle(self.config, journey, self.now);
             // A failure that was got over needs no more attention; one that ended a move does.
@@ -86,15 +86,17 @@ impl<'c, 's> Planner<'c, 's> {
     fn join(&self, arrival: &Arrival, from: Place<'c>, to: Place<'c>) -> Flow<'c, &'s NodeRecord> {
         let cluster = to.cluster;
         let record = self.record(cluster)?;
-        // A controller that has lost the registration has lost all that came after it.
-        if arrival.verified_at.is_some() && record.is_none_or(NodeRecord::is_parked) {
-            return self.advance(Arrival { verified_at: None, ..arrival.clone() });
+        // A controller that has lost the feature or the registration has lost all that came after.
+        let is_lost =
+            record.is_none_or(|it| it.is_parked() || !it.has_feature(to.feature.as_str()));
+        if arrival.verified && is_lost {
+            return self.advance(Arrival { verified: false, ..arrival.clone() });
         }
         if let Some(record) = record {
-            if arrival.closed_at.is_some() && !record.is_drained() {
-                return self.advance(Arrival { closed_at: None, ..arrival.clone() });
+            if !record.is_drained() {
+                self.forget_closing(arrival)?;
             }
-            if arrival.verified_at.is_none() {
+            if !arrival.verified {
                 self.keep_closed(cluster, record, &format!("{OUR_PREFIX} arriving"))?;
             }
             // Slurm ignores the features that slurmd announces for a record that exists.
@@ -111,14 +113,11 @@ impl<'c, 's> Planner<'c, 's> {
                     return Err(Next::Wait(wait));
                 }
             }
-            match (record, arrival.closed_at) {
-                (None, _) => self.has_room(cluster, 0)?,
-                (Some(record), _) if record.is_parked() => {}
-                // Only the drain keeps jobs off a live record, and a crash could still undo that.
-                (Some(_), Some(closed_at)) => self.is_saved(cluster, closed_at)?,
-                (Some(_), None) => {
-                    return self.advance(Arrival { closed_at: Some(self.now), ..arrival.clone() });
-                }
+            match record {
+                None => self.has_room(cluster, 0)?,
+                Some(record) if record.is_parked() || arrival.verified => {}
+                // Only the drain keeps jobs off a live record until the node is verified.
+                Some(_) => self.closing_is_saved(arrival, cluster)?,
             }
             if !arrival.joined {
                 return self.advance(Arrival { joined: true, ..arrival.clone() });
@@ -191,7 +190,6 @@ impl<'c, 's> Planner<'c, 's> {
         arrival: &Arrival,
         from: Place<'c>,
         to: Place<'c>,
-        verified_at: Timestamp,
     ) -> Flow<'c> {
         let (cluster, drains) = (to.cluster, &self.state.site_drains);
         // What closed the node at a place that it failed to reach says nothing about it here.
@@ -202,10 +200,27 @@ impl<'c, 's> Planner<'c, 's> {
             None if record.site_drain().is_some() => Ok(()),
             None => self.change(cluster, Change::Resume(self.node.clone())),
             Some(reason) if record.site_drain().is_none() => {
+                self.forget_closing(arrival)?;
                 self.change(cluster, Change::Drain(self.node.clone(), reason.clone()))
             }
             // The saved reason is dropped once the node rests, so Slurm must have it for good.
-            Some(_) => self.is_saved(cluster, verified_at),
+            Some(_) => self.closing_is_saved(arrival, cluster),
+        }
+    }
+
+    /// The drain that the record shows would outlast a crash of its controller.
+    fn closing_is_saved(&self, arrival: &Arrival, cluster: &Cluster) -> Flow<'c> {
+        match arrival.closed_at {
+            Some(closed_at) => self.is_saved(cluster, closed_at),
+            None => self.advance(Arrival { closed_at: Some(self.now), ..arrival.clone() }),
+        }
+    }
+
+    /// A drain that has to be made again has to be waited for again.
+    fn forget_closing(&self, arrival: &Arrival) -> Flow<'c> {
+        match arrival.closed_at {
+            Some(_) => self.advance(Arrival { closed_at: None, ..arrival.clone() }),
+            None => Ok(()),
         }
     }
 

@@ -53,7 +53,7 @@ impl<'c> Planner<'c, '_> {
             closed_at: None,
             joined: false,
             greeted: false,
-            verified_at: None,
+            verified: false,
         }
     }
 
