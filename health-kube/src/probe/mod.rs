@@ -72,8 +72,8 @@ pub(crate) struct Prober {
     config_read_at: Option<Instant>,
     pulsed_at: Instant,
     missed_pulse: bool,
-    /// Whether the last check was only routine. If not, the next must keep its distance.
-    routine: bool,
+    /// Whether the last check was answered. If not, the next must keep its distance.
+    answered: bool,
 }
 
 impl Prober {
@@ -97,7 +97,7 @@ impl Prober {
             config_read_at: None,
             pulsed_at: Instant::now(),
             missed_pulse: false,
-            routine: false,
+            answered: false,
         }
     }
 
@@ -136,6 +136,7 @@ impl Prober {
             return true;
         };
         let passes = matches!(report, ProbeReport::Result(_, Outcome::Pass));
+        self.answered |= matches!(report, ProbeReport::Result(Probe::Sinfo, Outcome::Pass));
         let news = !(passes && history.is_healthy());
         if matches!(&report, ProbeReport::Configured(new) if history.config() != Some(new)) {
             // A pass under the old config must not arm the probes of the new one.
@@ -150,7 +151,7 @@ impl Prober {
     fn next_check(&self, spec: &Spec, history: &History) -> Instant {
         let interval = match (history.is_healthy(), self.missed_pulse) {
             (true, false) => spec.check_interval.get(),
-            (true, true) if self.routine => Duration::ZERO,
+            (true, true) if self.answered => Duration::ZERO,
             _ => spec.retry_interval.min(spec.check_interval).get(),
         };
         self.checked_at.map_or_else(Instant::now, |last| last + interval)
@@ -177,7 +178,7 @@ impl Prober {
     fn check(&mut self, spec: &Spec, history: &History) {
         let now = Instant::now();
         let healthy = history.is_healthy();
-        self.routine = healthy && !self.missed_pulse;
+        self.answered = false;
         self.missed_pulse = false;
         self.checked_at = Some(now);
         let errand = Errand {
