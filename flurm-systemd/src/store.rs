@@ -88,10 +88,24 @@ fn incompressible(count: usize) -> Vec<u8> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
+
+    /// Asserts that a golden record opens, and is written back as it was.
+    pub(crate) fn is_written_as<T: Serialize + DeserializeOwned>(golden: &str) {
+        let root = tempfile::tempdir().unwrap();
+        let file = StateFile::named(&Layout::under(root.path()), "record.json");
+        file.save(golden.as_bytes()).unwrap();
+        file.save_record(&file.load_record::<T>().unwrap().unwrap()).unwrap();
+        assert_eq!(String::from_utf8(file.load().unwrap().unwrap()).unwrap(), golden.trim_end());
+    }
+
+    #[test]
+    fn an_installation_keeps_its_format() {
+        is_written_as::<crate::Installation>(include_str!("../tests/golden/installation-v1.json"));
+    }
 
     #[test]
     fn a_record_of_a_later_release_is_refused() {

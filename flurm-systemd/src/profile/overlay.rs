@@ -136,3 +136,12 @@ impl<'a> Overlay<'a> {
 fn kept(path: &Path) -> PathBuf {
     files::beside(path, "original")
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_ledger_keeps_its_format() {
+        let golden = include_str!("../../tests/golden/replaced-files-v1.json");
+        crate::store::tests::is_written_as::<super::Ledger>(golden);
+    }
+}

@@ -129,3 +129,30 @@ impl fmt::Display for Status {
         notes.try_for_each(|(label, text)| write!(f, "\n{label}: {}", printable(text)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_json_is_as_scripts_know_it() {
+        let at = Iso(Timestamp::from_epoch(1_804_118_400));
+        let (cluster, feature) = ("offline".parse().unwrap(), "main".parse().unwrap());
+        let status = Status {
+            node: "n1".parse().unwrap(),
+            cluster: "online".parse().unwrap(),
+            feature: "beam".parse().unwrap(),
+            home: "main".parse().unwrap(),
+            phase: "resting",
+            until: Some(at),
+            next_move: Some(Move { cluster, feature, at }),
+            bookings_unknown: None,
+            next_check: Some(at),
+            paused: false,
+            waiting: Some("jobs are still running on this node".into()),
+            failure: None,
+        };
+        let text = serde_json::to_string_pretty(&status).unwrap() + "\n";
+        assert_eq!(text, include_str!("../../tests/golden/status-node.json"));
+    }
+}
