@@ -3,13 +3,19 @@
 //! Every call gets an argument vector, a deadline, a clean environment and a config file made
 //! for its cluster, so nothing of the host or the caller decides which controller answers.
 //!
-//! ```no_run
-//! use flurm_core::ports::Slurm;
-//! # fn count(config: &flurm_core::config::Config) -> flurm_core::ports::PortResult<()> {
-//! for cluster in config.clusters() {
-//!     println!("{}: {} nodes", cluster.id, flurm_slurm::Scontrol::new().nodes(cluster)?.len());
-//! }
-//! # Ok(()) }
+//! ```
+//! use flurm_core::config::{Config, Source};
+//! use flurm_core::ports::{PortError, Slurm};
+//!
+//! let ini = "[offline]\ncluster=a\nserver=ctl-a\nfeatures=main\n";
+//! let toml = "[cluster.offline]\nscontrol = '/opt/no-slurm/bin/scontrol'\n";
+//! let toml = Source::new("flurm.toml", toml.as_bytes());
+//! let config = Config::parse(Source::new("clusters.ini", ini.as_bytes()), Some(toml))?;
+//!
+//! // A read that fails is an error, never an empty list.
+//! let nodes = flurm_slurm::Scontrol::new().nodes(config.find_place("main")?.cluster);
+//! assert!(matches!(nodes, Err(PortError::Unreachable(_))));
+//! # Ok::<(), flurm_core::config::ConfigError>(())
 //! ```
 
 mod arguments;

@@ -1,5 +1,24 @@
 //! Flurm on a node: the [`Systemd`], [`Host`] and [`Store`] ports, and the units that run the agent.
 //!
+//! ```
+//! use flurm_core::config::{Config, Source};
+//! use flurm_systemd::{Installation, Layout, Role};
+//!
+//! let ini = "[offline]\ncluster=a\nserver=ctl-a\nfeatures=main\n\
+//!            [online]\ncluster=b\nserver=ctl-b\nfeatures=beamline1\n";
+//! let config = Config::parse(Source::new("clusters.ini", ini.as_bytes()), None)?;
+//!
+//! // Write a node's units into an image.
+//! let image = tempfile::tempdir()?;
+//! let (layout, config_dir) = (Layout::under(image.path()), "/opt/flurm/etc".as_ref());
+//! let role = Role::Node { agent: "/usr/bin/flurm-agent".as_ref(), place: config.find_place("main")? };
+//! let installed = Installation::install(&layout, None, (&config, config_dir), role)?;
+//! assert!(installed.files().any(|path| path.ends_with("flurm-beamline1.target")));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! On a running node, a [`Manager`] speaks to systemd:
+//!
 //! ```no_run
 //! use flurm_core::ports::Systemd;
 //!

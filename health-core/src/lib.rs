@@ -6,6 +6,24 @@
 //! [`Status`] to publish. Whatever must survive a crash is in the [`Journal`] and the [`Ledger`],
 //! and `decide` has them written before it asks for anything destructive.
 //!
+//! ```
+//! use std::time::{Instant, SystemTime};
+//!
+//! use health_core::{History, Journal, Now, Observation, Situation, Spec, Step, decide};
+//!
+//! let now = Now { instant: Instant::now(), wall: SystemTime::now().into() };
+//! let (spec, journal, mut history) = (Spec::default(), Journal::default(), History::default());
+//!
+//! // This look at the cluster has found no pod, so there is nothing to act on.
+//! let observation = &Observation::default();
+//! history.observe(observation, now.instant);
+//! let decision =
+//!     decide(&Situation { spec: &spec, journal: &journal, observation, history: &history, now });
+//! assert!(matches!(decision.recovery, Step::Wait(_)));
+//! ```
+//!
+//! The repository's `examples/replay` runs the whole loop over a history of faults.
+//!
 //! # Promises
 //!
 //! 1. Two slurmctld never write one state directory. Silence is not proof of death.

@@ -2,6 +2,13 @@
 //!
 //! [`run`] gives every `SlurmControllerHealth` a task of its own, which observes, decides and
 //! executes in a loop. Every replica observes and probes; only the leader writes.
+//!
+//! ```
+//! // A cluster needs these before the controller runs.
+//! let yaml = health_kube::crds()?;
+//! assert!(yaml.contains("kind: SlurmControllerHealth"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod api;
 mod context;

@@ -12,7 +12,7 @@ use flurm_systemd::{Installation, Layout, LocalHost, Manager, Role, StateFile};
 use super::check::Findings;
 use super::node::{self, Node};
 use crate::clock::SystemClock;
-use crate::config_files::{ConfigDir, ConfigFiles, DEFAULT_DIR};
+use crate::config_files::{ConfigDir, DEFAULT_DIR};
 use crate::exit::{Failure, Outcome, say, warn};
 
 #[derive(Debug, clap::Args)]
@@ -26,17 +26,32 @@ pub(super) struct InstallArgs {
     /// For a host that only books: just run a munged or sackd for each cluster that has its own key
     #[arg(long, conflicts_with = "home")]
     login: bool,
+    /// After an upgrade: only renew what was installed before, if anything was
+    #[arg(long, conflicts_with_all = ["home", "login"])]
+    refresh: bool,
 }
 
 pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcome {
     let layout = layout(arguments.root.as_deref())?;
     let earlier = Installation::read(&layout)?;
+    let login = match &earlier {
+        None if arguments.refresh => return say("Flurm is not installed here."),
+        Some(installed) if arguments.refresh => !installed.is_node(),
+        _ => arguments.login,
+    };
     let dir = config_dir.chosen().or_else(|| Some(earlier.as_ref()?.config_dir().to_owned()));
     let dir = std::path::absolute(dir.unwrap_or(DEFAULT_DIR.into())).map_err(Failure::usage)?;
-    let files = ConfigFiles::read(&layout.path(&dir))?;
-    let config = files.parse()?;
+    let (config, files) = match node::read_config(&layout.path(&dir)) {
+        // No move begins while the units are those of another release, not even a return.
+        Err(error) if arguments.refresh => {
+            warn(format_args!("the last valid config stands in: {error}"));
+            node::read_config(&layout.state_dir().join("config"))
+        }
+        read => read,
+    }
+    .map_err(Failure::usage)?;
     let home = arguments.home.as_deref().map(|home| config.find_place(home)).transpose()?;
-    if arguments.login && earlier.is_some_and(|installed| installed.is_node()) {
+    if login && earlier.is_some_and(|installed| installed.is_node()) {
         return Err(Failure::usage("this host is enrolled as a node: leave out --login"));
     }
 
@@ -44,7 +59,7 @@ pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcom
     let manager = manager.map(|manager| manager.knowing(&config));
     let lock = node::lock(&layout)?;
     let agent = agent_path(arguments.root.as_deref())?;
-    let role = match arguments.login {
+    let role = match login {
         true => Role::Login,
         false => {
             Role::Node { agent: &agent, place: enrol(&layout, manager.as_ref(), &config, home)? }
@@ -54,7 +69,8 @@ pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcom
     let installed = Installation::install(&layout, manager.as_ref(), (&config, &dir), role)?;
     drop(lock);
 
-    if let Some(manager) = manager.filter(|_| installed.is_node()) {
+    // A check may reboot the node, which must not happen inside a package manager's run.
+    if let Some(manager) = manager.filter(|_| installed.is_node() && !arguments.refresh) {
         // It marks the node as enrolled in Slurm.
         manager.run_check()?;
         let findings = Findings::last(&layout);

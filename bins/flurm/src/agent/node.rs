@@ -63,7 +63,7 @@ impl Node {
     }
 }
 
-fn read_config(dir: &Path) -> Result<(Config, ConfigFiles), String> {
+pub(super) fn read_config(dir: &Path) -> Result<(Config, ConfigFiles), String> {
     let files = ConfigFiles::read(dir).map_err(|error| error.to_string())?;
     Ok((files.parse().map_err(|error| error.to_string())?, files))
 }
