@@ -92,7 +92,8 @@ impl<'a> Scene<'a> {
             plan.steps.extend(loan.asking.iter().map(Step::delete));
             let outcome = if loan.has_left() { Outcome::Returning } else { Outcome::Cancelled };
             let end = loan.end.map(|end| if loan.has_left() { end.min(now) } else { end });
-            plan.loans.push((Loan { end, ..(*loan).clone() }, outcome));
+            let phase = if loan.has_left() { Phase::Returning } else { loan.phase };
+            plan.loans.push((Loan { end, phase, ..(*loan).clone() }, outcome));
 
             let is_awaited = plan.goals.iter().any(|goal| *goal.node() == node.name);
             if self.has_begun(loan) && !is_awaited {

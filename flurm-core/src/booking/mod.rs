@@ -64,6 +64,7 @@ pub struct Desk<'a> {
     slurm: &'a dyn Slurm,
     clock: &'a dyn Clock,
     requester: &'a Requester,
+    before_writing: &'a dyn Fn(),
 }
 
 /// All that a plan depends on.
@@ -83,7 +84,13 @@ impl<'a> Desk<'a> {
         clock: &'a dyn Clock,
         requester: &'a Requester,
     ) -> Self {
-        Self { config, zone, slurm, clock, requester }
+        Self { config, zone, slurm, clock, requester, before_writing: &|| () }
+    }
+
+    /// Has `notice` called before each write. From the first on, stopping leaves things half done.
+    #[must_use]
+    pub fn before_writing(self, notice: &'a dyn Fn()) -> Self {
+        Self { before_writing: notice, ..self }
     }
 
     /// Reads every cluster.

@@ -50,6 +50,7 @@ impl Desk<'_> {
     fn write(&self, id: &ClusterId, change: &Change) -> PortResult<()> {
         let unknown = || PortError::Refused(format!("{id} is not in clusters.ini"));
         let cluster = self.config.cluster(id).ok_or_else(unknown)?;
+        (self.before_writing)();
         match self.slurm.apply(cluster, change) {
             Ok(()) => Ok(()),
             Err(error @ PortError::Unreachable(_)) => Err(error),

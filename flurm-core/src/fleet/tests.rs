@@ -149,7 +149,11 @@ fn only_what_a_person_must_cure_is_overdue() {
     let cases = [
         (leaving("ALLOCATED"), None, "jobs are still running"),
         (blocked, Some(Alert::Overdue), "online is full"),
-        (leaving("IDLE+NOT_RESPONDING"), Some(Alert::Overdue), "it is down or not responding"),
+        (
+            leaving("IDLE+NOT_RESPONDING"),
+            Some(Alert::Overdue),
+            "it has not answered its controller yet",
+        ),
         (record("n1", "main", "IDLE"), Some(Alert::Overdue), "its agent has not begun the move"),
         (parked("n1", "main", "xyz", -19), None, "it has not registered for xyz yet"),
         (

@@ -102,6 +102,8 @@ fn notice(record: &NodeRecord, kind: &str) -> Option<String> {
 }
 
 fn silence(record: &NodeRecord) -> Option<String> {
-    let down = record.has_state("DOWN") && record.site_drain().is_none();
-    (down || record.has_state("NOT_RESPONDING")).then(|| "it is down or not responding".into())
+    if record.has_state("DOWN") && record.site_drain().is_none() {
+        return Some("it is down".into());
+    }
+    record.has_state("NOT_RESPONDING").then(|| "it has not answered its controller yet".into())
 }

@@ -3,12 +3,11 @@
 mod announce;
 mod cli;
 mod input;
+mod interrupts;
 mod report;
 mod watch;
 
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Parser;
 pub(crate) use cli::Cli;
@@ -19,7 +18,7 @@ use flurm_core::config::Config;
 use flurm_core::ports::Clock;
 use flurm_slurm::Scontrol;
 use input::Reader;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use interrupts::Interrupts;
 
 use crate::clock::{SystemClock, system_zone};
 use crate::exit::{Failure, Outcome, finish};
@@ -36,6 +35,7 @@ struct Session<'a> {
     requester: &'a Requester,
     desk: Desk<'a>,
     options: Options,
+    interrupts: &'a Interrupts,
 }
 
 fn run(cli: Cli) -> Outcome {
@@ -46,8 +46,11 @@ fn run(cli: Cli) -> Outcome {
         (&cli.config_dir.load_for_user()?, &system_zone(), &Scontrol::new());
     let mut requester = requester::identify()?;
     requester.ignores_limits = cli.options.ignore_limits;
-    let desk = Desk::new(config, zone, slurm, &SystemClock, &requester);
-    let session = Session { config, zone, requester: &requester, desk, options: cli.options };
+    let interrupts = &Interrupts::watch();
+    let hold = || interrupts.hold();
+    let desk = Desk::new(config, zone, slurm, &SystemClock, &requester).before_writing(&hold);
+    let session =
+        Session { config, zone, requester: &requester, desk, options: cli.options, interrupts };
     let read = Reader { config, zone, now: SystemClock.now() };
 
     let (which, amendment) = match &cli.command {
@@ -82,10 +85,16 @@ impl Session<'_> {
         commit: impl FnOnce() -> Result<Plan, BookingError>,
     ) -> Outcome {
         if self.options.dry_run {
-            return self.report(&plan()?);
+            return self.report(&plan()?, false);
         }
-        let done = uninterrupted(|| commit().inspect(|done| self.announce(done)))?;
-        self.report(&done)
+        let done = commit()?;
+        self.announce(&done);
+        let interrupted = self.interrupts.release();
+        self.report(&done, self.options.wait && !interrupted)?;
+        if interrupted {
+            return Err(Failure::failed("interrupted, but too late: the change was made in full"));
+        }
+        Ok(())
     }
 
     fn wait(&self, selection: &Selection, home: bool) -> Outcome {
@@ -93,16 +102,4 @@ impl Session<'_> {
         self.report_wait(&standings)?;
         if self.options.dry_run { Ok(()) } else { standings.verdict() }
     }
-}
-
-/// Ctrl-C or a lost connection must not leave half a booking, so `work` runs to its end.
-fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
-    let may_end = Arc::new(AtomicBool::new(false));
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
-        // This fails only for signals that cannot be caught.
-        let _ = signal_hook::flag::register_conditional_default(signal, may_end.clone());
-    }
-    let result = work();
-    may_end.store(true, Ordering::SeqCst);
-    result
 }

@@ -12,14 +12,13 @@ use crate::fleet::{Table, by_hostlist, check_sight, json};
 
 impl Session<'_> {
     /// Says what was done, or would be, and waits for its effect if asked to.
-    pub(super) fn report(&self, plan: &Plan) -> Outcome {
+    pub(super) fn report(&self, plan: &Plan, wait: bool) -> Outcome {
         let options = &self.options;
         if !options.json {
             self.describe(plan)?;
         }
         plan.warnings.iter().for_each(warn);
-        let standings =
-            (options.wait && !options.dry_run).then(|| self.watch(&plan.goals)).transpose()?;
+        let standings = wait.then(|| self.watch(&plan.goals)).transpose()?;
         if options.json {
             let loans = plan.loans.iter().map(|(loan, outcome)| {
                 let mut object = json::loan(self.config, loan);
@@ -65,12 +64,16 @@ impl Session<'_> {
                 booking::Outcome::Returning => format!("returning from {to}"),
                 booking::Outcome::Cancelled => format!("cancelled for {to} from {start}"),
                 booking::Outcome::Kept => format!("kept in {to} for good"),
-                _ => format!("already with {to} {end}"),
+                _ => format!("left as it is, with {to} {end}"),
             }
         };
+        let mood = if self.options.dry_run { "would be " } else { "" };
         let sentences =
             plan.loans.iter().map(|(loan, outcome)| (sentence(loan, *outcome), &loan.node));
-        by_hostlist(sentences).into_iter().map(|(what, nodes)| format!("{nodes}: {what}")).collect()
+        by_hostlist(sentences)
+            .into_iter()
+            .map(|(what, nodes)| format!("{nodes}: {mood}{what}"))
+            .collect()
     }
 
     pub(super) fn report_wait(&self, standings: &Standings) -> Outcome {

@@ -73,3 +73,31 @@ fn two_bookings_at_once_never_share_a_node() {
     }
     assert!(granted > 0, "every booking was refused");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_booking_that_is_interrupted_is_whole_or_absent() {
+    let lab = Lab::builder().nodes(3).flurm_toml(CHECKS_BY_HAND).start();
+    let (login, offline) = (lab.login(), lab.offline());
+    login.ok("ln -s /usr/bin/squeue /opt/squeue");
+    login.write(
+        "/opt/flurm/etc/flurm.toml",
+        &format!("{CHECKS_BY_HAND}[cluster.offline]\nscontrol = '/opt/scontrol'"),
+    );
+    let book_with = |pattern: &str, mishap: &str| {
+        let client =
+            format!("#!/bin/sh\ncase \"$*\" in {pattern}) {mishap};; esac\nexec scontrol \"$@\"");
+        login.write("/opt/scontrol", &client);
+        login.run("flurm-reserve -p xyz -n 3 -d 1 --wait")
+    };
+
+    assert!(!book_with("*show*", "kill $PPID").succeeded());
+    assert_eq!(offline.reservations(), []);
+    assert_refused(&book_with("create*nodes=n3*", "exit 1"), 1, &["may yet create"]);
+    assert_eq!(offline.reservations(), []);
+
+    let late = book_with("create*nodes=n2*", "kill $PPID");
+    assert_refused(&late, 1, &["interrupted", "in full"]);
+    assert_eq!(created(&late.stdout).len(), 3);
+    assert_eq!(booked_nodes(&offline), ["n1", "n2", "n3"]);
+}

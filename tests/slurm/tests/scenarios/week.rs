@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use slurm_lab::{Host, Lab, now, wait_until};
 
-use crate::steps::{assert_refused, created, local_time, runs_a_job};
+use crate::steps::{assert_refused, created, local_time, runs_a_job, wait_no_triggers};
 
 const HOUR: u64 = 3600;
 const SUDOERS: &str = include_str!("../../../../examples/config/sudoers");
@@ -73,7 +73,7 @@ fn a_beamline_books_extends_and_returns_through_sudo() {
     refused(&alice, "-p beamline1 -n 1 -d 1h --ready-by now+5", 1, &["cannot be ready"]);
     alice.write("/tmp/bin/scontrol", "#!/bin/sh\nexit 1\n");
     let said = alice.ok("PATH=/tmp/bin:$PATH FLURM_CONFIG_DIR=/tmp SUDO_USER=root \
-                         sudo flurm-reserve -p beamline1 -n 4 -d 8h --ready-by now+20");
+                         sudo flurm-reserve -p beamline1 -n 4 -d 8h --ready-by now+25");
     let booked = alice.ok("flurm-status --all");
     let first = offline.reservations().remove(0);
     let end = first.end.unwrap();
@@ -118,6 +118,8 @@ fn a_beamline_books_extends_and_returns_through_sudo() {
     job.release().completes();
     alice.ok("flurm-reserve wait -w 'n[3-4]'");
     shows(&alice, &["n[3-5] | main | main | home", stay[0], stay[1]]);
+    wait_no_triggers(&lab, "n3");
+    wait_no_triggers(&lab, "n4");
 
     // The administrator keeps n1, which takes no reboot.
     refused(&alice, "keep -w n1", 1, &["administrator"]);
