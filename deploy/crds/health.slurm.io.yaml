@@ -465,6 +465,7 @@ spec:
                     description: What stops the old slurmctld from writing.
                     enum:
                     - ExclusiveVolume
+                    - Guard
                     - PowerOffJob
                     nullable: true
                     type: string
@@ -518,6 +519,46 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              lostJobs:
+                description: Jobs that Slurm acknowledged but lost in a crash. Only slurmctld-guard can tell.
+                nullable: true
+                properties:
+                  recent:
+                    description: The latest crashes that the guard has on record, oldest first.
+                    items:
+                      description: What one crash lost.
+                      properties:
+                        count:
+                          description: How many there are.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        ids:
+                          description: Their ids, such as 2-5,9.
+                          type: string
+                        term:
+                          description: >-
+                            The start of the guard that found the jobs. It names the directory of their
+                            scripts.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        time:
+                          description: When the controller learned of them.
+                          format: date-time
+                          type: string
+                      required:
+                      - count
+                      - ids
+                      - term
+                      - time
+                      type: object
+                    type: array
+                  unchecked:
+                    description: Why the guard cannot look for lost jobs.
+                    nullable: true
+                    type: string
+                type: object
               nodeName:
                 description: The node of the slurmctld pod.
                 nullable: true
@@ -578,6 +619,22 @@ spec:
                     - port
                     - settings
                     - stateDirectory
+                    type: object
+                  guard:
+                    description: The last slurmctld-guard that was seen running.
+                    nullable: true
+                    properties:
+                      pod:
+                        description: The UID of its pod.
+                        type: string
+                      term:
+                        description: The ticket under which it ran.
+                        format: uint64
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - pod
+                    - term
                     type: object
                   startedContainer:
                     description: The last container that has answered, and so is past its start.
@@ -656,6 +713,625 @@ spec:
         - spec
         title: SlurmControllerHealth
         type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: slurmcontrollers.health.slurm.io
+spec:
+  group: health.slurm.io
+  names:
+    kind: SlurmController
+    plural: slurmcontrollers
+    shortNames:
+    - slurmctld
+    singular: slurmcontroller
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.readyPlaceholders
+      name: Placeholders
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: One slurmctld that survives the loss of its node.
+        properties:
+          spec:
+            description: One slurmctld that survives the loss of its node.
+            properties:
+              auth:
+                description: The key for the AuthType that slurm.conf names.
+                properties:
+                  mungeImage:
+                    description: An image with munged, munge and coreutils, if the main one has none.
+                    maxLength: 512
+                    nullable: true
+                    pattern: ^\S+$
+                    type: string
+                  secretName:
+                    description: >-
+                      A Secret with munge.key, or for auth/slurm with slurm.key. A change restarts
+                      slurmctld.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - secretName
+                type: object
+              clusterIP:
+                description: A fixed address for the Service, so that Slurm needs no DNS.
+                maxLength: 45
+                nullable: true
+                type: string
+              config:
+                description: slurm.conf and the files beside it.
+                properties:
+                  configMapName:
+                    description: >-
+                      A ConfigMap whose keys become the files of /etc/slurm. A change restarts
+                      slurmctld.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - configMapName
+                type: object
+              env:
+                description: Environment variables for slurmctld, as in a container.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              guardImage:
+                description: |-
+                  The image that slurmctld-guard is copied from. By default the controller's own, as it was
+                  when the pod last changed for another reason.
+                maxLength: 512
+                nullable: true
+                pattern: ^\S+$
+                type: string
+              health:
+                description: >-
+                  The spec of the SlurmControllerHealth. Without it, that resource may be edited
+                  directly.
+                nullable: true
+                properties:
+                  checkInterval:
+                    default: 15s
+                    description: Time between checks while all is well.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  failureThreshold:
+                    default: 3
+                    description: Failures in a row before anything is done.
+                    format: uint32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
+                  fencing:
+                    default:
+                      exclusiveDrivers: []
+                    description: What makes it safe to force-delete the pod from a node that does not answer.
+                    properties:
+                      exclusiveDrivers:
+                        default: []
+                        description: CSI drivers whose detach cuts the old node off from a ReadWriteOnce volume.
+                        items:
+                          type: string
+                        maxItems: 16
+                        type: array
+                      powerOffCronJob:
+                        description: >-
+                          A suspended CronJob in this namespace whose Job powers off the node
+                          $FLURM_NODE_NAME.
+                        maxLength: 52
+                        nullable: true
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    type: object
+                  lateAnswerTimeout:
+                    default: 30s
+                    description: An answer that comes within this long still ends the run of failures.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  nodes:
+                    default:
+                      cooldown: 30m
+                      cutOffTimeout: 10s
+                      handOver:
+                        conditions:
+                        - reason: NodeDraining
+                          type: SoperatorChecksNodeMaintenance
+                        silentNodeConditions:
+                        - reason: NodeDrained
+                          type: SlurmNodeDrain
+                      maxRemovals: 2
+                      removal: HandOver
+                      silenceTimeout: 15s
+                      window: 24h
+                    description: Declaring a node failed, and removing it.
+                    properties:
+                      cooldown:
+                        default: 30m
+                        description: Time between two removals.
+                        maxLength: 24
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 500ms, 15s or 1h30m
+                          rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                      cutOffTimeout:
+                        default: 10s
+                        description: How long the Service may drop a slurmctld that still runs on a silent node.
+                        maxLength: 24
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 500ms, 15s or 1h30m
+                          rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                      handOver:
+                        default:
+                          conditions:
+                          - reason: NodeDraining
+                            type: SoperatorChecksNodeMaintenance
+                          silentNodeConditions:
+                          - reason: NodeDrained
+                            type: SlurmNodeDrain
+                        description: >-
+                          The conditions that ask another operator to remove a node. By default,
+                          soperatorchecks'.
+                        properties:
+                          conditions:
+                            default:
+                            - reason: NodeDraining
+                              type: SoperatorChecksNodeMaintenance
+                            description: Set to True on every failed node.
+                            items:
+                              description: A Node condition to set to True.
+                              properties:
+                                reason:
+                                  description: Its reason.
+                                  maxLength: 128
+                                  minLength: 1
+                                  type: string
+                                type:
+                                  description: Its type.
+                                  maxLength: 316
+                                  minLength: 1
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: the Ready condition belongs to the kubelet
+                                    rule: self != 'Ready'
+                              required:
+                              - reason
+                              - type
+                              type: object
+                            maxItems: 8
+                            minItems: 1
+                            type: array
+                          silentNodeConditions:
+                            default:
+                            - reason: NodeDrained
+                              type: SlurmNodeDrain
+                            description: Also set on a silent node, in place of the agent that can no longer run there.
+                            items:
+                              description: A Node condition to set to True.
+                              properties:
+                                reason:
+                                  description: Its reason.
+                                  maxLength: 128
+                                  minLength: 1
+                                  type: string
+                                type:
+                                  description: Its type.
+                                  maxLength: 316
+                                  minLength: 1
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: the Ready condition belongs to the kubelet
+                                    rule: self != 'Ready'
+                              required:
+                              - reason
+                              - type
+                              type: object
+                            maxItems: 8
+                            type: array
+                        type: object
+                      maxRemovals:
+                        default: 2
+                        description: >-
+                          Removals allowed in one window. One more blocks all removals until a manual
+                          reset.
+                        format: uint32
+                        maximum: 100.0
+                        minimum: 1.0
+                        type: integer
+                      removal:
+                        default: HandOver
+                        description: "What becomes of a failed node: HandOver, Delete or Keep."
+                        enum:
+                        - HandOver
+                        - Delete
+                        - Keep
+                        type: string
+                      silenceTimeout:
+                        default: 15s
+                        description: How long the node must be NotReady, or its Lease not renewed.
+                        maxLength: 24
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 500ms, 15s or 1h30m
+                          rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                      window:
+                        default: 24h
+                        description: The sliding window of maxRemovals.
+                        maxLength: 24
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 500ms, 15s or 1h30m
+                          rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: silenceTimeout must be at least 12s, as a healthy kubelet renews only every 10s
+                      rule: duration(self.silenceTimeout) >= duration('12s')
+                    - message: cooldown must not be longer than window
+                      rule: duration(self.cooldown) <= duration(self.window)
+                  paused:
+                    default: false
+                    description: Keep probing, but change nothing.
+                    type: boolean
+                  probeTimeout:
+                    default: 3s
+                    description: A probe with no answer after this long counts as a failure.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  pulseInterval:
+                    default: 2s
+                    description: >-
+                      Time between bare connections, whose failure brings the next check forward. 0s
+                      for none.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  remediation:
+                    default: Node
+                    description: "How far remediation may go: Observe, Pod or Node."
+                    enum:
+                    - Observe
+                    - Pod
+                    - Node
+                    type: string
+                  restarts:
+                    default:
+                      gracePeriod: 5s
+                      limit: 5
+                      perNode: 2
+                      terminatingTimeout: 30s
+                      window: 1h
+                    description: Deleting the pod.
+                    properties:
+                      gracePeriod:
+                        default: 5s
+                        description: >-
+                          Time for a live slurmctld to save its state. 0s acts as 1s, the least that
+                          waits for its end.
+                        maxLength: 24
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 500ms, 15s or 1h30m
+                          rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                      limit:
+                        default: 5
+                        description: Restarts and failovers allowed in one window.
+                        format: uint32
+                        maximum: 100.0
+                        minimum: 1.0
+                        type: integer
+                      perNode:
+                        default: 2
+                        description: Restarts that did not help before the next one moves to another node.
+                        format: uint32
+                        maximum: 100.0
+                        minimum: 1.0
+                        type: integer
+                      terminatingTimeout:
+                        default: 30s
+                        description: A pod that is still there this long after its grace period has a failed node.
+                        maxLength: 24
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 500ms, 15s or 1h30m
+                          rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                      window:
+                        default: 1h
+                        description: The sliding window of the limit.
+                        maxLength: 24
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 500ms, 15s or 1h30m
+                          rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: window must be at least 1s
+                      rule: duration(self.window) >= duration('1s')
+                  retryInterval:
+                    default: 5s
+                    description: Time between checks after a failure.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  stallTimeout:
+                    default: 2m
+                    description: >-
+                      How long sinfo may fail while ping answers, as it does when the state disk
+                      stalls.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  startupTimeout:
+                    default: 5m
+                    description: How long a new container may take to give its first answer.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  target:
+                    description: The slurmctld pod. By default it is found by the labels of Soperator or Slinky.
+                    nullable: true
+                    properties:
+                      container:
+                        description: By default the container named slurmctld, or else the only one.
+                        maxLength: 63
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      selector:
+                        description: Must match exactly one pod in the resource's namespace.
+                        nullable: true
+                        properties:
+                          matchLabels:
+                            additionalProperties:
+                              pattern: ^[A-Za-z0-9._-]{0,63}$
+                              type: string
+                            description: Labels that the pod must all have.
+                            maxProperties: 32
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must name a label, or it would match every pod
+                              rule: size(self) > 0
+                            - message: every key must be the name of a label
+                              rule: self.all(key, key.matches('^([a-z0-9.-]+/)?[A-Za-z0-9._-]+$'))
+                        required:
+                        - matchLabels
+                        type: object
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: checkInterval must be at least 1s
+                  rule: duration(self.checkInterval) >= duration('1s')
+                - message: retryInterval must be at least 1s
+                  rule: duration(self.retryInterval) >= duration('1s')
+                - message: pulseInterval must be 0s, or at least 1s
+                  rule: >-
+                    duration(self.pulseInterval) == duration('0s') || duration(self.pulseInterval)
+                    >= duration('1s')
+                - message: probeTimeout must be at least 1s
+                  rule: duration(self.probeTimeout) >= duration('1s')
+                - message: lateAnswerTimeout must not be shorter than probeTimeout
+                  rule: duration(self.lateAnswerTimeout) >= duration(self.probeTimeout)
+                - message: stallTimeout must not be shorter than probeTimeout
+                  rule: duration(self.stallTimeout) >= duration(self.probeTimeout)
+              image:
+                description: An image with slurmctld, scontrol, sinfo, sh and coreutils.
+                maxLength: 512
+                pattern: ^\S+$
+                type: string
+              imagePullSecrets:
+                description: Names of Secrets for pulling the images.
+                items:
+                  type: string
+                type: array
+              placement:
+                default: {}
+                description: Where slurmctld and the placeholders may run.
+                properties:
+                  nodeAffinity:
+                    description: As in a pod's affinity.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: As in a pod.
+                    type: object
+                  tolerations:
+                    description: As in a pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+              resources:
+                description: The requests and limits of slurmctld, and of each placeholder.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              runAsGroup:
+                description: The gid of SlurmUser in the image. By default the same as the uid.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              runAsUser:
+                description: The uid of SlurmUser in the image.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              size:
+                default: 1
+                description: One slurmctld, and size - 1 placeholders on other nodes. 0 stops slurmctld.
+                format: uint8
+                maximum: 100.0
+                minimum: 0.0
+                type: integer
+              storage:
+                description: The volume for the state. It is never deleted.
+                properties:
+                  accessMode:
+                    default: ReadWriteOnce
+                    description: The access mode of that claim.
+                    enum:
+                    - ReadWriteOnce
+                    - ReadWriteMany
+                    type: string
+                  className:
+                    description: A StorageClass of SSDs, for the claim NAME-state.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  existingClaim:
+                    description: >-
+                      A claim of your own to use instead. A state at its top is taken over by the
+                      guard.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  size:
+                    default: 10Gi
+                    description: The size of that claim. It can grow if the class allows.
+                    pattern: ^[1-9][0-9]{0,8}(\.[0-9]{1,3})?[MGT]i?$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set either className or existingClaim
+                  rule: has(self.className) != has(self.existingClaim)
+              volumeMounts:
+                description: Where slurmctld sees them, as in a container.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              volumes:
+                description: More volumes, as in a pod.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+            required:
+            - auth
+            - config
+            - image
+            - runAsUser
+            - storage
+            type: object
+            x-kubernetes-validations:
+            - message: "health.target is set for you: leave it out"
+              rule: "!has(self.health) || !has(self.health.target)"
+          status:
+            description: >-
+              How far the workload has come. Health and lost jobs are in the
+              SlurmControllerHealth.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: Reconciled and Ready.
+                items:
+                  description: A standard Kubernetes condition.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that it describes.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What it is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nodeName:
+                description: The node of the slurmctld pod.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              readyPlaceholders:
+                default: 0
+                description: Placeholders that are running.
+                format: uint64
+                minimum: 0.0
+                type: integer
+            type: object
+        required:
+        - spec
+        title: SlurmController
+        type: object
+        x-kubernetes-validations:
+        - message: the name must start with a letter, and be at most 40 of a-z, 0-9 and '-'
+          rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$')
     served: true
     storage: true
     subresources:

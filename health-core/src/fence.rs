@@ -14,6 +14,8 @@ use crate::{Action, Failover, Situation, StateVolume, Step, Wait};
 pub enum Fence {
     /// The volume cannot be attached to the new node until the old one is cut off from it.
     ExclusiveVolume,
+    /// slurmctld-guard lets a successor start only once the old slurmctld cannot reach the state.
+    Guard,
     /// The site's Job has powered the node off.
     PowerOffJob,
 }
@@ -25,6 +27,8 @@ pub struct FenceFacts {
     pub exclusive_drivers: Vec<String>,
     /// Whether the spec's power-off CronJob exists.
     pub cron_job_exists: bool,
+    /// Whether the state is on a file system that is made for several nodes at once.
+    pub many_writers: bool,
 }
 
 /// How far a power-off Job has come.
@@ -48,7 +52,7 @@ impl Failover {
 /// The least harmful fence that would work, or why each would not.
 pub(crate) fn choose(situation: &Situation) -> Result<Fence, String> {
     let mut missing = Vec::new();
-    for candidate in [exclusive_volume, power_off_job] {
+    for candidate in [exclusive_volume, guard, power_off_job] {
         match candidate(situation) {
             Ok(fence) => return Ok(fence),
             Err(why) => missing.push(why),
@@ -75,6 +79,19 @@ fn exclusive_volume(situation: &Situation) -> Result<Fence, String> {
     }
 }
 
+fn guard(situation: &Situation) -> Result<Fence, String> {
+    let Situation { observation, history, .. } = situation;
+    let seen = history.memory.guard.as_ref().zip(observation.pod());
+    if seen.is_none_or(|(guard, pod)| guard.pod != pod.id.uid) {
+        Err("slurmctld-guard has not been seen running in the pod".to_owned())
+    } else if !observation.surroundings.fences.many_writers {
+        // No lease can keep two kernels from corrupting one block device.
+        Err("the guard fences only a ReadWriteMany volume".to_owned())
+    } else {
+        Ok(Fence::Guard)
+    }
+}
+
 fn power_off_job(situation: &Situation) -> Result<Fence, String> {
     match &situation.spec.fencing.power_off_cron_job {
         None => Err("spec.fencing.powerOffCronJob is not set".to_owned()),
@@ -90,6 +107,8 @@ pub(crate) fn raise(fence: Fence, failover: &Failover, situation: &Situation) ->
     match fence {
         // It holds by itself: the detach comes before any other node's attach.
         Fence::ExclusiveVolume => None,
+        // So does this: the successor waits for the lease.
+        Fence::Guard => None,
         Fence::PowerOffJob => raise_by_job(failover, situation),
     }
 }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use chrono::{DateTime, SubsecRound, Utc};
 
+use crate::lease::{GuardReport, GuardSighting};
 use crate::probe::Track;
 use crate::{
     Container, NodeHistory, Observation, Obstacle, Outcome, Pod, Probe, ProbeMemory, ProbeReport,
@@ -49,6 +50,8 @@ pub(crate) struct PodHistory {
     pub(crate) terminating_since: Option<Instant>,
     pub(crate) cut_off_since: Option<Instant>,
     pub(crate) probe_obstacle: Option<Obstacle>,
+    /// `None` until the present container has been asked.
+    pub(crate) guard: Option<Option<GuardReport>>,
     pub(crate) ping: Track,
     pub(crate) sinfo: Track,
     pub(crate) tcp: Track,
@@ -90,6 +93,9 @@ impl History {
         if earlier.workload != memory.workload {
             return;
         }
+        if memory.guard.as_ref().is_none_or(|ours| ours.pod != self.pod.uid) {
+            memory.guard.clone_from(&earlier.guard);
+        }
         if memory.config.is_none() {
             memory.config.clone_from(&earlier.config);
         }
@@ -111,6 +117,12 @@ impl History {
                 self.pod.sinfo.record(Outcome::Unknown, now);
                 self.pod.probe_obstacle = Some(obstacle);
             }
+            ProbeReport::Guard(report) => {
+                let pod = self.pod.uid.clone();
+                self.memory.guard =
+                    report.as_ref().map(|report| GuardSighting { pod, term: report.term.0 });
+                self.pod.guard = Some(report);
+            }
             ProbeReport::Configured(config) => {
                 if self.memory.config.as_ref().is_some_and(|old| !old.probes_like(&config)) {
                     self.memory.armed.clear();
@@ -123,6 +135,11 @@ impl History {
     /// The workload's slurm.conf, as last read.
     pub fn config(&self) -> Option<&SlurmConfig> {
         self.memory.config.as_ref()
+    }
+
+    /// Whether the present container has said if it has a guard.
+    pub fn knows_of_guard(&self) -> bool {
+        self.pod.guard.is_some()
     }
 
     /// Whether ping and sinfo both answer.
@@ -178,6 +195,7 @@ impl History {
             history.container = pod.container.clone();
             history.container_since = Some(now);
             history.probe_obstacle = None;
+            history.guard = None;
             history.ping = Track::default();
             history.sinfo = Track::default();
         }

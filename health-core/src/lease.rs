@@ -5,6 +5,7 @@
 //! all the others, so of two guards that act at the same moment at least one sees the other.
 //! No clocks are compared: every duration is measured by one guard on its own monotonic clock.
 
+mod losses;
 mod lost;
 mod report;
 #[cfg(test)]
@@ -16,8 +17,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use losses::{Crash, LostJobs};
 pub use lost::{JobFiles, JobId, LastSave, Unchecked, lost_jobs};
-pub use report::{GUARD_BINARY, GUARD_RUN_DIR, GUARD_STATE_LINK, GuardReport, Loss};
+pub use report::{GUARD_BINARY, GUARD_RUN_DIR, GUARD_STATE_LINK, GuardReport, GuardSighting, Loss};
 
 /// The number of a ticket. Every start of a guard draws a higher one.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd, Deserialize, Serialize)]

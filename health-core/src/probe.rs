@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::lease::{GuardReport, GuardSighting};
 use crate::{Now, Obstacle, SlurmConfig};
 
 /// A way of asking whether slurmctld answers.
@@ -46,6 +47,8 @@ pub enum ProbeReport {
     Obstructed(Obstacle),
     /// The container's slurm.conf has been read.
     Configured(SlurmConfig),
+    /// What the guard says, or that `StateSaveLocation` leads past any guard.
+    Guard(Option<GuardReport>),
 }
 
 /// What the probes have learned about one workload.
@@ -64,6 +67,9 @@ pub struct ProbeMemory {
     /// The last container that has answered, and so is past its start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_container: Option<String>,
+    /// The last slurmctld-guard that was seen running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guard: Option<GuardSighting>,
 }
 
 /// The recent results of one probe.

@@ -2,6 +2,7 @@
 
 use chrono::SubsecRound;
 
+use crate::lease::LostJobs;
 use crate::liveness::Liveness;
 use crate::{
     Condition, Container, Decision, Now, Obstacle, Probe, Situation, Status, Step, Target, Wait,
@@ -51,6 +52,10 @@ pub fn report(
         observed_generation: generation,
         // A replica that has not seen the pod yet must not erase what others have learned.
         probes: pod.map(|_| history.memory.clone()).or_else(|| previous.probes.clone()),
+        lost_jobs: match &seen.guard {
+            Some(Some(guard)) => LostJobs::of(guard, previous.lost_jobs.as_ref(), now.wall),
+            _ => previous.lost_jobs.clone(),
+        },
         ..previous.clone()
     };
     status.set("Healthy", healthy(overall_healthy, situation), *now);
@@ -73,6 +78,7 @@ pub fn report_obstacle(
         conditions: previous.conditions.clone(),
         journal: previous.journal.clone(),
         probes: previous.probes.clone(),
+        lost_jobs: previous.lost_jobs.clone(),
         ..Status::default()
     };
     let wait = Wait::Obstructed(obstacle.clone());

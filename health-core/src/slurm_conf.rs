@@ -20,7 +20,7 @@ const CLIENT_KEYS: [&str; 9] = [
     "TLSType",
     "TLSParameters",
 ];
-const OTHER_KEYS: [&str; 2] = ["SlurmctldPort", "StateSaveLocation"];
+const OTHER_KEYS: [&str; 3] = ["SlurmctldHost", "SlurmctldPort", "StateSaveLocation"];
 const DEFAULT_PORT: u16 = 6817;
 const DEFAULT_STATE_DIRECTORY: &str = "/var/spool";
 /// Also ends an `Include` cycle.
@@ -60,6 +60,7 @@ pub struct ConfigReader {
     directory: PathBuf,
     pending: VecDeque<Item>,
     values: BTreeMap<&'static str, String>,
+    hosts: Vec<String>,
     files: usize,
 }
 
@@ -78,6 +79,7 @@ impl ConfigReader {
             directory: path.parent().unwrap_or(path).to_owned(),
             pending: [Item::Include(name)].into(),
             values: BTreeMap::new(),
+            hosts: Vec::new(),
             files: 0,
         }
     }
@@ -86,6 +88,7 @@ impl ConfigReader {
     pub fn next_file(&mut self) -> Result<Option<String>, Obstacle> {
         while let Some(item) = self.pending.pop_front() {
             match item {
+                Item::Setting("SlurmctldHost", host) => self.hosts.push(host),
                 Item::Setting(key, value) => drop(self.values.insert(key, value)),
                 Item::Include(_) if self.files == MAX_FILES => {
                     return Err(unusable(&format!("includes over {MAX_FILES} files")));
@@ -114,6 +117,16 @@ impl ConfigReader {
         }
         items.append(&mut self.pending);
         self.pending = items;
+    }
+
+    /// The last value so far of `SlurmctldPort`, or of a key that clients need.
+    pub fn value(&self, key: &str) -> Option<&str> {
+        self.values.get(key).map(String::as_str)
+    }
+
+    /// Every `SlurmctldHost` so far.
+    pub fn controller_hosts(&self) -> &[String] {
+        &self.hosts
     }
 
     /// What all the files add up to.

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::lease::LostJobs;
 use crate::{Journal, ProbeMemory};
 
 /// The health of one slurmctld. A result that is not known is left out.
@@ -51,6 +52,9 @@ pub struct Status {
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// Jobs that Slurm acknowledged but lost in a crash. Only slurmctld-guard can tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_jobs: Option<LostJobs>,
     /// What has been done, and what is being done.
     #[serde(flatten)]
     pub journal: Journal,
@@ -85,6 +89,21 @@ pub struct Condition {
     /// The generation of the spec that it describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+}
+
+impl Condition {
+    /// From the fields, in their order.
+    pub fn new(
+        kind: &str,
+        status: ConditionStatus,
+        reason: &str,
+        message: String,
+        last_transition_time: DateTime<Utc>,
+        observed_generation: Option<i64>,
+    ) -> Self {
+        let (kind, reason) = (kind.to_owned(), reason.to_owned());
+        Self { kind, status, reason, message, last_transition_time, observed_generation }
+    }
 }
 
 /// Whether a condition holds.

@@ -10,6 +10,7 @@ use kube::{Api, Client, Resource};
 
 use crate::leader::Leadership;
 use crate::metrics::Metrics;
+use crate::workload::WorkloadOptions;
 
 /// The name that the controller goes by in Leases, Events and taints.
 pub(crate) const CONTROLLER: &str = "slurm-health-controller";
@@ -26,12 +27,20 @@ pub struct Options {
     pub watch_namespace: Option<String>,
     /// CSI drivers whose detach is a fence, for every resource.
     pub exclusive_drivers: Vec<String>,
+    /// Without these, `SlurmController` resources are left alone.
+    pub workloads: Option<WorkloadOptions>,
 }
 
 impl Options {
     /// The defaults, serving on this address.
     pub fn new(listen: SocketAddr) -> Self {
-        Self { listen, namespace: None, watch_namespace: None, exclusive_drivers: Vec::new() }
+        Self {
+            listen,
+            namespace: None,
+            watch_namespace: None,
+            exclusive_drivers: Vec::new(),
+            workloads: None,
+        }
     }
 }
 

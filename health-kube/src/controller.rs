@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::context::{Context, Options};
-use crate::{http, leader, supervisor, taints};
+use crate::{http, leader, supervisor, taints, workload};
 
 /// Why the controller could not start. Once started, it retries whatever fails.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +44,7 @@ async fn serve(options: Options) -> Result<(), StartError> {
         () = leader::campaign(&context) => {}
         () = supervisor::supervise(&context) => {}
         () = taints::lift_stale(&context) => {}
+        () = workload::reconcile_all(&context) => {}
         () = http::serve(listener, &context) => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}

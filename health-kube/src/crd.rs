@@ -7,6 +7,8 @@ use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::workload::SlurmController;
+
 /// Set to `true` on a resource to clear its restart budget and the node ledger.
 pub(crate) const RESET_ANNOTATION: &str = "health.slurm.nebius.io/manual-reset";
 
@@ -52,6 +54,7 @@ pub(crate) struct HealthSpec(pub(crate) Spec);
 
 /// The CustomResourceDefinitions, as a stream of YAML documents.
 pub fn crds() -> Result<String, impl std::error::Error> {
-    let documents = [SlurmControllerHealth::crd()].map(|crd| serde_saphyr::to_string(&crd));
+    let documents = [SlurmControllerHealth::crd(), SlurmController::crd()]
+        .map(|crd| serde_saphyr::to_string(&crd));
     documents.into_iter().map(|yaml| yaml.map(|yaml| format!("---\n{yaml}"))).collect()
 }

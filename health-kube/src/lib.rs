@@ -25,7 +25,9 @@ mod observe;
 mod probe;
 mod supervisor;
 mod taints;
+mod workload;
 
 pub use context::Options;
 pub use controller::{StartError, run};
 pub use crd::crds;
+pub use workload::WorkloadOptions;

@@ -53,6 +53,8 @@ impl Metrics {
         let probe = family("probe_success", "1 if the probe passes; absent while it cannot tell");
         let failures = family("consecutive_failures", "Checks that have failed in a row");
         let checked = family("last_check_timestamp_seconds", "When ping last gave a result");
+        let lost = family("lost_jobs", "Acknowledged jobs that the crashes on record have lost");
+        let lost_at = family("last_job_loss_timestamp_seconds", "When lost jobs were last found");
         for (id, status) in self.statuses.borrow().iter() {
             for each in &status.conditions {
                 let value = match each.status {
@@ -72,6 +74,11 @@ impl Metrics {
                 if let Some(passes) = result {
                     probe(labels(id, &[("probe", name)]), passes.into());
                 }
+            }
+            let crashes = || status.lost_jobs.iter().flat_map(|lost| &lost.recent);
+            lost(labels(id, &[]), crashes().map(|crash| i64::from(crash.count)).sum());
+            if let Some(crash) = crashes().last() {
+                lost_at(labels(id, &[]), crash.time.timestamp());
             }
             failures(labels(id, &[]), status.consecutive_failures.into());
             if let Some(time) = status.last_ping_check {

@@ -139,6 +139,9 @@ impl Monitor {
                 }
                 Err(error) => Some(error.to_string()),
             };
+            if error.is_none() && matches!(action, Action::WriteJournal(..)) {
+                self.announce_losses(resource, &status);
+            }
             let attempt = (action.clone(), error);
             let repeated = last_attempt.as_ref() == Some(&attempt);
             self.announce(resource, &attempt, repeated);
@@ -203,6 +206,7 @@ impl Monitor {
             Err(ApiError::Outdated { .. }) => return,
             Err(error) => return tracing::warn!("{error}"),
         }
+        self.announce_losses(resource, &status);
         for new in &status.conditions {
             let old = resource.status.as_ref().and_then(|old| old.condition(&new.kind));
             if old.is_some_and(|old| old.reason == new.reason) {
@@ -219,6 +223,14 @@ impl Monitor {
             } else {
                 tracing::info!(condition = new.kind, reason = new.reason, "{}", new.message);
             }
+        }
+    }
+
+    /// Call it once `written` has replaced the status of `resource`.
+    fn announce_losses(&self, resource: &SlurmControllerHealth, written: &Status) {
+        let told = resource.status.as_ref().and_then(|old| old.lost_jobs.as_ref());
+        for (reason, note) in written.lost_jobs.iter().flat_map(|lost| lost.news_since(told)) {
+            self.event(resource, Severity::Warning, reason, &note);
         }
     }
 

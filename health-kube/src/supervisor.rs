@@ -21,7 +21,7 @@ use crate::monitor::{Monitor, ResourceId};
 type Metadata = PartialObjectMeta<SlurmControllerHealth>;
 
 /// A watch that a dead API server leaves hanging is replaced after about this long.
-const WATCH_SECONDS: u32 = 60;
+pub(crate) const WATCH_SECONDS: u32 = 60;
 
 struct Running {
     task: JoinHandle<()>,

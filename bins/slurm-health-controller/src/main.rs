@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
-use health_kube::Options;
+use health_kube::{Options, WorkloadOptions};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -34,6 +34,15 @@ struct Run {
     /// A CSI driver whose detach cuts the old node off from a ReadWriteOnce volume; may be repeated
     #[arg(long, value_name = "DRIVER")]
     exclusive_driver: Vec<String>,
+    /// Reconcile SlurmController resources, copying /slurmctld-guard from this image
+    #[arg(long, value_name = "IMAGE", requires_all = ["priority_class", "placeholder_priority_class"])]
+    guard_image: Option<String>,
+    /// The PriorityClass of a SlurmController's slurmctld
+    #[arg(long, value_name = "NAME", requires = "guard_image")]
+    priority_class: Option<String>,
+    /// The PriorityClass of its placeholders
+    #[arg(long, value_name = "NAME", requires = "guard_image")]
+    placeholder_priority_class: Option<String>,
     /// How to write the log, which goes to standard error
     #[arg(long, value_name = "FORMAT", default_value = "json")]
     log_format: LogFormat,
@@ -76,6 +85,9 @@ fn run(arguments: Run) -> Result<(), Box<dyn Error>> {
     options.namespace = arguments.namespace;
     options.watch_namespace = arguments.watch_namespace;
     options.exclusive_drivers = arguments.exclusive_driver;
+    let classes = arguments.priority_class.zip(arguments.placeholder_priority_class);
+    options.workloads = (arguments.guard_image.zip(classes))
+        .map(|(image, (high, low))| WorkloadOptions::new(image, high, low));
     Ok(health_kube::run(options)?)
 }
 

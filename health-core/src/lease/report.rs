@@ -1,5 +1,6 @@
 //! What a running guard tells the health controller.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{JobId, Term};
@@ -33,4 +34,14 @@ pub struct Loss {
     pub term: Term,
     /// In ascending order.
     pub jobs: Vec<JobId>,
+}
+
+/// A guard that was seen running slurmctld.
+#[derive(Clone, Debug, Eq, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct GuardSighting {
+    /// The UID of its pod.
+    pub pod: String,
+    /// The ticket under which it ran.
+    pub term: u64,
 }

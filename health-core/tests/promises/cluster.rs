@@ -21,6 +21,8 @@ pub enum Machine {
 pub enum Disk {
     Exclusive,
     Shared,
+    /// Shared, and each slurmctld that starts has taken the state out of the others' reach.
+    Guarded,
     /// Only the first node has it.
     Local,
 }
@@ -285,6 +287,9 @@ impl Cluster {
         } else if self.disk == Disk::Exclusive && self.attached_to != Some(host) {
         } else if pod.container == Container::Waiting || self.time >= self.restart_at {
             pod.container = Container::Running(self.time.to_string());
+            if self.disk == Disk::Guarded {
+                self.processes.iter_mut().for_each(|process| process.has_disk = false);
+            }
             self.processes.extend((!self.crash_on_start).then(|| Process {
                 pod_uid: pod.id.uid.clone(),
                 node: host,

@@ -128,7 +128,7 @@ fn specs() -> impl Strategy<Value = Spec> {
 }
 
 fn disks() -> impl Strategy<Value = Disk> {
-    prop_oneof![4 => Just(Disk::Exclusive), 3 => Just(Disk::Shared), 1 => Just(Disk::Local)]
+    prop_oneof![4 => Just(Disk::Exclusive), 3 => Just(Disk::Shared), 3 => Just(Disk::Guarded), 1 => Just(Disk::Local)]
 }
 
 fn config() -> ProptestConfig {

@@ -132,6 +132,8 @@ impl Replica {
             record(Probe::Ping, matches!(ailment, Ailment::None | Ailment::Stalled));
             record(Probe::Sinfo, ailment == Ailment::None);
             self.history.record(ProbeReport::Configured(SlurmConfig::default()), now);
+            let guard = (cluster.disk == Disk::Guarded).then(Default::default);
+            self.history.record(ProbeReport::Guard(guard), now);
             if ailment == Ailment::Slow {
                 let due = cluster.time + SLOW_ANSWER_SECONDS - 1;
                 self.late_answers.push((due, pod.container.clone()));
@@ -149,7 +151,7 @@ fn observe(cluster: &Cluster) -> Observation {
         registered().filter(|&(index, _)| Some(index) != host).map(|(_, node)| &node.object);
     let state_volume = match (cluster.disk, cluster.attached_to) {
         (Disk::Local, _) => StateVolume::NodeLocal,
-        (Disk::Shared, _) => StateVolume::Shared,
+        (Disk::Shared | Disk::Guarded, _) => StateVolume::Shared,
         (Disk::Exclusive, _) => match host {
             Some(host) => StateVolume::Attached {
                 driver: "disk".into(),
@@ -173,7 +175,11 @@ fn observe(cluster: &Cluster) -> Observation {
         other_leases: others.filter_map(|n| Some((n.id.name.clone(), n.lease.clone()?))).collect(),
         surroundings: Surroundings {
             state_volume,
-            fences: FenceFacts { exclusive_drivers: vec!["disk".into()], cron_job_exists: true },
+            fences: FenceFacts {
+                exclusive_drivers: vec!["disk".into()],
+                cron_job_exists: true,
+                many_writers: cluster.disk != Disk::Exclusive,
+            },
             services_need_ready: cluster.service_needs_ready,
             spare_node: (0..NODES).any(|node| Some(node) != host && cluster.takes_pods(node)),
             ..Surroundings::default()

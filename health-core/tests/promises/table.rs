@@ -70,6 +70,19 @@ fn what_must_not_be_cured_is_explained() {
 }
 
 #[test]
+fn the_guard_is_a_fence_only_in_a_pod_where_it_has_been_seen() {
+    let off = Fault::OwnNode(Machine::Off);
+    let mut world = healthy(Disk::Guarded).after(&[off.clone(), Fault::LeaderDies], 0);
+    while world.cluster.pods_created == 1 {
+        assert!(world.cluster.time < 120, "a new leader does not know of the guard");
+        world.run(1);
+    }
+
+    let world = world.after(&[off], 600);
+    assert_eq!((world.reason("Remediating"), world.cluster.pods_created), ("NoFence", 2));
+}
+
+#[test]
 fn a_slurmctld_that_answers_late_is_left_alone() {
     let world = healthy(Disk::Exclusive).after(&[Fault::Slurmctld(Ailment::Slow)], 600);
     assert_eq!(world.cluster.pods_created, 1);

@@ -124,7 +124,10 @@ impl Observer {
             spare_node: scheduling::has_spare_node(context, slurmctld, state.reach.as_ref())
                 .await?,
             state_volume: state.volume,
-            fences: fences(context, &slurmctld.namespace(), &resource.spec.0).await?,
+            fences: FenceFacts {
+                many_writers: state.many_writers,
+                ..fences(context, &slurmctld.namespace(), &resource.spec.0).await?
+            },
             services_need_ready: services.need_ready,
             missing_permissions: Vec::new(),
         };
@@ -139,7 +142,11 @@ async fn fences(context: &Context, namespace: &str, spec: &Spec) -> Result<Fence
         Some(name) => call("get cronjobs", cron_jobs.get_opt(name)).await?.is_some(),
         None => false,
     };
-    Ok(FenceFacts { exclusive_drivers: context.options.exclusive_drivers.clone(), cron_job_exists })
+    Ok(FenceFacts {
+        exclusive_drivers: context.options.exclusive_drivers.clone(),
+        cron_job_exists,
+        ..FenceFacts::default()
+    })
 }
 
 async fn progress(

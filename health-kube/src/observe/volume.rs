@@ -18,6 +18,8 @@ pub(super) struct State {
     pub(super) volume: StateVolume,
     /// The nodes that can mount it, unless all can.
     pub(super) reach: Option<NodeSelector>,
+    /// Whether several nodes may write it at once without corrupting its file system.
+    pub(super) many_writers: bool,
 }
 
 pub(super) async fn find(
@@ -25,7 +27,8 @@ pub(super) async fn find(
     slurmctld: &Slurmctld<'_>,
     config: Option<&SlurmConfig>,
 ) -> Result<State> {
-    let plain = |volume| Ok(State { volume, reach: None });
+    let plain =
+        |volume| Ok(State { many_writers: volume == StateVolume::Shared, volume, reach: None });
     let Some(config) = config else { return plain(StateVolume::Unknown) };
     let claim = match mounted_at(slurmctld, Path::new(&config.state_directory)) {
         Some(Volume { persistent_volume_claim: Some(claim), .. }) => &claim.claim_name,
@@ -45,6 +48,7 @@ pub(super) async fn find(
     match volume.and_then(|volume| volume.spec).zip(slurmctld.spec.node_name.as_ref()) {
         Some((spec, node)) => Ok(State {
             volume: classify(context, &spec, node).await?,
+            many_writers: spec.access_modes.iter().flatten().any(|mode| mode == "ReadWriteMany"),
             reach: spec.node_affinity.and_then(|affinity| affinity.required),
         }),
         None => plain(StateVolume::Unknown),

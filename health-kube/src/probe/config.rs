@@ -1,7 +1,9 @@
-//! Reading the container's slurm.conf, and the files that it includes.
+//! Reading the container's slurm.conf, the files that it includes, and its guard's report.
 
+use std::path::Path;
 use std::time::Duration;
 
+use health_core::lease::{GUARD_BINARY, GUARD_STATE_LINK, GuardReport};
 use health_core::{ConfigReader, Obstacle, ProbeReport, SlurmConfig};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
@@ -20,18 +22,25 @@ exec timeout -s KILL 20 sh -c 'for file; do [ -e "$file" ] && echo "$file" && ex
 "#;
 const READ: &str = r#"exec timeout -s KILL 20 cat -- "$1""#;
 const RESOLVE: &str = r#"timeout -s KILL 5 readlink -f -- "$1" || printf '%s\n' "$1""#;
+/// Neither command touches the state volume. Prints nothing while the guard waits for its lease.
+const ASK_GUARD: &str =
+    r#"report=$("$1" status) && readlink "${1%/*}/state" && echo "$report"; true"#;
 
 /// Unless it is `needed`, a failure is no obstacle: slurm.conf may be on a share that hangs.
 pub(super) async fn refresh(shell: Shell, needed: bool, errand: Errand, _turn: Turn) {
     let late = || Err(Obstacle::CannotProbe("slurm.conf could not be read in time".into()));
     match timeout(DEADLINE, read(&shell)).await.unwrap_or_else(|_| late()) {
-        Ok(config) => errand.report(ProbeReport::Configured(config)),
+        Ok((config, guard)) => {
+            // In this order, because a new config discards the reports that follow it.
+            errand.report(ProbeReport::Guard(guard));
+            errand.report(ProbeReport::Configured(config));
+        }
         Err(obstacle) if needed => errand.report(ProbeReport::Obstructed(obstacle)),
         Err(obstacle) => tracing::debug!("keeping the last slurm.conf: {obstacle}"),
     }
 }
 
-async fn read(shell: &Shell) -> Result<SlurmConfig, Obstacle> {
+async fn read(shell: &Shell) -> Result<(SlurmConfig, Option<GuardReport>), Obstacle> {
     let path = match output(shell, FIND, "").await?.trim_end() {
         "" => return Err(Obstacle::CannotProbe("no slurm.conf: set SLURM_CONF in the pod".into())),
         path if path.contains('/') => path.to_owned(),
@@ -46,9 +55,24 @@ async fn read(shell: &Shell) -> Result<SlurmConfig, Obstacle> {
         reader.feed(&text?);
     }
     let mut config = reader.finish()?;
+    if Path::new(&config.state_directory) == Path::new(GUARD_STATE_LINK) {
+        let (state_directory, report) = ask_guard(shell).await?;
+        return Ok((SlurmConfig { state_directory, ..config }, Some(report)));
+    }
     let resolved = output(shell, RESOLVE, &config.state_directory).await?;
     resolved.trim_end().clone_into(&mut config.state_directory);
-    Ok(config)
+    Ok((config, None))
+}
+
+/// Where its link leads, and its report.
+async fn ask_guard(shell: &Shell) -> Result<(String, GuardReport), Obstacle> {
+    let answer = output(shell, ASK_GUARD, GUARD_BINARY).await?;
+    let unusable = |why: &str| Obstacle::CannotProbe(format!("{GUARD_BINARY} {why}"));
+    let (directory, report) =
+        answer.split_once('\n').ok_or_else(|| unusable("is missing, or waits for its lease"))?;
+    let report =
+        serde_json::from_str(report).map_err(|_| unusable("gives an unreadable report"))?;
+    Ok((directory.to_owned(), report))
 }
 
 async fn output(shell: &Shell, script: &str, argument: &str) -> Result<String, Obstacle> {

@@ -190,7 +190,9 @@ impl Prober {
 
         // Read again after a failure: a reconfigured slurmctld may merely have stopped hearing us.
         let stale = |read_at: Instant| {
-            history.config().is_none() || !healthy && now >= read_at + CONFIG_MAX_AGE
+            history.config().is_none()
+                || !history.knows_of_guard()
+                || !healthy && now >= read_at + CONFIG_MAX_AGE
         };
         if running
             && self.config_read_at.is_none_or(stale)

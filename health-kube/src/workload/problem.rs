@@ -1,0 +1,50 @@
+//! Why a `SlurmController` cannot be made real. Each is shown as a condition.
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    #[error("ConfigMap {0} does not exist: create it, with the key slurm.conf")]
+    ConfigMissing(String),
+    #[error("ConfigMap {name}: {why}")]
+    ConfigInvalid { name: String, why: String },
+    #[error("Secret {name} does not exist or has no {key}: create it, with that key")]
+    SecretMissing { name: String, key: &'static str },
+    #[error("StorageClass {0} does not exist: `kubectl get storageclass` lists those that do")]
+    StorageClassMissing(String),
+    #[error("PriorityClass {0} does not exist: the chart creates it")]
+    PriorityClassMissing(String),
+    #[error("PersistentVolumeClaim {0} does not exist: create it, or set storage.className")]
+    ClaimMissing(String),
+    #[error(
+        "PersistentVolumeClaim {name} holds the state and has {field} {actual}, which cannot \
+         change: restore storage.{field}, or copy the state and set storage.existingClaim"
+    )]
+    ClaimDiffers { name: String, field: &'static str, actual: String },
+    #[error("PersistentVolumeClaim {0} is not ours: to use it, set storage.existingClaim")]
+    ClaimNotOwned(String),
+    #[error("{kind} {name} exists and is not ours: remove it, or give this resource another name")]
+    NotOwned { kind: String, name: String },
+    #[error("the API server refuses {kind} {name}: {message}")]
+    Refused { kind: String, name: String, message: String },
+    #[error("cannot read the SlurmController: {0}")]
+    Unreadable(String),
+    #[error("{0}")]
+    ApiUnavailable(String),
+}
+
+impl Problem {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::ConfigMissing(_) => "ConfigMissing",
+            Self::ConfigInvalid { .. } => "ConfigInvalid",
+            Self::SecretMissing { .. } => "SecretMissing",
+            Self::StorageClassMissing(_) => "StorageClassMissing",
+            Self::PriorityClassMissing(_) => "PriorityClassMissing",
+            Self::ClaimMissing(_) => "ClaimMissing",
+            Self::ClaimDiffers { .. } => "ClaimDiffers",
+            Self::ClaimNotOwned(_) | Self::NotOwned { .. } => "NotOwned",
+            Self::Refused { .. } => "Refused",
+            Self::Unreadable(_) => "Unreadable",
+            Self::ApiUnavailable(_) => "ApiUnavailable",
+        }
+    }
+}
