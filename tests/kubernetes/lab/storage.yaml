@@ -2,7 +2,7 @@
 apiVersion: storage.k8s.io/v1
 kind: CSIDriver
 metadata: {name: exclusive.lab}
-spec: {attachRequired: true}
+spec: {attachRequired: true, fsGroupPolicy: File}
 ---
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
@@ -13,7 +13,7 @@ provisioner: exclusive.lab
 apiVersion: storage.k8s.io/v1
 kind: CSIDriver
 metadata: {name: shared.lab}
-spec: {attachRequired: false}
+spec: {attachRequired: false, fsGroupPolicy: File}
 ---
 apiVersion: storage.k8s.io/v1
 kind: StorageClass

@@ -3,6 +3,7 @@
 mod api_outage;
 mod bad_input;
 mod budgets;
+mod chart;
 mod failover;
 mod restarts;
 mod restraint;

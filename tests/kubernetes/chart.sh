@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# What the chart's scenarios need besides a lab. Source it after setup.sh.
+
+# shellcheck source=tests/deploy/tools.sh
+. "$FLURM_ROOT/tests/deploy/tools.sh"
+
+# Finds helm, and gives the lab the image of deploy/Containerfile under the chart's default name.
+prepare_chart() {
+    need_helm
+    FLURM_HELM=$(command -v helm)
+    export FLURM_HELM
+    need_packages buildah
+    local images buildah tag=localhost/slurm-health-controller:0.1.0 profile=${FLURM_PROFILE:-debug}
+    images=$("$LAB" dir)/images
+    buildah=(buildah --storage-driver vfs --root "$images/store" --runroot "$images/run")
+    [ "$EUID" = 0 ] || buildah=(sudo "${buildah[@]}")
+    FLURM_IMAGE_BUILDER=${buildah[*]} "$FLURM_ROOT/deploy/build-image" $tag "${profile/debug/dev}" >/dev/null
+    as_root rm -f "$images/chart.tar"
+    "${buildah[@]}" push --quiet $tag "docker-archive:$images/chart.tar:$tag"
+    "$LAB" load "$images/chart.tar" n1 n2
+}

@@ -1,0 +1,12 @@
+//! The Helm chart, the `SlurmController` and the guard, from the image that `deploy/` builds.
+
+#![expect(clippy::unwrap_used, clippy::expect_used, reason = "shared steps fail as scenarios do")]
+
+mod failover;
+mod faults;
+mod fencing;
+mod install;
+mod jobs;
+mod lifecycle;
+mod soak;
+mod writers;

@@ -1,0 +1,92 @@
+//! What takes too long for every change.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use kubernetes_lab::{Site, wait_until};
+
+use super::faults::{Fault, Story, Violation};
+use super::fencing::{api_outage, without_the_guard};
+use super::install::{Installed, on_shared_volume};
+
+const FAULTS: [Fault; 7] = [
+    Fault::Partition,
+    Fault::DeadKubelet,
+    Fault::DeadNode,
+    Fault::FrozenMidSave,
+    Fault::Crash,
+    Fault::Hang,
+    Fault::DeletedPod,
+];
+
+/// Three clusters share the faults, since each mostly waits. `FLURM_SEED` repeats a sequence.
+#[test]
+#[ignore = "needs the lab"]
+fn fifty_random_faults_under_steady_submissions() {
+    let seed = std::env::var("FLURM_SEED");
+    let seed: u64 = seed.map_or_else(|_| RandomState::new().hash_one(()), |s| s.parse().unwrap());
+    say(format!("FLURM_SEED={seed}"));
+    let rounds = AtomicU32::new(1);
+    let next_fault = || {
+        let round = rounds.fetch_add(1, Ordering::Relaxed);
+        let random = BuildHasherDefault::<DefaultHasher>::default().hash_one((seed, round));
+        (round <= 50).then(|| (round, FAULTS[random as usize % FAULTS.len()]))
+    };
+    thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| endure(&next_fault));
+        }
+    });
+}
+
+fn endure(next_fault: &(impl Fn() -> Option<(u32, Fault)> + Sync)) {
+    let site = &Installed::new(Site::named("soak").own_nodes(2).without_slurm());
+    site.deploy("", on_shared_volume());
+    let (story, name) = (&Story::guarded(site), site.namespace());
+
+    thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while ended.recv_timeout(Duration::from_secs(2)) == Err(RecvTimeoutError::Timeout) {
+                story.receipts.submit(site, 2);
+            }
+        });
+        while let Some((round, fault)) = next_fault() {
+            let lost = story.tell(fault).map(|lost| lost.len());
+            let acknowledged = story.receipts.count();
+            say(format!("{round}, {fault:?} in {name}: {lost:?} lost of {acknowledged} so far"));
+            lost.unwrap();
+        }
+    });
+
+    let lost = story.conclude().unwrap().len();
+    let (acknowledged, named) = (story.receipts.count(), story.reported().len());
+    say(format!("{name}: {acknowledged} jobs acknowledged, {lost} lost, {named} named"));
+}
+
+/// At once, where `eprintln!` would be held back until the end.
+fn say(line: String) {
+    io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn without_the_guard_the_other_faults_break_a_promise_too() {
+    assert_eq!(without_the_guard(Fault::DeadKubelet), Err(Violation::TwoWriters));
+    assert_eq!(without_the_guard(Fault::FrozenMidSave), Err(Violation::TwoWriters));
+    // A save may fall between the last sbatch and the power cut.
+    wait_until("a dead node loses jobs silently", || {
+        matches!(without_the_guard(Fault::DeadNode), Err(Violation::LostUnreported(_)))
+    });
+}
+
+/// Longer than the 300 s for which a pod tolerates an unreachable node.
+#[test]
+#[ignore = "needs the lab"]
+fn a_six_minute_api_outage_does_not_interrupt_slurm() {
+    api_outage(360);
+}
