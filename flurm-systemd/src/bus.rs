@@ -166,6 +166,11 @@ impl Job<'_> {
 
 fn failure(what: &str, error: zbus::Error) -> PortError {
     match error {
+        zbus::Error::MethodError(name, ..)
+            if name.ends_with(".AccessDenied") || name.ends_with("AuthorizationRequired") =>
+        {
+            PortError::Refused(format!("cannot {what}: run this as root"))
+        }
         zbus::Error::MethodError(name, text, _) if !name.ends_with(".NoReply") => {
             PortError::Refused(format!("cannot {what}: {}", text.unwrap_or(name.to_string())))
         }

@@ -5,8 +5,12 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use flurm_core::ports::{PortError, PortResult};
+
+const READ_DEADLINE: Duration = Duration::from_secs(10);
 
 /// Who may do what with a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +41,7 @@ pub(crate) fn cannot<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) ->
     move |error| {
         let fix = match error.kind() {
             ErrorKind::PermissionDenied => "; run this as root",
+            ErrorKind::NotFound if verb == "read" => "; create it, or correct the config",
             ErrorKind::StorageFull => "; free some space there",
             _ => "",
         };
@@ -49,6 +54,22 @@ pub(crate) fn read(path: &Path) -> PortResult<Option<Vec<u8>>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         bytes => bytes.map(Some).map_err(cannot("read", path)),
     }
+}
+
+/// Gives up on a read of `path` that hangs, as on a file server that is gone.
+pub fn within_deadline<T: Send + 'static>(
+    path: &Path,
+    read: impl FnOnce() -> T + Send + 'static,
+) -> PortResult<T> {
+    let (sender, receiver) = mpsc::channel();
+    let reader = std::thread::Builder::new().spawn(move || drop(sender.send(read())));
+    reader.map_err(cannot("read", path))?;
+    receiver.recv_timeout(READ_DEADLINE).map_err(|_| {
+        let (path, seconds) = (path.display(), READ_DEADLINE.as_secs());
+        PortError::Unreachable(format!(
+            "cannot read {path} within {seconds} s: check its file server"
+        ))
+    })
 }
 
 pub(crate) fn read_text(path: &Path) -> PortResult<Option<String>> {
@@ -107,6 +128,11 @@ pub(crate) fn create_directories(directory: &Path) -> io::Result<()> {
         sync_parent(missing)?;
     }
     Ok(())
+}
+
+pub(crate) fn create_private_directory(directory: &Path) -> io::Result<()> {
+    create_directories(directory)?;
+    fs::set_permissions(directory, Permissions::from_mode(0o700))
 }
 
 /// The directory and those of its parents that do not exist, deepest first.

@@ -10,7 +10,7 @@ use flurm_core::ports::{Host, HostFacts, PortError, PortResult};
 use flurm_core::{NodeName, Span};
 
 use crate::files::{self, cannot};
-use crate::{Layout, command, profile};
+use crate::{Layout, command, processes, profile};
 
 /// Something that an administrator has told the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,16 +97,8 @@ impl Host for LocalHost<'_> {
         Ok(facts)
     }
 
-    /// A slurmstepd outlives its job while it cannot tell the controller, so only its children count.
     fn has_job_processes(&self) -> PortResult<bool> {
-        let proc = Path::new("/proc");
-        let entries = fs::read_dir(proc).map_err(cannot("read", proc))?;
-        let processes: Vec<_> = entries
-            .filter_map(|entry| fs::read_to_string(entry.ok()?.path().join("stat")).ok())
-            .filter_map(|stat| Process::parse(&stat))
-            .collect();
-        let (steps, others): (Vec<_>, Vec<_>) = processes.iter().partition(|it| it.is_step);
-        Ok(others.iter().any(|process| steps.iter().any(|step| step.id == process.parent)))
+        processes::any_of_a_job()
     }
 
     fn check_profile(&self, place: Place<'_>) -> PortResult<()> {
@@ -116,7 +108,7 @@ impl Host for LocalHost<'_> {
     fn verify_profile(&self, place: Place<'_>) -> PortResult<()> {
         match files::read_text(&self.error_file())? {
             Some(error) => Err(PortError::Refused(error)),
-            None => profile::verify_mounts(&place.profile.mounts),
+            None => profile::verify(place.profile),
         }
     }
 
@@ -134,23 +126,5 @@ impl Host for LocalHost<'_> {
     fn record(&self, line: &str) {
         // A move goes on without its journal.
         let _ = writeln!(std::io::stdout(), "{line}");
-    }
-}
-
-struct Process {
-    id: u32,
-    parent: u32,
-    is_step: bool,
-}
-
-impl Process {
-    /// Reads `id (name) state parent ...`. A zombie is no process.
-    fn parse(stat: &str) -> Option<Self> {
-        let (id, rest) = stat.split_once(" (")?;
-        let (name, rest) = rest.rsplit_once(") ")?;
-        let mut fields = rest.split(' ');
-        fields.next().filter(|state| *state != "Z")?;
-        let parent = fields.next()?.parse().ok()?;
-        Some(Self { id: id.parse().ok()?, parent, is_step: name == "slurmstepd" })
     }
 }

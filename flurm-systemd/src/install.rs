@@ -80,8 +80,7 @@ impl Installation {
     ) -> PortResult<Vec<PathBuf>> {
         let mut paths = Vec::new();
         for file in self.boot.iter().flat_map(|boot| units::for_node(config, agent, &boot.target)) {
-            let (is_right, _) = compare(&layout.path(&file.path), &file.content)?;
-            paths.extend((!is_right).then_some(file.path));
+            paths.extend((!file.is_in_place(layout)?).then_some(file.path));
         }
         Ok(paths)
     }
@@ -156,14 +155,15 @@ impl Installation {
         let mut changed = Vec::new();
         for file in wanted {
             let real = layout.path(&file.path);
-            let (is_right, is_marked) = compare(&real, &file.content)?;
+            let is_marked = matches!(file.content, Content::Link(_))
+                || files::read_text(&real)?.is_some_and(|text| text.contains(units::HEADER));
             if files::exists(&real) && !is_marked && !self.files.contains(&file.path) {
                 return Err(PortError::Refused(format!(
                     "{} is the site's, and Flurm needs that name: move it away",
                     real.display()
                 )));
             }
-            changed.extend((!is_right).then_some(file));
+            changed.extend((!file.is_in_place(layout)?).then_some(file));
             self.files.insert(file.path.clone());
             let is_missing = |path: &&Path| !files::exists(&layout.path(path));
             let missing = file.path.ancestors().skip(1).take_while(is_missing);
@@ -195,17 +195,6 @@ impl Installation {
         self.directories.retain(|directory| files::exists(&layout.path(directory)));
         Ok(())
     }
-}
-
-/// Whether the file has this content, and whether it is marked as one that may be overwritten.
-fn compare(path: &Path, content: &Content) -> PortResult<(bool, bool)> {
-    Ok(match content {
-        Content::Link(target) => (fs::read_link(path).is_ok_and(|it| it == *target), true),
-        Content::Text(text) | Content::Program(text) => {
-            let present = files::read_text(path)?.unwrap_or_default();
-            (present == *text, present.contains(units::HEADER))
-        }
-    })
 }
 
 fn unit_name(path: &Path) -> Option<&str> {

@@ -38,12 +38,13 @@ mod host;
 mod install;
 mod layout;
 mod manager;
+mod processes;
 mod profile;
 mod slurmd;
 mod store;
 mod units;
 
-pub use files::{lock, write_atomically};
+pub use files::{lock, within_deadline, write_atomically};
 pub use host::{LocalHost, Switch};
 pub use install::{Installation, Role};
 pub use layout::Layout;

@@ -78,6 +78,16 @@ impl Manager {
         Ok(options.features().find_map(|feature| config.place(feature)))
     }
 
+    /// Gives the next start of slurmd what the site has changed in `SLURMD_OPTIONS`.
+    pub fn refresh_slurmd_options(&self, config: &Config) -> PortResult<()> {
+        slurmd::refresh_gate(&self.bus, config)
+    }
+
+    /// Whether the last check that systemd ran has failed.
+    pub fn has_check_failed(&self) -> PortResult<bool> {
+        Ok(self.bus.unit(units::CHECK)?.get::<String>("Unit", "ActiveState")? == "failed")
+    }
+
     pub(crate) fn open_gate(&self, place: Place<'_>) -> PortResult<()> {
         slurmd::open_gate(&slurmd::site_options(&self.bus)?.for_place(place, &self.features))
     }

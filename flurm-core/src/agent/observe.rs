@@ -17,7 +17,9 @@ pub(super) enum Question<'a> {
     Jobs(&'a Cluster),
     Partitions(&'a Cluster),
     Settings(&'a Cluster),
-    /// Could the node boot into this place, and take on its profile?
+    /// Could the node boot into this place?
+    Boot(Place<'a>),
+    /// Could it take on this place's profile?
     Fitness(Place<'a>),
     /// Is this place's profile in force?
     Profile(Place<'a>),
@@ -54,6 +56,7 @@ pub(super) struct Observation {
     pub(super) jobs: Answers<ClusterId, Vec<Job>>,
     pub(super) partitions: Answers<ClusterId, Vec<Partition>>,
     pub(super) settings: Answers<ClusterId, Settings>,
+    pub(super) boot: Answers<Feature, ()>,
     pub(super) fitness: Answers<Feature, ()>,
     pub(super) profile: Answers<Feature, ()>,
     pub(super) gres: Option<PortResult<Vec<String>>>,
@@ -90,10 +93,12 @@ impl Observation {
             Question::Settings(cluster) => {
                 self.settings.insert(cluster.id.clone(), slurm.settings(cluster));
             }
-            Question::Fitness(place) => {
+            Question::Boot(place) => {
                 let bootable = systemd.check_bootable(&config.target(place));
-                let fit = bootable.and_then(|()| host.check_profile(place));
-                self.fitness.insert(place.feature.clone(), fit);
+                self.boot.insert(place.feature.clone(), bootable);
+            }
+            Question::Fitness(place) => {
+                self.fitness.insert(place.feature.clone(), host.check_profile(place));
             }
             Question::Profile(place) => {
                 self.profile.insert(place.feature.clone(), host.verify_profile(place));

@@ -7,7 +7,7 @@ use flurm_core::ports::{PortError, PortResult};
 
 use crate::files;
 
-pub(crate) fn verify(mounts: &[Mount]) -> PortResult<()> {
+pub(super) fn verify(mounts: &[Mount]) -> PortResult<()> {
     if mounts.is_empty() {
         return Ok(());
     }

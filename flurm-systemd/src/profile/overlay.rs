@@ -37,15 +37,20 @@ pub(super) struct Overlay<'a> {
     file: StateFile,
     ledger: Ledger,
     changed: BTreeSet<PathBuf>,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 impl<'a> Overlay<'a> {
     pub(super) fn open(layout: &'a Layout) -> PortResult<Self> {
         let lock = files::lock(&layout.run_dir().join("profile.lock"))?;
+        Ok(Self { _lock: Some(lock), ..Self::look(layout)? })
+    }
+
+    /// For reading only, which needs no root.
+    pub(super) fn look(layout: &'a Layout) -> PortResult<Self> {
         let file = StateFile::named(layout, "replaced-files.json");
         let ledger = file.load_record()?.unwrap_or_default();
-        Ok(Self { layout, file, ledger, changed: BTreeSet::new(), _lock: lock })
+        Ok(Self { layout, file, ledger, changed: BTreeSet::new(), _lock: None })
     }
 
     /// Where the site's own version of `path` is now. There may be none.
@@ -77,7 +82,19 @@ impl<'a> Overlay<'a> {
             self.ledger.files.retain(|path, _| !unwanted.contains_key(path));
             self.file.save_record(&self.ledger)?;
         }
-        wanted.iter().try_for_each(|(path, replacement)| self.replace(path, replacement))
+        // One that cannot be written must not hold up the others.
+        let outcomes: Vec<_> = wanted.iter().map(|(path, new)| self.replace(path, new)).collect();
+        outcomes.into_iter().collect()
+    }
+
+    /// Makes a replacement the site's own file.
+    pub(super) fn keep_for_good(&mut self, path: &Path) -> PortResult<()> {
+        let real = self.layout.path(path);
+        if !files::exists(&real) || self.ledger.files.remove(path).is_none() {
+            return Ok(());
+        }
+        self.file.save_record(&self.ledger)?;
+        files::remove(&kept(&real))
     }
 
     fn restore(&mut self, path: &Path, entry: &Entry) -> PortResult<()> {

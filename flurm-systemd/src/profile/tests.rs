@@ -93,9 +93,17 @@ fn gpfs_keeps_the_sites_other_options() {
 }
 
 #[test]
-fn a_missing_source_changes_nothing() {
-    let toml = "[profile.beam]\nmotd = 'lent'\nfiles = [{ path = '/etc/a', source = '/src/gone' }]";
+fn a_missing_source_holds_up_nothing_else_and_a_known_one_is_not_missed() {
+    let toml = "[profile.beam]\nmotd = 'lent'\nfiles = [{ path = '/etc/a', source = '/nfs/a' }]";
     let site = Site::new(toml, &[("/etc/a", "old")]);
-    assert!(site.enter("beam").unwrap_err().to_string().contains("src/gone"));
-    assert_eq!(site.names_in("/etc"), ["a"]);
+    assert!(site.enter("beam").unwrap_err().to_string().contains("nfs/a"));
+    assert_eq!(site.read("/etc/a").unwrap(), "old");
+    assert_eq!(site.read("/etc/motd").unwrap(), "lent\n");
+
+    files::write_atomically(&site.path("/nfs/a"), b"new").unwrap();
+    site.enter("beam").unwrap();
+    site.enter("main").unwrap();
+    fs::remove_file(site.path("/nfs/a")).unwrap();
+    site.enter("beam").unwrap();
+    assert_eq!(site.read("/etc/a").unwrap(), "new");
 }

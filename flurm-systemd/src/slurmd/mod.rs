@@ -7,9 +7,12 @@
 mod env_file;
 mod options;
 
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use flurm_core::config::Config;
 use flurm_core::ports::{PortError, PortResult, Slurmd};
 pub(crate) use options::Options;
 
@@ -71,8 +74,31 @@ pub(crate) fn state(bus: &Bus) -> PortResult<Slurmd> {
 }
 
 pub(crate) fn open_gate(options: &Options) -> PortResult<()> {
-    let line = env_file::assignment(VARIABLE, &options.to_string());
-    files::write_atomically(Path::new(SLURMD_GATE), line.as_bytes())
+    files::write_atomically(Path::new(SLURMD_GATE), gate_text(options).as_bytes())
+}
+
+/// Brings an open gate up to date. It stays as old as it is, and one that was removed stays so.
+pub(crate) fn refresh_gate(bus: &Bus, config: &Config) -> PortResult<()> {
+    let path = Path::new(SLURMD_GATE);
+    let present = files::read_text(path)?.unwrap_or_default();
+    let options = Options::parse(&env_file::value(&present, VARIABLE).unwrap_or_default())?;
+    let Some(place) = options.features().find_map(|it| config.place(it)) else { return Ok(()) };
+    let places: Vec<_> = config.places().map(|place| place.feature.clone()).collect();
+    let line = gate_text(&site_options(bus)?.for_place(place, &places));
+    if line == present {
+        return Ok(());
+    }
+    let rewritten = File::options().write(true).open(path).and_then(|mut gate| {
+        let opened = gate.metadata()?.modified()?;
+        gate.write_all(line.as_bytes())?;
+        gate.set_len(line.len() as u64)?;
+        gate.set_modified(opened)
+    });
+    rewritten.map_err(files::cannot("write", path))
+}
+
+fn gate_text(options: &Options) -> String {
+    env_file::assignment(VARIABLE, &options.to_string())
 }
 
 pub(crate) fn start(bus: &Bus) -> PortResult<()> {

@@ -9,10 +9,12 @@ pub(crate) mod tests;
 use std::path::{Path, PathBuf};
 
 use flurm_core::config::Config;
+use flurm_core::ports::PortResult;
 use flurm_core::{Feature, Span};
 pub(crate) use targets::{cluster_target, of_place, wanted_units};
 
 use crate::layout::{SLURMD_GATE, UNIT_DIR};
+use crate::{Layout, files};
 
 pub(crate) const CHECK: &str = "flurm-check.service";
 pub(crate) const CHECK_TIMER: &str = "flurm-check.timer";
@@ -45,11 +47,21 @@ pub(crate) struct Generated {
 pub(crate) enum Content {
     Text(String),
     Program(String),
-    /// A link that has systemd start the unit of its name at boot.
+    /// A link to one of our units starts that unit at boot.
     Link(PathBuf),
 }
 
 impl Generated {
+    pub(crate) fn is_in_place(&self, layout: &Layout) -> PortResult<bool> {
+        let path = layout.path(&self.path);
+        Ok(match &self.content {
+            Content::Link(target) => path.read_link().is_ok_and(|it| it == *target),
+            Content::Text(text) | Content::Program(text) => {
+                files::read_text(&path)?.as_ref() == Some(text)
+            }
+        })
+    }
+
     fn text(path: impl Into<PathBuf>, body: &str) -> Self {
         Self { path: path.into(), content: Content::Text(format!("# {HEADER}\n{body}")) }
     }

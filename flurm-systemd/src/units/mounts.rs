@@ -38,7 +38,12 @@ pub(super) fn of_place(target: &str, place: Place<'_>) -> Vec<Generated> {
         let file = |(suffix, body): (&str, String)| {
             Generated::text(directory.join(format!("{stem}.{suffix}")), &body)
         };
-        units(mount).into_iter().map(file).collect::<Vec<_>>()
+        // fstab has these require the unit, so its failure would end the boot in emergency mode.
+        let unrequired = ["local-fs", "remote-fs"].map(|group| Generated {
+            path: directory.join(format!("{group}.target.requires/{stem}.mount")),
+            content: Content::Link("/dev/null".into()),
+        });
+        units(mount).into_iter().map(file).chain(unrequired).collect::<Vec<_>>()
     };
     ordinary(place).flat_map(files).collect()
 }
@@ -53,7 +58,7 @@ fn units(mount: &Mount) -> Vec<(&'static str, String)> {
     let (Some(mode), MountSource::Systemd { what, kind, options }) =
         (mount.mode.option(), &mount.source)
     else {
-        // A masked unit would fail local-fs.target, which requires what is in fstab.
+        // A masked unit would fail whatever requires it.
         let never = "[Unit]\nDefaultDependencies=no\nConditionPathExists=!/\n";
         return vec![
             ("mount", format!("{never}\n[Mount]\nWhat=none\nWhere={path}\n")),

@@ -117,6 +117,10 @@ pub(super) fn enter(config_dir: &ConfigDir, feature: &str) -> Outcome {
     Ok(LocalHost::new(&node.config, &node.name).enter(place, stay)?)
 }
 
+pub(super) fn refresh_options(config_dir: &ConfigDir) -> Outcome {
+    Ok(Manager::connect()?.refresh_slurmd_options(&Node::open(config_dir)?.config)?)
+}
+
 /// What a datagram holds is never looked at. The alarm has no socket, so it reads nothing.
 pub(super) fn wake() -> Outcome {
     for _ in 0..MAX_DATAGRAMS {

@@ -15,6 +15,9 @@ use crate::clock::SystemClock;
 use crate::config_files::{ConfigDir, DEFAULT_DIR};
 use crate::exit::{Failure, Outcome, say, warn};
 
+const PROGRAM_DIRS: [&str; 5] =
+    ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/opt/flurm/bin"];
+
 #[derive(Debug, clap::Args)]
 pub(super) struct InstallArgs {
     /// The feature that the node rests in [default: the one that slurmd has now]
@@ -58,11 +61,11 @@ pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcom
     let manager = arguments.root.is_none().then(Manager::connect).transpose()?;
     let manager = manager.map(|manager| manager.knowing(&config));
     let lock = node::lock(&layout)?;
-    let agent = agent_path(arguments.root.as_deref())?;
-    let role = match login {
-        true => Role::Login,
-        false => {
-            Role::Node { agent: &agent, place: enrol(&layout, manager.as_ref(), &config, home)? }
+    let agent = (!login).then(|| agent_path(&layout)).transpose()?;
+    let role = match &agent {
+        None => Role::Login,
+        Some(agent) => {
+            Role::Node { agent, place: enrol(&layout, manager.as_ref(), &config, home)? }
         }
     };
     node::keep_config(&layout, &files)?;
@@ -102,7 +105,8 @@ fn enrol<'c>(
         let stay = state.stay();
         if let Some(other) = home.filter(|home| home.feature != stay.home()) {
             return Err(Failure::failed(format!(
-                "this node's home is {}: leave out --home, or change it with flurm-reserve -p {} --permanent",
+                "this node's home is {}, not {}: leave out --home; flurm-reserve --permanent moves a \
+                 running node, and an image takes a new home after flurm-agent uninstall --root",
                 stay.home(),
                 other.feature
             )));
@@ -118,6 +122,16 @@ fn enrol<'c>(
         Failure::usage("cannot tell where this node belongs: name its feature with --home")
     })?;
     let home = home.unwrap_or(place).feature.clone();
+    if home != *place.feature {
+        if !was_enrolled {
+            return Err(Failure::usage(format!(
+                "slurmd has this node in {}, not in {home}: leave out --home, and then move it with \
+                 flurm-reserve -p {home} --permanent if you want that",
+                place.feature
+            )));
+        }
+        say(format_args!("The node is in {}, and will now go home to {home}.", place.feature))?;
+    }
     let state = State::enrol(home, place.feature.clone(), SystemClock.now());
     StateFile::new(layout).save(&state.encode())?;
     Ok(place)
@@ -190,11 +204,19 @@ fn layout(root: Option<&Path>) -> Outcome<Layout> {
     }
 }
 
-/// Where the host will find this program.
-fn agent_path(root: Option<&Path>) -> Outcome<PathBuf> {
-    let own = std::env::current_exe()
-        .map_err(|error| Failure::failed(format!("cannot find this program's path: {error}")))?;
-    let root = root.and_then(|root| root.canonicalize().ok());
-    let inside = root.and_then(|root| Some(Path::new("/").join(own.strip_prefix(root).ok()?)));
-    Ok(inside.unwrap_or(own))
+/// Where the units will find the agent. slurmd cannot start without it, so that must last.
+pub(crate) fn agent_path(layout: &Layout) -> Outcome<PathBuf> {
+    let own = std::env::current_exe().ok().filter(|_| *layout == Layout::live());
+    let is_the_agent = |path: &PathBuf| match &own {
+        Some(own) => path.canonicalize().is_ok_and(|real| real == *own),
+        None => layout.path(path).symlink_metadata().is_ok(),
+    };
+    let mut places = PROGRAM_DIRS.iter().map(|dir| Path::new(dir).join("flurm-agent"));
+    places.find(is_the_agent).ok_or_else(|| {
+        Failure::usage(format!(
+            "every boot needs flurm-agent: put it, or a link to it, in one of {} on the node's own \
+             disk, and run that one",
+            PROGRAM_DIRS.join(", ")
+        ))
+    })
 }

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+pub(crate) use enrolment::agent_path;
 pub(crate) use node::host_name;
 pub(crate) use status::node_status;
 
@@ -65,6 +66,9 @@ enum Command {
     /// Apply the profile of a feature. Its target runs this
     #[command(hide = true)]
     Enter { feature: String },
+    /// Bring slurmd's options up to date. slurmd's unit runs this
+    #[command(hide = true)]
+    RefreshOptions,
     /// Start a check. The wake socket and the alarm run this
     #[command(hide = true)]
     Wake,
@@ -86,6 +90,7 @@ fn run(Cli { config_dir, command }: Cli) -> Outcome {
         Command::Doctor(arguments) => crate::doctor::run(&config_dir, &arguments),
         Command::Manuals { dir } => crate::manuals::write(&dir),
         Command::Enter { feature } => check::enter(&config_dir, &feature),
+        Command::RefreshOptions => check::refresh_options(&config_dir),
         Command::Wake => check::wake(),
     }
 }

@@ -1,6 +1,7 @@
 //! This node: its name, its config and its state.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use flurm_core::NodeName;
@@ -25,10 +26,12 @@ impl Node {
     pub(super) fn open(config_dir: &ConfigDir) -> Outcome<Self> {
         let layout = Layout::live();
         let chosen = config_dir.chosen();
+        let kept = layout.state_dir().join("config");
         let current = match Installation::read(&layout) {
-            Ok(Some(installed)) if installed.is_node() => {
-                read_config(chosen.as_deref().unwrap_or(installed.config_dir()))
-            }
+            Ok(Some(installed)) if installed.is_node() => match &chosen {
+                Some(dir) => read_config(dir),
+                None => read_whole_config(installed.config_dir(), &kept),
+            },
             Ok(_) => {
                 return Err(Failure::failed(
                     "this host is not enrolled: run flurm-agent install to enrol it, \
@@ -40,7 +43,7 @@ impl Node {
         // A loan must end, also after a typo in the config or with its file server out of reach.
         let (config, files) = match current {
             Ok((config, files)) => (config, Ok(files)),
-            Err(error) => match read_config(&layout.state_dir().join("config")) {
+            Err(error) => match read_config(&kept) {
                 Ok((config, _)) if chosen.is_none() => (config, Err(error)),
                 _ => return Err(Failure::usage(error)),
             },
@@ -64,20 +67,38 @@ impl Node {
 }
 
 pub(super) fn read_config(dir: &Path) -> Result<(Config, ConfigFiles), String> {
-    let files = ConfigFiles::read(dir).map_err(|error| error.to_string())?;
+    let owned = dir.to_owned();
+    let files = flurm_systemd::within_deadline(dir, move || ConfigFiles::read(&owned));
+    let files = files.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
     Ok((files.parse().map_err(|error| error.to_string())?, files))
+}
+
+/// A flurm.toml that is being replaced must not take the firewall off an open node.
+fn read_whole_config(dir: &Path, kept: &Path) -> Result<(Config, ConfigFiles), String> {
+    let (config, files) = read_config(dir)?;
+    let had_settings = kept.join(FLURM_TOML).metadata().is_ok_and(|file| file.len() > 0);
+    if had_settings && files.flurm_toml.as_ref().is_none_or(Vec::is_empty) {
+        let path = dir.join(FLURM_TOML);
+        return Err(format!(
+            "{} is gone or empty: if that is meant, run flurm-agent install",
+            path.display()
+        ));
+    }
+    Ok((config, files))
 }
 
 /// Keeps a copy of files that are valid, for the day when they are not.
 pub(super) fn keep_config(layout: &Layout, files: &ConfigFiles) -> Outcome {
-    let toml = files.flurm_toml.as_deref().unwrap_or_default();
-    for (name, bytes) in [(CLUSTERS_INI, files.clusters_ini.as_slice()), (FLURM_TOML, toml)] {
-        let path = layout.state_dir().join("config").join(name);
-        if std::fs::read(&path).ok().as_deref() != Some(bytes) {
-            flurm_systemd::write_atomically(&path, bytes)?;
-        }
-    }
-    Ok(())
+    let (dir, toml) = (layout.state_dir().join("config"), files.flurm_toml.as_deref());
+    let keep = |name: &str, bytes: &[u8]| match std::fs::read(dir.join(name)) {
+        Ok(kept) if kept == bytes => Ok(()),
+        _ => flurm_systemd::write_atomically(&dir.join(name), bytes),
+    };
+    keep(CLUSTERS_INI, &files.clusters_ini)?;
+    // flurm.toml may hold a secret, such as a token in a command.
+    std::fs::set_permissions(&dir, Permissions::from_mode(0o700))
+        .map_err(|error| Failure::failed(format!("cannot protect {}: {error}", dir.display())))?;
+    Ok(keep(FLURM_TOML, toml.unwrap_or_default())?)
 }
 
 pub(super) fn saved_state(layout: &Layout) -> Outcome<Option<State>> {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use flurm_core::ports::{Clock, Slurm};
-use flurm_core::{ClusterId, Feature, NodeName, Timestamp, printable};
+use flurm_core::{ClusterId, Feature, NodeName, Timestamp, printable, trigger};
 use flurm_slurm::Scontrol;
 use flurm_systemd::{Manager, Switch};
 use serde::{Serialize, Serializer};
@@ -76,6 +76,18 @@ impl Status {
         if may_be_hidden && hides()? {
             bookings_unknown = Some("Slurm's PrivateData hides reservations: ask as root".into());
         }
+        for shared in
+            reservations.iter().filter(|it| it.nodes.len() > 1 && it.nodes.contains(&node.name))
+        {
+            if trigger::destination(&shared.name, &node.config).is_some() {
+                let name = printable(&shared.name);
+                warn(format_args!("{name} moves nothing: make one reservation for each node"));
+            }
+        }
+        let manager = Manager::connect()?;
+        if manager.has_check_failed()? {
+            warn("the last check has failed: see journalctl -u flurm-check");
+        }
         let next = state.pending_move(&node.config, &node.name, &reservations, SystemClock.now());
         let next_move = next.and_then(|next| {
             let cluster = node.config.place(next.to.as_str())?.cluster.id.clone();
@@ -90,7 +102,7 @@ impl Status {
             until: state.stay().until().map(Iso),
             next_move,
             bookings_unknown,
-            next_check: Manager::connect()?.next_check()?.map(Iso),
+            next_check: manager.next_check()?.map(Iso),
             paused: Switch::Paused.is_on(&node.layout),
             waiting: findings.waiting,
             failure: state.failure().map(str::to_owned),

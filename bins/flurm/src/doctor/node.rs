@@ -40,7 +40,7 @@ pub(super) fn examine(config: &Config, installed: &Installation) -> Vec<Finding>
 }
 
 fn units(config: &Config, installed: &Installation, findings: &mut Vec<Finding>) -> PortResult<()> {
-    let agent = std::env::current_exe().unwrap_or_default();
+    let agent = crate::agent::agent_path(&Layout::live()).unwrap_or_default();
     let outdated = installed.outdated(&Layout::live(), config, &agent)?;
     if !outdated.is_empty() {
         let paths: Vec<_> = outdated.iter().map(|path| path.to_string_lossy()).collect();

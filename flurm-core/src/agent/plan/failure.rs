@@ -1,7 +1,7 @@
 //! An arrival that misses its deadline: go back once, and let people know.
 
 use super::{Flow, Planner, SLOW_RETRY, aside};
-use crate::agent::journey::{Booking, Journey};
+use crate::agent::journey::{Booking, Journey, Stay};
 use crate::agent::state::{Arrival, Failure, Thing};
 use crate::agent::step::Step;
 use crate::agent::wait::Wait;
@@ -38,7 +38,7 @@ impl<'c> Planner<'c, '_> {
 
         // The node stays closed and keeps trying. A loan still ends.
         let until = spent.first().map(|back| back.start).or(stay.until());
-        if self.is_over(until) && aside(self.could_enter(self.place(&stay.home)?))?.is_ok() {
+        if self.is_over(until) && aside(self.could_boot(self.place(&stay.home)?))?.is_ok() {
             let home = Journey { spent, ..Journey::home_from(stay, self.now) };
             return self.set_out(home, true, |state| state.settle(self.config, journey, self.now));
         }
@@ -46,6 +46,29 @@ impl<'c> Planner<'c, '_> {
             drop(aside(self.show_failure(cluster, record))?);
         }
         Ok(obstacle.postponed(self.now, SLOW_RETRY))
+    }
+
+    /// A node that boots from an image forgets that it left, and would leave again for ever.
+    ///
+    /// Slurm remembers: the record was parked for a trigger that the node has not heard of.
+    pub(super) fn notice_forgotten_move(&self, stay: &Stay, cluster: &'c Cluster) -> Flow<'c> {
+        let Ok(Some(record)) = aside(self.record(cluster))? else { return Ok(()) };
+        let Some(parked_at) = record.reason_time.filter(|_| record.is_parked()) else {
+            return Ok(());
+        };
+        let triggers = aside(self.triggers(cluster))?.unwrap_or_default();
+        let obeyed = triggers.iter().find(|it| it.start <= parked_at && it.to != stay.place);
+        let asked = obeyed.map(|it| Journey::asked(self.config, stay, &cluster.id, it, self.now));
+        let Some(journey) = asked.and_then(|asked| asked.retreat(self.now)) else { return Ok(()) };
+        let text = format!(
+            "left for {} and booted without its state: keep /etc/systemd/system and /var/lib/flurm \
+             over a reboot",
+            journey.from.place
+        );
+        self.announce(format!("failed: {text}"), |state| {
+            state.settle(self.config, &journey, self.now);
+            state.failure = Some(Failure { journey, text, notified: false, shown: false });
+        })
     }
 
     /// The site hears of each failure once, whatever its command answers.

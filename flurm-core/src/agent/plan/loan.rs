@@ -130,7 +130,7 @@ impl<'c, 's> Planner<'c, 's> {
         if !self.may_leave_unparked(from, home) {
             return Ok(Wait { reason: Some(Reason::BorrowerDown(error)), ..down });
         }
-        let ready = self.no_job_processes().and_then(|()| self.could_enter(home));
+        let ready = self.no_job_processes().and_then(|()| self.could_boot(home));
         let settings = match aside(ready.and_then(|()| self.settings(home.cluster)))? {
             Ok(settings) => settings,
             Err(wait) => return Err(Next::Wait(wait)),

@@ -9,7 +9,11 @@ use crate::trigger::Trigger;
 
 impl<'c> Planner<'c, '_> {
     pub(super) fn preflight(&self, from: Place<'c>, to: Place<'c>) -> Flow<'c> {
-        self.could_enter(to)?;
+        self.could_boot(to)?;
+        // A loan always ends. At home, a node with a faulty profile stays closed and says why.
+        if to.feature != self.state.stay().home() {
+            self.could_enter(to)?;
+        }
         let (cluster, settings) = (to.cluster, self.settings(to.cluster)?);
         let name = settings.get("ClusterName").unwrap_or_default();
         if !name.eq_ignore_ascii_case(&cluster.slurm_name) {

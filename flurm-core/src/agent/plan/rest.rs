@@ -28,6 +28,7 @@ impl<'c> Planner<'c, '_> {
     }
 
     fn boot(&self, stay: &Stay, place: Place<'c>) -> Flow<'c, Wait> {
+        self.notice_forgotten_move(stay, place.cluster)?;
         let profile = place.profile;
         let needs_proof = stay.loan.is_some()
             || !profile.verify.is_empty()
@@ -36,7 +37,7 @@ impl<'c> Planner<'c, '_> {
         if needs_proof {
             return self.restart(stay);
         }
-        // As on a node without Flurm, this needs no controller.
+        // As on a node without Flurm, this does not wait for the controller.
         self.must(Step::StartSlurmd(stay.place.clone()))
     }
 

@@ -74,6 +74,10 @@ impl<'c, 's> Scene<'c, 's> {
         self.fact(self.seen.job_processes.as_ref(), Question::JobProcesses).copied()
     }
 
+    pub(super) fn could_boot(&self, place: Place<'c>) -> Flow<'c> {
+        self.fact(self.seen.boot.get(place.feature), Question::Boot(place)).copied()
+    }
+
     pub(super) fn could_enter(&self, place: Place<'c>) -> Flow<'c> {
         self.fact(self.seen.fitness.get(place.feature), Question::Fitness(place)).copied()
     }

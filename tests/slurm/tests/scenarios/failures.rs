@@ -1,6 +1,6 @@
 //! A move that cannot succeed, and a node whose own house is in disorder.
 
-use slurm_lab::{Lab, Section};
+use slurm_lab::{Lab, NodeRecord, Section};
 
 use crate::steps::{
     CHECKS_BY_HAND, assert_refused, lend, runs_a_job, stays_put, take_back, wait_no_triggers,
@@ -19,13 +19,19 @@ fn a_failed_arrival_goes_back_once_and_says_why() {
         verify = [["/bin/sh", "-c", "echo GPU 0 is missing; exit 1"]]
         [profile.beamline2]
         mounts = [{ what = "dead:/export", type = "hang", path = "/data", mode = "rw" }]
+        [profile.overflow]
+        mounts = [{ what = "tmpfs", type = "tmpfs", options = "typo", path = "/data", mode = "rw" }]
         [profile.xyz]
         nftables = "/opt/flurm/etc/blind.nft""#;
     let blind = "table inet loan {
         chain output { type filter hook output priority 0; ip daddr ctlb drop; }
     }";
     let lab = Lab::builder()
-        .nodes(3)
+        .nodes(4)
+        .third_cluster()
+        // With a disk that takes its time, a mount of fstab's that fails ends the boot.
+        .on_disk("n4", "echo '/srv /data none bind\n/opt /mnt slow' >>/etc/fstab")
+        .file("n4", "/usr/sbin/mount.slow", "#!/bin/sh\nsleep 2; exec mount -i --bind $1 $2")
         .flurm_toml(toml)
         .file_on_nodes("/opt/flurm/etc/blind.nft", blind)
         .file_on_nodes("/usr/sbin/mount.hang", "#!/bin/sh\nexec sleep infinity")
@@ -35,6 +41,7 @@ fn a_failed_arrival_goes_back_once_and_says_why() {
         ("n1", "beamline1", "GPU 0 is missing"),
         ("n2", "beamline2", "/data is not mounted"),
         ("n3", "xyz", "ctlb"),
+        ("n4", "overflow", "/data is not mounted"),
     ];
     for (node, feature, _) in cases {
         login.ok(&format!("flurm-reserve -p {feature} -w {node} -d 2h"));
@@ -82,6 +89,10 @@ fn an_unfit_destination_is_refused_before_any_drain() {
     n1.write(needs_more, "[Unit]\nRequires=never-installed.service\n");
     refused("beamline2", "never-installed.service is missing");
 
+    n1.ok("mv /etc/systemd/system/slurmd.service.d/zz-flurm.conf /run");
+    refused("xyz", "zz-flurm.conf is missing");
+    n1.ok("flurm-agent install");
+
     online.scontrol("create nodename=other[1-2] state=future");
     refused("xyz", "raise its MaxNodeCount");
 
@@ -119,6 +130,9 @@ fn a_loan_ends_in_spite_of_a_lost_trigger_a_lost_state_and_a_broken_config() {
     assert_eq!(n1.read(STATE), newer);
     n1.ok(&format!("mv {STATE}~ {STATE}"));
 
+    // The units of home are now outdated, and then the config is broken too.
+    n1.ok("sed -i s/=main/=main,gpu/ /opt/flurm/etc/clusters.ini");
+    n1.check();
     n1.write("/opt/flurm/etc/clusters.ini", "[offline]\nsrever=ctla\n");
     job.release().completes();
     take_back(&lab, "n1");
@@ -139,11 +153,7 @@ fn a_pause_holds_a_move_and_an_administrators_drain_comes_home() {
     assert!(!offline.node("n1").is("DRAIN"));
 
     n1.ok("flurm-agent resume");
-    // As Puppet would, in the gap between leaving and the reboot, or else after it.
-    offline.wait_node("n1", "parked", |node| node.is_parked());
-    n1.run("systemctl restart slurmd");
     lab.online().wait_open("n1");
-    assert!(offline.node("n1").is_parked());
     let journal = n1.ok("journalctl -t flurm-agent");
     assert!(journal.contains("leaving: loan from main to xyz"), "{journal}");
     assert!(journal.contains("asked by flurm_offline_xyz_"), "{journal}");
@@ -179,7 +189,36 @@ fn a_node_with_a_full_disk_comes_home() {
 
     assert_eq!(n1.read("/etc/motd"), motd);
     n1.ok("rm /filler");
-    // slurmd itself may have drained the node, for its full spool directory.
-    lab.offline().scontrol("update nodename=n1 state=undrain");
+    // slurmd may have drained the node itself, and that drain is not Flurm's to lift.
+    let is_slurmds = |node: &NodeRecord| node.field("Reason").starts_with("SlurmdSpoolDir is full");
+    if !lab.offline().wait_node("n1", "home", |it| it.is_open() || is_slurmds(it)).is_open() {
+        lab.offline().scontrol("update nodename=n1 state=resume");
+    }
     runs_a_job(&lab.offline(), "main", "n1");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_node_that_boots_from_an_image_does_not_reboot_for_ever() {
+    let reimage =
+        "[Unit]\nDefaultDependencies=no\nBefore=shutdown.target\nAfter=flurm-check.service
+        [Service]\nType=oneshot\nExecStart=tar -C / -xf /shared/image.tar";
+    let lab = Lab::builder()
+        .file("n1", "/etc/systemd/system/reimage.service", reimage)
+        .file(
+            "n1",
+            "/etc/systemd/system/reboot.target.d/a.conf",
+            "[Unit]\nWants=reimage.service\nAfter=reimage.service",
+        )
+        .start();
+    let (n1, offline) = (lab.host("n1"), lab.offline());
+    n1.ok("tar -C / -cf /shared/image.tar var/lib/flurm etc/systemd/system/default.target");
+
+    lab.login().ok("flurm-reserve -p xyz -w n1 -d 2h");
+
+    let says_why = |node: &NodeRecord| node.field("Comment").contains("booted without its state");
+    offline.wait_node("n1", "back", |node| node.is_open() && says_why(node));
+    offline.wait_no_reservations();
+    stays_put(&n1, "offline");
+    assert_eq!(n1.ok("journalctl -t flurm-agent | grep -c 'done: make .* default'"), "1");
 }

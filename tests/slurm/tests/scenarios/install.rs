@@ -31,6 +31,9 @@ fn install_enrols_a_busy_node_and_keeps_its_own_settings() {
     let (boot, files_before) = (n1.boot_id(), files(&n1));
     let job = offline.occupy("--gres=widget:1");
 
+    assert_refused(&n1.fails("flurm-agent install --home xyz"), 2, &["in main, not in xyz"]);
+    let stray = "cp /usr/local/bin/flurm-agent /tmp; /tmp/flurm-agent install";
+    assert_refused(&n1.fails(stray), 2, &["/usr/local/bin"]);
     let listed = n1.ok(INSTALL);
     let added = &files(&n1) - &files_before;
     assert!(added.iter().any(|path| path.ends_with("/flurm-xyz.target")), "{added:?}");
@@ -49,6 +52,9 @@ fn install_enrols_a_busy_node_and_keeps_its_own_settings() {
     assert_eq!(job.state(), "RUNNING");
     job.release().completes();
     assert_eq!(n1.boot_id(), boot);
+
+    n1.ok("sed -i 's/-Z/-Z -vv/' /etc/default/slurmd; systemctl restart slurmd");
+    n1.wait_ok("ps -o args= -C slurmd | grep -e '-vv .*Feature=main,flurm'");
 
     // Only a new record shows what slurmd is started with now.
     lend(&lab, "n1");

@@ -131,11 +131,8 @@ fn deleting_the_trigger_undoes_the_drain() {
 #[test]
 #[ignore = "needs the lab"]
 fn a_loan_outlasts_a_reboot_and_an_early_return_is_final() {
-    // Otherwise Slurm keeps any node that rebooted unannounced down, which is the site's choice.
-    let lab = Lab::builder()
-        .slurm_conf(Section::Offline, "ReturnToService=2")
-        .slurm_conf(Section::Online, "ReturnToService=2")
-        .start();
+    // Otherwise Slurm keeps a node that rebooted at home down, which is the site's choice.
+    let lab = Lab::builder().slurm_conf(Section::Offline, "ReturnToService=2").start();
     let n1 = lab.host("n1");
     lend(&lab, "n1");
     let return_trigger = lab.online().only_reservation();

@@ -1,6 +1,6 @@
 //! Power and controllers that fail in the middle of a move.
 
-use slurm_lab::Lab;
+use slurm_lab::{Lab, Section};
 
 use crate::stepping;
 use crate::steps::{FAST_TIMER, assert_refused, lend, runs_a_job, wait_no_triggers};
@@ -19,7 +19,7 @@ fn a_power_loss_at_each_step_only_delays_a_loan_and_its_end() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn both_controllers_may_be_killed_at_each_step() {
+fn both_controllers_may_be_killed_and_slurmd_restarted_at_each_step() {
     let lab = stepping::builder().nodes(2).start();
     let bystander = lab.offline().occupy("-w n2");
     stepping::round_trip(&lab, |go_on| {
@@ -27,6 +27,8 @@ fn both_controllers_may_be_killed_at_each_step() {
             cluster.kill_controller();
             cluster.start_controller();
         }
+        // As Puppet would.
+        lab.host("n1").run("systemctl restart slurmd");
         go_on();
     });
     bystander.release().completes();
@@ -35,7 +37,10 @@ fn both_controllers_may_be_killed_at_each_step() {
 #[test]
 #[ignore = "needs the lab"]
 fn a_node_waits_for_a_borrower_that_is_down_unless_it_is_forced() {
-    let lab = Lab::builder().flurm_toml(FAST_TIMER).start();
+    // With this flag every job leaves a process behind that only the controller ends.
+    let lab =
+        Lab::builder().flurm_toml(FAST_TIMER).slurm_conf(Section::Online, "PrologFlags=Contain");
+    let lab = lab.start();
     let (n1, online) = (lab.host("n1"), lab.online());
     lend(&lab, "n1");
     assert_refused(&n1.fails("flurm-agent force-return"), 1, &["flurm-reserve return"]);

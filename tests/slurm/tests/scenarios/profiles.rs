@@ -230,13 +230,19 @@ fn a_live_switch_needs_no_reboot_and_gives_the_site_its_firewall_back() {
     assert_eq!(firewall(), "table inet site, table inet loan, public");
     assert_eq!(n1.read("/etc/motd"), "Lent");
 
+    n1.ok(
+        "mv /opt/flurm/etc/flurm.toml /run; flurm-agent check; mv /run/flurm.toml /opt/flurm/etc",
+    );
+    assert_eq!(firewall(), "table inet site, table inet loan, public");
+    n1.ok("nft add table inet later");
+
     login.ok("flurm-reserve -p beamline1 -w n1 -d 1h --wait");
     runs_a_job(&lab.online(), "beamline1", "n1");
-    assert_eq!(firewall(), "table inet site, beamline");
+    assert_eq!(firewall(), "table inet site, table inet later, beamline");
 
     take_back(&lab, "n1");
     runs_a_job(&lab.offline(), "main", "n1");
-    assert_eq!(firewall(), "table inet site, public");
+    assert_eq!(firewall(), "table inet site, table inet later, public");
     assert_eq!(n1.boot_id(), boot);
     n1.ok("systemctl is-active flurm-check.timer flurm-wake.socket flurm-main.target");
 }
