@@ -214,3 +214,27 @@ fn twelve_nodes_reboot_three_at_a_time_and_a_dead_one_is_overdue() {
     lab.online().wait_open("n1");
     login.ok("flurm-status --check");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_policy_requeues_jobs_after_its_grace_time() {
+    let policy = "[agent]\nsave_window = '1s'\n[policy.xyz]\nrequeue_after = '4s'";
+    let lab = Lab::builder().nodes(2).flurm_toml(policy).start();
+    let offline = lab.offline();
+    let (movable, fixed) = (offline.occupy("-w n1 --requeue"), offline.occupy("-w n2"));
+
+    let booked = lab.login().run("flurm-reserve -p xyz -n 2 -d 1h");
+    assert!(
+        booked.succeeded() && booked.stderr.contains("requeued 4s after the start"),
+        "{booked}"
+    );
+    let start = offline.reservations().iter().map(|trigger| trigger.start).min().unwrap();
+    wait_until("the job on n1 to be stopped", || movable.state() != "RUNNING");
+    assert!(now() >= start + 4, "the job was requeued before its grace time was over");
+    lab.online().wait_open("n1");
+    assert_eq!(movable.state(), "PENDING");
+
+    // A job that Slurm cannot requeue would be lost, so it is left to finish.
+    fixed.release().completes();
+    lab.online().wait_open("n2");
+}
