@@ -48,7 +48,7 @@ impl Trigger {
     }
 
     /// Whether it has begun and not ended.
-    pub fn is_due(&self, now: Timestamp) -> bool {
+    pub(crate) fn is_due(&self, now: Timestamp) -> bool {
         self.start <= now && self.end.is_none_or(|end| now < end)
     }
 

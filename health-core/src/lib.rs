@@ -38,6 +38,8 @@ mod decide;
 mod fence;
 mod history;
 mod journal;
+// Public only for slurmctld-guard and health-kube, which are released with this crate.
+#[doc(hidden)]
 pub mod lease;
 mod ledger;
 mod liveness;

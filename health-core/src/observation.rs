@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::{FenceFacts, JobState, Ledger, Taint};
 
 /// One look at everything that bears on one slurmctld.
+///
+/// It and its parts are exhaustive on purpose: a fact left at its default could let a failover pass.
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
     /// The resource, as `namespace/name`.
@@ -38,7 +40,7 @@ impl Observation {
     }
 
     /// The node of the slurmctld pod.
-    pub fn pod_node(&self) -> Option<&Node> {
+    pub(crate) fn pod_node(&self) -> Option<&Node> {
         let name = self.pod()?.node.as_ref()?;
         self.nodes.iter().find(|node| node.id.name == *name)
     }

@@ -85,7 +85,7 @@ impl Config {
     }
 
     /// The place that a record in `cluster` says its node has.
-    pub fn place_of(&self, cluster: &ClusterId, record: &NodeRecord) -> Option<Place<'_>> {
+    pub(crate) fn place_of(&self, cluster: &ClusterId, record: &NodeRecord) -> Option<Place<'_>> {
         self.places().find(|place| {
             place.cluster.id == *cluster && record.has_feature(place.feature.as_str())
         })
@@ -134,7 +134,7 @@ impl Config {
     }
 
     /// The groups whose members administer loans, as root does.
-    pub fn admin_groups(&self) -> &[String] {
+    pub(crate) fn admin_groups(&self) -> &[String] {
         &self.admin_groups
     }
 

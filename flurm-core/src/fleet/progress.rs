@@ -33,7 +33,7 @@ pub enum Progress {
 
 impl Goal {
     /// The node is open at the loan's destination.
-    pub fn arrival(loan: &Loan) -> Self {
+    pub(crate) fn arrival(loan: &Loan) -> Self {
         let kind = if loan.end.is_some() { Kind::Loan(loan.start) } else { Kind::Permanent };
         Self { node: loan.node.clone(), place: Some(loan.to.clone()), kind }
     }
