@@ -115,8 +115,13 @@ impl Lab {
             }
         }
         self.run(&["pause-api"]);
-        let _resume = Resume(self);
+        let resume = Resume(self);
         meanwhile();
+        drop(resume);
+        // It first works off every connection that has waited for it.
+        crate::wait_until("the API server answers again", || {
+            self.request("GET", "/readyz", &Value::Null).0 == 200
+        });
     }
 
     /// The Node object, or `Null`.

@@ -11,7 +11,9 @@ use super::install::{Installed, POD, text};
 use super::jobs::{Receipts, reported_lost};
 use super::writers::{Process, Writers};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+const REPORT_PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     /// The node still reaches the disk.
     Partition,
@@ -108,8 +110,12 @@ impl<'a> Story<'a> {
     }
 
     fn verdict(&self) -> Result<BTreeSet<u64>, Violation> {
-        self.await_guard_seen();
         let missing = self.receipts.missing(self.site);
+        // The report comes with a later probe. Without a guard, none ever will.
+        let give_up = Instant::now() + REPORT_PATIENCE;
+        while self.guarded && !missing.is_subset(&self.reported()) && Instant::now() < give_up {
+            thread::sleep(Duration::from_millis(400));
+        }
         let (unreported, reused) = (&missing - &self.reported(), self.receipts.reused());
         if self.writers.saw_two() {
             Err(Violation::TwoWriters)

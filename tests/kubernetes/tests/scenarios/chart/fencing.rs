@@ -80,10 +80,13 @@ pub fn api_outage(seconds: u64) {
 
     site.lab().with_api_paused(|| {
         holds_for(seconds, "Slurm runs jobs", || {
-            site.exec_on_node(&worker, "timeout 60 sbatch --output=/dev/null --wrap=true").is_ok()
+            site.exec_on_node(&worker, "timeout 90 sbatch --wait --output=/dev/null --wrap=true")
+                .is_ok()
         });
     });
 
+    let checked = site.status()["lastPingCheck"].take();
+    wait_until("the controller is back", || site.status()["lastPingCheck"] != checked);
     site.await_condition("Monitoring", "Probing");
     assert_eq!(site.await_slurm().container, slurmctld.container);
     assert_eq!(site.status()["probes"]["guard"]["term"], json!(1), "{NAME} was restarted");
