@@ -7,7 +7,8 @@
 //! use flurm_core::config::{Config, Source};
 //! use flurm_core::ports::{PortError, Slurm};
 //!
-//! let ini = "[offline]\ncluster=a\nserver=ctl-a\nfeatures=main\n";
+//! let ini = "[offline]\ncluster=a\nserver=ctl-a\nfeatures=main\n\
+//!            [online]\ncluster=b\nserver=ctl-b\nfeatures=beamline1\n";
 //! let toml = "[cluster.offline]\nscontrol = '/opt/no-slurm/bin/scontrol'\n";
 //! let toml = Source::new("flurm.toml", toml.as_bytes());
 //! let config = Config::parse(Source::new("clusters.ini", ini.as_bytes()), Some(toml))?;
