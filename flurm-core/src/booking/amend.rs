@@ -7,7 +7,7 @@ use super::plan::{Namer, Step};
 use super::request::{check_is_loan, invalid};
 use super::{Decision, Outcome, Plan, Scene, Selection, refuse};
 use crate::fleet::{Goal, Held, Loan, Node, Phase};
-use crate::{NodeName, Span, Timestamp, hostlist, trigger};
+use crate::{NodeName, Span, Timestamp, hostlist, printable, trigger};
 
 /// A change to loans.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl<'a> Scene<'a> {
         let chosen = match amendment {
             Amendment::Return => self.begun(selection)?,
             Amendment::Cancel => self.unmistakable(selection)?,
-            _ => self.current(selection)?,
+            _ => self.staying(selection)?,
         };
         chosen.iter().try_for_each(|(_, loan)| self.check_access(&loan.to))?;
         let mut plan = match amendment {
@@ -43,6 +43,12 @@ impl<'a> Scene<'a> {
                     "{} has passed: give a time to come",
                     self.zone.show(end)
                 )));
+            }
+            Amendment::ExtendTo(end) if chosen.iter().all(|(_, loan)| loan.end > Some(end)) => {
+                return refuse(format!(
+                    "{} is before the present end: give a later date and time, or use flurm-reserve return",
+                    self.zone.show(end)
+                ));
             }
             Amendment::ExtendTo(end) => self.extend(&chosen, |_| end)?,
             Amendment::ExtendBy(more) => self.extend_by(&chosen, more)?,
@@ -57,6 +63,35 @@ impl<'a> Scene<'a> {
         }
         plan.warnings.extend(self.fleet.gaps().iter().map(ToString::to_string));
         Ok(plan)
+    }
+
+    /// Nodes that were handed back are taken again only if they are named, or are all there is.
+    fn staying(&self, selection: &Selection) -> Decision<Vec<(&'a Node, &'a Loan)>> {
+        let mut chosen = self.current(selection)?;
+        let stays = |(_, loan): &(&Node, &Loan)| loan.phase != Phase::Returning;
+        if selection.nodes.is_none() && chosen.iter().any(stays) {
+            chosen.retain(stays);
+        }
+        Ok(chosen)
+    }
+
+    /// A booking that lends the node on from its borrower would go with the borrower's record.
+    fn check_nothing_follows(&self, node: &Node, chosen: &Chosen<'_>) -> Decision<()> {
+        let home = node.home.as_ref().and_then(|home| self.fleet.cluster_of(home));
+        let is_onward = |loan: &&Loan| {
+            let is_away = |held: &Held| home.is_some_and(|home| home.id != held.cluster);
+            !self.has_begun(loan) && loan.asking.iter().any(is_away)
+        };
+        let mut onward = node.loans.iter().filter(is_onward);
+        match onward.find(|loan| chosen.iter().all(|(_, own)| own != loan)) {
+            Some(loan) => refuse(format!(
+                "{} is booked to go on from here to {} ({}): cancel that first, and book it again after",
+                node.name,
+                loan.to,
+                printable(loan.booking())
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Typed once too often, `return` must not take next week's booking with it.
@@ -86,6 +121,9 @@ impl<'a> Scene<'a> {
                     "{} has already left for {} for good: once it is there, move it back with --permanent",
                     node.name, loan.to
                 ));
+            }
+            if loan.has_left() {
+                self.check_nothing_follows(node, chosen)?;
             }
             // The return trigger first: it alone brings the node home, which then tidies the rest.
             plan.steps.extend(self.move_return(loan, now));

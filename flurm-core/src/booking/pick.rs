@@ -59,6 +59,10 @@ impl<'a> Scene<'a> {
         let mut namer = Namer::new(*self);
         for Candidate { node, source, .. } in &chosen {
             let (loan, step) = namer.trigger(source, &node.name, to, start, asked.end);
+            if let Some(cut) = node.away().filter(|it| it.end.is_some_and(|end| end > start)) {
+                let (name, at) = (&node.name, self.zone.show(start));
+                plan.warnings.push(format!("{name}: this ends its loan to {} at {at}", cut.to));
+            }
             plan.goals.push(Goal::arrival(&loan));
             plan.addresses.push(node.address().to_owned());
             plan.loans.push((loan, Outcome::Booked));

@@ -96,7 +96,7 @@ impl Scene<'_> {
                     "a loan to {to} may last {most} (max_duration), and this one would last {}: \
                      end it by {}",
                     end - window.start,
-                    self.zone.show(window.start + most)
+                    self.zone.show(window.start + allowance + most)
                 ))
             }
             _ => Ok(()),

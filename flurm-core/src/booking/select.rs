@@ -135,7 +135,11 @@ impl Desk<'_> {
         let scene = Scene { fleet, zone: self.zone, requester: self.requester };
         let idle = scene.matches(selection)?.into_iter().filter(|(_, loans)| loans.is_empty());
         let idle = idle.filter(|_| selection.feature.is_none() && selection.booking.is_none());
-        let busy = scene.current(selection)?.into_iter().map(|(node, loan)| {
+        let current = scene.current(selection)?;
+        if let Some((node, _)) = current.iter().find(|(_, loan)| home && !loan.has_left()) {
+            return refuse(format!("{} has not left yet: wait without --home first", node.name));
+        }
+        let busy = current.into_iter().map(|(node, loan)| {
             if home || loan.phase == Phase::Returning {
                 Goal::home(node)
             } else {

@@ -255,6 +255,26 @@ fn a_lent_node_is_booked_where_it_will_be() {
 }
 
 #[test]
+fn a_booking_that_lends_a_node_on_is_announced_and_outlives_a_return() {
+    let site = Site::new("").with_loan("n1", 60);
+    let plan = site.at_desk(|desk| desk.book(&from(Start::At(minutes(30)), named("n1", "extra"))));
+    assert!(
+        plan.unwrap().warnings.iter().any(|it| it.starts_with("n1: this ends its loan to xyz"))
+    );
+    assert_refused(site.amend("n1", Amendment::Return), "booked to go on from here to extra");
+}
+
+#[test]
+fn an_extension_neither_shortens_a_loan_nor_undoes_a_return() {
+    let site = Site::new("").with_loan("n1", 60).with_loan("n2", 60);
+    assert_refused(site.amend("n1", Amendment::ExtendTo(minutes(59))), "before the present end");
+    site.amend("n2", Amendment::Return).unwrap();
+    let all = Selection { feature: Some("xyz".parse().unwrap()), ..Selection::default() };
+    let plan = site.at_desk(|desk| desk.amend(&all, Amendment::ExtendBy(HOUR))).unwrap();
+    assert_eq!(hostlist::fold(plan.loans.iter().map(|(loan, _)| &loan.node)), "n1");
+}
+
+#[test]
 fn nobody_takes_a_node_from_another_group() {
     let site = Site::new("[policy.xyz]\ngroups = ['x']\n[policy.beam]\ngroups = ['b']");
     let site = site.with_loan("n1", 60).asked_by("bob", "b");

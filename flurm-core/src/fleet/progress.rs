@@ -62,10 +62,13 @@ impl Goal {
             };
         };
         if let Some(place) = node.place.as_ref().filter(|_| self.is_reached(node, fleet.now)) {
-            return Progress::Reached(match node.record.site_drain() {
-                Some(reason) => format!("in {place}, but drained: {}", printable(reason)),
-                None => format!("ready in {place}"),
-            });
+            let drained = |reason| format!("in {place}, but drained: {}", printable(reason));
+            return match node.record.site_drain().map(drained) {
+                None => Progress::Reached(format!("ready in {place}")),
+                // Whoever gives a node back has no need of it.
+                Some(text) if self.kind == Kind::Rest => Progress::Reached(text),
+                Some(text) => Progress::Stuck(text),
+            };
         }
         let to = node.heading.iter().map(|to| format!(" for {to}")).collect::<String>();
         let why = node.reason.iter().map(|why| format!(": {why}")).collect::<String>();

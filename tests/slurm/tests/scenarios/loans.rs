@@ -189,3 +189,18 @@ fn a_reconfigure_at_home_does_not_reach_a_lent_node() {
     assert!(!lab.host("n1").read("/run/slurm/conf/slurm.conf").contains("# revised"));
     assert!(lab.offline().node("n1").is_parked());
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_policy_requeues_only_the_jobs_that_allow_it() {
+    let lab = Lab::builder().flurm_toml("[policy.xyz]\nrequeue_after = '2s'").start();
+    let offline = lab.offline();
+    let (flexible, precious) = (offline.occupy("--requeue --mem=1"), offline.occupy("--mem=1"));
+
+    lab.login().ok("flurm-reserve -p xyz -w n1 -d 2h");
+
+    flexible.wait_state("PENDING");
+    assert_eq!(precious.state(), "RUNNING");
+    precious.release().completes();
+    lab.online().wait_open("n1");
+}

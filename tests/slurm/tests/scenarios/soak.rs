@@ -80,7 +80,7 @@ fn two_hundred_moves_under_random_faults_and_steady_load_harm_nothing() {
     }
 
     for cluster in lab.clusters() {
-        cluster.controller().ok("scancel --state=pending --user=alice");
+        cluster.controller().ok("scancel --state=pending");
     }
     for node in lab.nodes() {
         wait_until(&format!("{} to come home", node.name()), || {
