@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
+use kube::runtime::utils::Backoff;
 use kube::runtime::watcher::{Config, Event, watcher};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
@@ -23,6 +25,22 @@ type Metadata = PartialObjectMeta<SlurmControllerHealth>;
 /// A watch that a dead API server leaves hanging is replaced after about this long.
 pub(crate) const WATCH_SECONDS: u32 = 60;
 
+/// An API server that is still loading a CRD refuses a watch in a dozen lines, and kube takes each
+/// line for a failure. A growing backoff would make minutes of that.
+pub(crate) struct SteadyRetry;
+
+impl Iterator for SteadyRetry {
+    type Item = Duration;
+
+    fn next(&mut self) -> Option<Duration> {
+        Some(Duration::from_secs(1))
+    }
+}
+
+impl Backoff for SteadyRetry {
+    fn reset(&mut self) {}
+}
+
 struct Running {
     task: JoinHandle<()>,
     edited: Arc<Notify>,
@@ -37,7 +55,7 @@ impl Drop for Running {
 
 pub(crate) async fn supervise(context: &Arc<Context>) {
     let config = Config::default().timeout(WATCH_SECONDS);
-    let mut events = pin!(watcher(context.watched::<Metadata>(), config).default_backoff());
+    let mut events = pin!(watcher(context.watched::<Metadata>(), config).backoff(SteadyRetry));
     let mut running = BTreeMap::<ResourceId, Running>::new();
     let mut listed = BTreeSet::new();
     while let Some(event) = events.next().await {

@@ -31,7 +31,7 @@ use self::problem::Problem;
 use self::reconcile::Pass;
 pub(crate) use self::resource::SlurmController;
 use crate::context::{Context, now};
-use crate::supervisor::WATCH_SECONDS;
+use crate::supervisor::{SteadyRetry, WATCH_SECONDS};
 
 /// ConfigMaps and Secrets are polled, because watching them needs the right to list them all.
 const CALM_PACE: Duration = Duration::from_secs(10);
@@ -73,6 +73,7 @@ pub(crate) async fn reconcile_all(context: &Arc<Context>) {
         Controller::new(context.watched::<Metadata>(), all)
             .owns(context.watched::<PartialObjectMeta<StatefulSet>>(), ours.clone())
             .owns(context.watched::<PartialObjectMeta<Deployment>>(), ours)
+            .trigger_backoff(SteadyRetry)
             .run(reconcile, |_, _, _| Action::requeue(CALM_PACE), context.clone())
             .for_each(async |result| {
                 if let Err(Error::QueueError(error)) = result {
