@@ -106,6 +106,7 @@ spec:
                     silentNodeConditions:
                     - reason: NodeDrained
                       type: SlurmNodeDrain
+                    unfencedAfter: 5m
                   maxRemovals: 2
                   removal: HandOver
                   silenceTimeout: 15s
@@ -136,6 +137,7 @@ spec:
                       silentNodeConditions:
                       - reason: NodeDrained
                         type: SlurmNodeDrain
+                      unfencedAfter: 5m
                     description: >-
                       The conditions that ask another operator to remove a node. By default,
                       soperatorchecks'.
@@ -195,6 +197,14 @@ spec:
                           type: object
                         maxItems: 8
                         type: array
+                      unfencedAfter:
+                        default: 5m
+                        description: How long a node must be silent if slurmctld is still on it, for want of a fence.
+                        maxLength: 24
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 500ms, 15s or 1h30m
+                          rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
                     type: object
                   maxRemovals:
                     default: 2
@@ -868,6 +878,7 @@ spec:
                         silentNodeConditions:
                         - reason: NodeDrained
                           type: SlurmNodeDrain
+                        unfencedAfter: 5m
                       maxRemovals: 2
                       removal: HandOver
                       silenceTimeout: 15s
@@ -898,6 +909,7 @@ spec:
                           silentNodeConditions:
                           - reason: NodeDrained
                             type: SlurmNodeDrain
+                          unfencedAfter: 5m
                         description: >-
                           The conditions that ask another operator to remove a node. By default,
                           soperatorchecks'.
@@ -957,6 +969,14 @@ spec:
                               type: object
                             maxItems: 8
                             type: array
+                          unfencedAfter:
+                            default: 5m
+                            description: How long a node must be silent if slurmctld is still on it, for want of a fence.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration such as 500ms, 15s or 1h30m
+                              rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
                         type: object
                       maxRemovals:
                         default: 2

@@ -231,6 +231,8 @@ pub struct HandOver {
     /// Also set on a silent node, in place of the agent that can no longer run there.
     #[schemars(length(max = 8))]
     pub silent_node_conditions: Vec<NodeCondition>,
+    /// How long a node must be silent if slurmctld is still on it, for want of a fence.
+    pub unfenced_after: Span,
 }
 
 impl Default for HandOver {
@@ -241,6 +243,7 @@ impl Default for HandOver {
         Self {
             conditions: one("SoperatorChecksNodeMaintenance", "NodeDraining"),
             silent_node_conditions: one("SlurmNodeDrain", "NodeDrained"),
+            unfenced_after: Span::seconds(300),
         }
     }
 }

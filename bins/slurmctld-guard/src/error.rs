@@ -34,6 +34,12 @@ pub enum Error {
     StateBelow(PathBuf),
 
     #[error(
+        "the volume holds {0} and no state of Slurm's; pass StateSaveLocation itself, or an empty \
+         directory, as --volume"
+    )]
+    NotSlurms(PathBuf),
+
+    #[error(
         "slurmctld has run without the guard and left {stray}, but {guarded} holds a state too; \
          move away the one that you do not want"
     )]

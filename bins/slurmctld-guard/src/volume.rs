@@ -155,12 +155,18 @@ impl Volume {
         if files::exists(&self.root.join(jobs::JOB_STATE))? {
             return Ok(());
         }
-        for entry in self.slurms_entries()? {
+        let entries = self.slurms_entries()?;
+        for entry in &entries {
             if entry.is_dir && files::exists(&entry.path.join(CLUSTER_NAME))? {
-                return Err(Error::StateBelow(entry.path));
+                return Err(Error::StateBelow(entry.path.clone()));
             }
         }
-        Ok(())
+        match entries.into_iter().next() {
+            Some(entry) if !files::exists(&self.root.join(CLUSTER_NAME))? => {
+                Err(Error::NotSlurms(entry.path))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// All but our own files and the file system's, such as `.snapshot`.

@@ -1,3 +1,6 @@
+{{- if and (eq .Values.remediation "Observe") .Values.workloads.enabled }}
+{{- fail "remediation=Observe needs workloads.enabled=false: rolling a workload deletes its pod" }}
+{{- end }}
 {{- define "rules.own" }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [slurm-health-controller], verbs: [get, update]}
@@ -16,7 +19,7 @@
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
-  {{- if or (ne .remediation "Observe") .workloads.enabled }}
+  {{- if ne .remediation "Observe" }}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
   {{- end }}
   {{- if eq .remediation "Node" }}

@@ -138,7 +138,15 @@ fn is_to_blame(entry: &Entry, node: &Node, situation: &Situation) -> bool {
     match (entry.fault.is_silence(), hosts_pod) {
         (true, false) => silent,
         (true, true) => {
-            silent && spec.nodes.removal == Removal::HandOver && history.pod.tcp.failures > 0
+            // A hand-over is final, and this slurmctld may serve again when the network is back.
+            let patience = spec.nodes.hand_over.unfenced_after.get();
+            let seen = history.nodes.get(&node.id.uid);
+            silent
+                && seen.is_some_and(|it| {
+                    it.liveness(patience, situation.now.instant) == Liveness::Silent
+                })
+                && spec.nodes.removal == Removal::HandOver
+                && history.pod.tcp.failures > 0
         }
         (false, _) => !hosts_pod && history.is_healthy(),
     }

@@ -63,6 +63,7 @@ fn node_is_suspect(pod: &Pod, node: &Node, situation: &Situation) -> bool {
     let only_here =
         |restart: &Restart| restart.node == node.id.name && restart.fault != Fault::RestartsFailing;
     spec.remediation != Remediation::Pod
+        && observation.surroundings.missing_permissions.is_empty()
         && observation.surroundings.spare_node
         && observation.surroundings.state_volume.follows_the_pod()
         && !pod.tolerates_keep_off

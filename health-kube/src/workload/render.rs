@@ -112,6 +112,12 @@ impl Workload<'_> {
 
     pub fn health(&self) -> Value {
         let mut spec = json!(self.spec.health);
+        // Left out, it stays with whoever pauses the health resource by hand.
+        if let Some(fields) =
+            spec.as_object_mut().filter(|it| it.get("paused") == Some(&json!(false)))
+        {
+            fields.remove("paused");
+        }
         spec["target"] = json!({
             "selector": {"matchLabels": self.selector(Role::Slurmctld)},
             "container": "slurmctld",

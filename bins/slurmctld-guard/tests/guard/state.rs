@@ -119,6 +119,10 @@ fn a_volume_that_could_be_misread_is_refused() {
     assert!(refusal(&site).contains("one level down"));
 
     let site = Site::new();
+    fs::create_dir(site.volume().join("home")).unwrap();
+    assert!(refusal(&site).contains("no state of Slurm's"));
+
+    let site = Site::new();
     stop(site.serving("a", NEVER));
     write_state(&site.volume(), JOB_STATES[1], 1);
     assert!(refusal(&site).contains("has run without the guard"));

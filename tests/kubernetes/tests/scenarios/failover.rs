@@ -51,7 +51,8 @@ fn a_dead_node_that_held_our_leader_too_gives_one_replacement() {
 #[ignore = "needs the lab"]
 fn without_a_fence_the_pod_stays_until_a_job_has_powered_the_node_off() {
     let site = Site::named("job-fence").own_nodes(2).storage(Storage::Shared).start();
-    let conditions = json!({"conditions": [{"type": "Replace", "reason": "Asked"}]});
+    let conditions =
+        json!({"conditions": [{"type": "Replace", "reason": "Asked"}], "unfencedAfter": "20s"});
     site.watch_closely(json!({"nodes": {"handOver": conditions}}));
     assert!(site.await_condition("FailoverReady", "NoFence").contains("powerOffCronJob"));
     let (queue, old) = (site.fill_queue(), site.slurmctld());
