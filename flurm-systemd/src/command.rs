@@ -92,7 +92,7 @@ mod tests {
     fn a_failure_quotes_the_last_words_as_text() {
         let error =
             shell(r"echo fine; printf 'one\nno \033[31mgpu\n\n' >&2; exit 3", 60).unwrap_err();
-        assert!(error.starts_with("sh failed (exit status: 3): no "), "{error}");
+        assert!(error.starts_with("sh failed (exit code: 3): no "), "{error}");
         assert!(error.ends_with("gpu") && !error.contains('\x1b'), "{error}");
     }
 

@@ -43,10 +43,13 @@ impl RunDir {
 
     /// Keeps other guards out for as long as the returned file is open.
     pub fn occupy(&self, volume: &Path) -> Result<File> {
-        fs::create_dir_all(&self.0).context("create", &self.0)?;
-        if self.0.canonicalize().context("resolve", &self.0)?.starts_with(volume) {
+        // Judged before it is made, so that a mistake leaves nothing in the volume.
+        let whole = std::path::absolute(&self.0).context("resolve", &self.0)?;
+        let existing = whole.ancestors().find_map(|path| path.canonicalize().ok());
+        if existing.is_some_and(|path| path.starts_with(volume)) {
             return Err(Error::SharedRunDir(self.0.clone()));
         }
+        fs::create_dir_all(&self.0).context("create", &self.0)?;
         let dir = File::open(&self.0).context("open", &self.0)?;
         match dir.try_lock() {
             Ok(()) => Ok(dir),

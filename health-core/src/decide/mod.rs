@@ -72,14 +72,15 @@ impl From<Wait> for Step {
 
 /// Decides what to do next. It reads no clock and changes nothing.
 pub fn decide(situation: &Situation) -> Decision {
-    // A reset is a person's request, so it acts in every mode. One that fails blocks no recovery.
-    let removal = manual_reset(situation)
-        .map_or_else(|| situation.permit(removal::next(situation)), Step::Act);
+    let removal = removal::next(situation);
+    if let Some(action) = manual_reset(situation) {
+        return Decision { recovery: action.into(), removal };
+    }
     let recovery = match situation.settling() {
         Some(wait) => wait.into(),
         None => recover(situation),
     };
-    Decision { recovery: situation.permit(recovery), removal }
+    Decision { recovery: situation.permit(recovery), removal: situation.permit(removal) }
 }
 
 /// Our taints that have served their purpose, on a node that no failover is using.

@@ -92,7 +92,7 @@ fn the_documented_way_back_restores_an_adopted_state() {
     assert_eq!(read(site.volume().join("clustername")), "moved-by-slurmctld-guard");
 
     let docs = include_str!("../../../../docs/guard.md");
-    let recipe = docs.lines().find(|line| line.contains("mv -f guard.v1/")).unwrap();
+    let recipe = docs.lines().find(|line| line.contains("mv -f ")).unwrap();
     let status = Command::new("sh").args(["-ec", recipe]).current_dir(site.volume()).status();
     assert!(status.unwrap().success());
     assert_eq!(read(site.volume().join("clustername")), "lab");
