@@ -29,13 +29,13 @@ fn the_sample_resource_gets_a_stopped_slurmctld_replaced() {
 
     let controller = site.leader();
     assert_eq!(site.http(&controller, "/healthz").0, 200);
-    let (_, metrics) = site.http(&controller, "/metrics");
     for line in [
         r#"action="PodDeleted",result="success"} 1"#,
         r#"type="Healthy",reason="Answering"} 1"#,
         r#"probe="sinfo"} 1"#,
     ] {
-        assert!(metrics.contains(line), "{line} is not in:\n{metrics}");
+        // The Service may find the new pod a check later than the other probes do.
+        wait_until(line, || site.http(&controller, "/metrics").1.contains(line));
     }
     let table = site.kubectl(&["get", "sch"]).unwrap();
     assert!(table.contains("FAILOVER") && table.contains("ctld-0"), "{table}");

@@ -34,7 +34,8 @@ fn what_is_missing_is_named_and_what_is_not_ours_is_left_alone() {
     apply(json!({}));
     says("ConfigInvalid", "StateSaveLocation=/run/slurmctld-guard/state");
     site.apply_config("");
-    apply(json!({}));
+    // The next mistake is there before this one is cured, so that no pass finds all in order.
+    apply(json!({"storage": {"className": "nvme"}}));
     says("SecretMissing", "slurm-key");
     site.apply_key_and_worker();
     apply(json!({"storage": {"className": "nvme"}}));
