@@ -70,3 +70,31 @@ fn keys(cluster: &Cluster) -> Vec<Finding> {
     }
     findings
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::PermissionsExt;
+
+    use flurm_core::config::Source;
+
+    use super::*;
+
+    #[test]
+    fn a_key_must_exist_and_be_private() {
+        let dir = tempfile::tempdir().unwrap();
+        let key = dir.path().join("a.key");
+        let ini = b"[a]\ncluster=a\nserver=a\nfeatures=x\n[b]\ncluster=b\nserver=b\nfeatures=y\n";
+        let toml = format!("[cluster.a]\nslurm_key = '{}'", key.display());
+        let toml = Source::new("flurm.toml", toml.as_bytes());
+        let config = Config::parse(Source::new("clusters.ini", ini), Some(toml)).unwrap();
+        let found = || format!("{:?}", keys(&config.clusters()[0]));
+
+        assert!(found().contains("does not exist"), "{}", found());
+        fs::write(&key, "secret").unwrap();
+        fs::set_permissions(&key, Permissions::from_mode(0o644)).unwrap();
+        assert!(found().contains("everybody can read"), "{}", found());
+        fs::set_permissions(&key, Permissions::from_mode(0o600)).unwrap();
+        assert_eq!(found(), "[]");
+    }
+}
