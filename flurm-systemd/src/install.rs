@@ -201,13 +201,8 @@ fn unit_name(path: &Path) -> Option<&str> {
     path.file_name().filter(|_| path.parent() == Some(Path::new(UNIT_DIR)))?.to_str()
 }
 
-fn default_target(layout: &Layout) -> Option<(String, PathBuf)> {
-    let link = fs::read_link(layout.path(DEFAULT_TARGET_LINK)).ok()?;
-    Some((link.file_name()?.to_str()?.to_owned(), link))
-}
-
 fn site_boot(layout: &Layout, manager: Option<&Manager>, config: &Config) -> PortResult<SiteBoot> {
-    let (target, link) = match (default_target(layout), manager) {
+    let (target, link) = match (layout.default_target(), manager) {
         (Some((target, link)), _) => (target, Some(link)),
         (None, Some(manager)) => (manager.default_target()?, None),
         (None, None) => (USUAL_BASE.into(), None),
@@ -242,7 +237,7 @@ fn choose_target(
     config: &Config,
     place: Place<'_>,
 ) -> PortResult<()> {
-    if default_target(layout).is_some_and(|(name, _)| config.place_of_target(&name).is_some()) {
+    if layout.default_target().is_some_and(|(name, _)| config.place_of_target(&name).is_some()) {
         return Ok(());
     }
     let target = config.target(place);

@@ -30,6 +30,12 @@ impl Layout {
         self.root.join(path.strip_prefix("/").unwrap_or(path))
     }
 
+    /// The target that the default target's link names, and where that link points.
+    pub(crate) fn default_target(&self) -> Option<(String, PathBuf)> {
+        let link = self.path(DEFAULT_TARGET_LINK).read_link().ok()?;
+        Some((link.file_name()?.to_str()?.to_owned(), link))
+    }
+
     /// The directory of what outlasts a reboot.
     pub fn state_dir(&self) -> PathBuf {
         self.path("/var/lib/flurm")

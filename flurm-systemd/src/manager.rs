@@ -12,7 +12,7 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::bus::{Bus, Mode};
 use crate::files::{self, cannot};
 use crate::layout::DEFAULT_TARGET_LINK;
-use crate::{slurmd, units};
+use crate::{Layout, slurmd, units};
 
 /// This host's systemd, over D-Bus. Reading needs no root.
 #[derive(Clone, Debug)]
@@ -124,9 +124,8 @@ impl Manager {
 impl Systemd for Manager {
     fn default_target(&self) -> PortResult<String> {
         // Asking systemd has it read every unit directory, which would double an idle check.
-        let link = std::fs::read_link(DEFAULT_TARGET_LINK).ok();
-        match link.as_deref().and_then(Path::file_name).and_then(|name| name.to_str()) {
-            Some(name) => Ok(name.to_owned()),
+        match Layout::live().default_target() {
+            Some((name, _)) => Ok(name),
             None => self.bus.call("read the default target", "GetDefaultTarget", &()),
         }
     }

@@ -48,7 +48,7 @@ pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcom
         // No move begins while the units are those of another release, not even a return.
         Err(error) if arguments.refresh => {
             warn(format_args!("the last valid config stands in: {error}"));
-            node::read_config(&layout.state_dir().join("config"))
+            node::read_config(&node::kept_config_dir(&layout))
         }
         read => read,
     }

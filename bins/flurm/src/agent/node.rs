@@ -2,7 +2,7 @@
 
 use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flurm_core::NodeName;
 use flurm_core::agent::{State, StateError};
@@ -26,7 +26,7 @@ impl Node {
     pub(super) fn open(config_dir: &ConfigDir) -> Outcome<Self> {
         let layout = Layout::live();
         let chosen = config_dir.chosen();
-        let kept = layout.state_dir().join("config");
+        let kept = kept_config_dir(&layout);
         let current = match Installation::read(&layout) {
             Ok(Some(installed)) if installed.is_node() => match &chosen {
                 Some(dir) => read_config(dir),
@@ -87,9 +87,14 @@ fn read_whole_config(dir: &Path, kept: &Path) -> Result<(Config, ConfigFiles), S
     Ok((config, files))
 }
 
+/// Where the last valid config is kept.
+pub(super) fn kept_config_dir(layout: &Layout) -> PathBuf {
+    layout.state_dir().join("config")
+}
+
 /// Keeps a copy of files that are valid, for the day when they are not.
 pub(super) fn keep_config(layout: &Layout, files: &ConfigFiles) -> Outcome {
-    let (dir, toml) = (layout.state_dir().join("config"), files.flurm_toml.as_deref());
+    let (dir, toml) = (kept_config_dir(layout), files.flurm_toml.as_deref());
     let keep = |name: &str, bytes: &[u8]| match std::fs::read(dir.join(name)) {
         Ok(kept) if kept == bytes => Ok(()),
         _ => flurm_systemd::write_atomically(&dir.join(name), bytes),

@@ -12,7 +12,8 @@ use super::check::Findings;
 use super::node::Node;
 use crate::clock::{SystemClock, system_zone};
 use crate::config_files::ConfigDir;
-use crate::exit::{Failure, Outcome, say, warn};
+use crate::exit::{Failure, Outcome, say, say_json, warn};
+use crate::requester::is_root;
 
 #[derive(Debug, Serialize)]
 struct Status {
@@ -57,7 +58,7 @@ pub(crate) fn node_status(config_dir: &ConfigDir, json: bool) -> Outcome {
     }
     let status = Status::of(&node, findings)?;
     match json {
-        true => say(serde_json::to_string_pretty(&status).map_err(Failure::failed)?),
+        true => say_json(&status),
         false => say(status),
     }
 }
@@ -70,7 +71,7 @@ impl Status {
             Ok(reservations) => (reservations, None),
             Err(error) => (Vec::new(), Some(error.to_string())),
         };
-        let may_be_hidden = bookings_unknown.is_none() && !rustix::process::geteuid().is_root();
+        let may_be_hidden = bookings_unknown.is_none() && !is_root();
         let hides =
             || slurm.settings(place.cluster).map(|it| it.lists("PrivateData", "reservations"));
         if may_be_hidden && hides()? {
