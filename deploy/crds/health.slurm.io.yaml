@@ -278,6 +278,8 @@ spec:
               restarts:
                 default:
                   gracePeriod: 5s
+                  hungGracePeriod: 2s
+                  inPlace: false
                   limit: 5
                   perNode: 2
                   terminatingTimeout: 30s
@@ -294,6 +296,20 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration such as 500ms, 15s or 1h30m
                       rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  hungGracePeriod:
+                    default: 2s
+                    description: The most that is given to one that does not even close a connection.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 500ms, 15s or 1h30m
+                      rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                  inPlace:
+                    default: false
+                    description: >-
+                      First end an unresponsive slurmctld inside its container, which spares the pod
+                      and its mounts.
+                    type: boolean
                   limit:
                     default: 5
                     description: Restarts and failovers allowed in one window.
@@ -329,7 +345,7 @@ spec:
                 - message: window must be at least 1s
                   rule: duration(self.window) >= duration('1s')
               retryInterval:
-                default: 5s
+                default: 3s
                 description: Time between checks after a failure.
                 maxLength: 24
                 type: string
@@ -660,7 +676,7 @@ spec:
               restarts:
                 description: Recent restarts and failovers, oldest first.
                 items:
-                  description: A decision to replace one pod.
+                  description: A decision to replace the slurmctld of one pod.
                   properties:
                     fault:
                       description: What was wrong.
@@ -689,6 +705,10 @@ spec:
                       - name
                       - uid
                       type: object
+                    process:
+                      description: The process that is ended in place. If that does not help, the pod is deleted.
+                      nullable: true
+                      type: string
                     recovered:
                       description: Whether slurmctld has been healthy since.
                       type: boolean
@@ -1050,6 +1070,8 @@ spec:
                   restarts:
                     default:
                       gracePeriod: 5s
+                      hungGracePeriod: 2s
+                      inPlace: false
                       limit: 5
                       perNode: 2
                       terminatingTimeout: 30s
@@ -1066,6 +1088,20 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a duration such as 500ms, 15s or 1h30m
                           rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                      hungGracePeriod:
+                        default: 2s
+                        description: The most that is given to one that does not even close a connection.
+                        maxLength: 24
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 500ms, 15s or 1h30m
+                          rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
+                      inPlace:
+                        default: false
+                        description: >-
+                          First end an unresponsive slurmctld inside its container, which spares the pod
+                          and its mounts.
+                        type: boolean
                       limit:
                         default: 5
                         description: Restarts and failovers allowed in one window.
@@ -1101,7 +1137,7 @@ spec:
                     - message: window must be at least 1s
                       rule: duration(self.window) >= duration('1s')
                   retryInterval:
-                    default: 5s
+                    default: 3s
                     description: Time between checks after a failure.
                     maxLength: 24
                     type: string

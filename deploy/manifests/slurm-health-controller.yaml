@@ -86,7 +86,7 @@ metadata:
     app.kubernetes.io/name: slurm-health-controller
   name: slurm-health-controller-cluster
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get]}
   - {apiGroups: [""], resources: [nodes, nodes/status], verbs: [patch]}

@@ -20,6 +20,15 @@ pub enum Action {
         /// With 0 the object goes at once, whether or not the process has ended.
         grace_seconds: u32,
     },
+    /// End slurmctld inside its container, if it is still this process.
+    EndProcess {
+        /// Its pod.
+        pod: PodRef,
+        /// As [`ProbeReport::Process`](crate::ProbeReport::Process) named it.
+        process: String,
+        /// The time between SIGTERM and SIGKILL.
+        grace_seconds: u32,
+    },
     /// Put a taint on the node.
     Taint(NodeRef, Taint),
     /// Take our taint off the node.
@@ -86,6 +95,10 @@ impl Action {
             Self::DeletePod { pod, grace_seconds } => {
                 ("PodDeleted", format!("delete pod {} with {grace_seconds}s of grace", pod.name))
             }
+            Self::EndProcess { pod, grace_seconds, .. } => (
+                "ProcessEnded",
+                format!("end slurmctld in pod {} with {grace_seconds}s of grace", pod.name),
+            ),
             Self::Taint(node, taint) => {
                 ("NodeTainted", format!("taint node {} with {}", node.name, taint.key()))
             }

@@ -52,6 +52,8 @@ pub(crate) struct PodHistory {
     pub(crate) probe_obstacle: Option<Obstacle>,
     /// `None` until the present container has been asked.
     pub(crate) guard: Option<Option<GuardReport>>,
+    /// The last process that has answered in the present container.
+    pub(crate) process: Option<String>,
     pub(crate) ping: Track,
     pub(crate) sinfo: Track,
     pub(crate) tcp: Track,
@@ -117,6 +119,7 @@ impl History {
                 self.pod.sinfo.record(Outcome::Unknown, now);
                 self.pod.probe_obstacle = Some(obstacle);
             }
+            ProbeReport::Process(process) => self.pod.process = Some(process),
             ProbeReport::Guard(report) => {
                 let pod = self.pod.uid.clone();
                 self.memory.guard =
@@ -196,6 +199,7 @@ impl History {
             history.container_since = Some(now);
             history.probe_obstacle = None;
             history.guard = None;
+            history.process = None;
             history.ping = Track::default();
             history.sinfo = Track::default();
         }

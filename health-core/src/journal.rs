@@ -20,7 +20,7 @@ pub struct Journal {
     pub failover: Option<Failover>,
 }
 
-/// A decision to replace one pod.
+/// A decision to replace the slurmctld of one pod.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Restart {
@@ -32,6 +32,9 @@ pub struct Restart {
     pub node: String,
     /// What was wrong.
     pub fault: Fault,
+    /// The process that is ended in place. If that does not help, the pod is deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<String>,
     /// Whether slurmctld has been healthy since.
     pub recovered: bool,
 }
@@ -108,9 +111,9 @@ impl Journal {
         self.restarts.iter().filter(|restart| !restart.recovered)
     }
 
-    /// Whether replacing this pod is already recorded, and so paid for.
-    pub(crate) fn has_condemned(&self, pod: &PodRef) -> bool {
-        self.unrecovered().any(|restart| restart.pod == *pod)
+    /// The record of this pod's replacement, which is then paid for.
+    pub(crate) fn restart_of(&self, pod: &PodRef) -> Option<&Restart> {
+        self.unrecovered().find(|restart| restart.pod == *pod)
     }
 
     /// When the budget next allows a restart, unless it does now.
@@ -126,7 +129,7 @@ impl Journal {
 
     pub(crate) fn with_restart(&self, restart: Restart, policy: &RestartPolicy) -> Self {
         let mut journal = self.clone();
-        if !self.has_condemned(&restart.pod) {
+        if self.restart_of(&restart.pod).is_none() {
             journal.restarts.retain(|old| old.time + policy.window.get() > restart.time);
             journal.restarts.push(restart);
         }

@@ -45,6 +45,8 @@ pub enum ProbeReport {
     Result(Probe, Outcome),
     /// Ping and sinfo could not be run.
     Obstructed(Obstacle),
+    /// The process that has answered, by a name that no later one will have.
+    Process(String),
     /// The container's slurm.conf has been read.
     Configured(SlurmConfig),
     /// What the guard says, or that `StateSaveLocation` leads past any guard.

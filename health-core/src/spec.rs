@@ -65,7 +65,7 @@ impl Default for Spec {
             remediation: Remediation::Node,
             paused: false,
             check_interval: Span::seconds(15),
-            retry_interval: Span::seconds(5),
+            retry_interval: Span::seconds(3),
             pulse_interval: Span::seconds(2),
             probe_timeout: Span::seconds(3),
             late_answer_timeout: Span::seconds(30),
@@ -128,6 +128,10 @@ pub enum Remediation {
 pub struct RestartPolicy {
     /// Time for a live slurmctld to save its state. 0s acts as 1s, the least that waits for its end.
     pub grace_period: Span,
+    /// The most that is given to one that does not even close a connection.
+    pub hung_grace_period: Span,
+    /// First end an unresponsive slurmctld inside its container, which spares the pod and its mounts.
+    pub in_place: bool,
     /// A pod that is still there this long after its grace period has a failed node.
     pub terminating_timeout: Span,
     /// Restarts that did not help before the next one moves to another node.
@@ -144,6 +148,8 @@ impl Default for RestartPolicy {
     fn default() -> Self {
         Self {
             grace_period: Span::seconds(5),
+            hung_grace_period: Span::seconds(2),
+            in_place: false,
             terminating_timeout: Span::seconds(30),
             per_node: 2,
             limit: 5,

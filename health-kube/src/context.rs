@@ -10,6 +10,7 @@ use kube::{Api, Client, Resource};
 
 use crate::leader::Leadership;
 use crate::metrics::Metrics;
+use crate::roster::Roster;
 use crate::workload::WorkloadOptions;
 
 /// The name that the controller goes by in Leases, Events and taints.
@@ -53,6 +54,7 @@ pub(crate) struct Context {
     pub(crate) identity: String,
     pub(crate) leadership: Leadership,
     pub(crate) metrics: Metrics,
+    pub(crate) roster: Roster,
 }
 
 impl Context {
@@ -62,7 +64,7 @@ impl Context {
         let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let identity = format!("{host}_{started:x}");
         let (leadership, metrics) = (Leadership::default(), Metrics::new());
-        Self { client, options, home, identity, leadership, metrics }
+        Self { client, options, home, identity, leadership, metrics, roster: Roster::default() }
     }
 
     pub(crate) fn cluster<K>(&self) -> Api<K>

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::context::{Context, Options};
-use crate::{http, leader, supervisor, taints, workload};
+use crate::{http, leader, roster, supervisor, taints, workload};
 
 /// Why the controller could not start. Once started, it retries whatever fails.
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +43,7 @@ async fn serve(options: Options) -> Result<(), StartError> {
     tokio::select! {
         () = leader::campaign(&context) => {}
         () = supervisor::supervise(&context) => {}
+        () = roster::keep(&context) => {}
         () = taints::lift_stale(&context) => {}
         () = workload::reconcile_all(&context) => {}
         () = http::serve(listener, &context) => {}

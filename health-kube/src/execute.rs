@@ -12,7 +12,8 @@ use serde_json::json;
 use crate::api::{ApiError, Result, call};
 use crate::context::{CONTROLLER, Context};
 use crate::crd::{RESET_ANNOTATION, SlurmControllerHealth};
-use crate::{ledger, taints};
+use crate::shell::Shell;
+use crate::{ledger, process, taints};
 
 /// Tells the power-off Job which node is meant.
 const NODE_VARIABLE: &str = "FLURM_NODE_NAME";
@@ -24,6 +25,7 @@ pub(crate) struct Executor<'a> {
     pub(crate) context: &'a Context,
     pub(crate) resource: &'a SlurmControllerHealth,
     pub(crate) ledger_version: Option<String>,
+    pub(crate) shell: Option<&'a Shell>,
 }
 
 impl Executor<'_> {
@@ -44,6 +46,10 @@ impl Executor<'_> {
                 let params = only_if(&pod.uid).grace_period(*grace_seconds);
                 let pods = context.within::<Pod>(&self.namespace());
                 call("delete pods", pods.delete(&pod.name, &params)).await.map(drop)
+            }
+            Action::EndProcess { process, grace_seconds, .. } => {
+                let shell = self.shell.ok_or(ApiError::Outdated { what: "end slurmctld" })?;
+                process::end(shell, process, *grace_seconds).await
             }
             Action::Taint(node, taint) => {
                 taints::add(context, self.fetch(node).await?, *taint).await

@@ -130,7 +130,8 @@ impl Monitor {
         let last_attempt = self.last_attempt.take();
 
         if let Some(action) = decision.action().filter(|_| self.context.leadership.is_held()) {
-            let executor = Executor { context: &self.context, resource, ledger_version };
+            let shell = self.prober.as_ref().map(Prober::shell);
+            let executor = Executor { context: &self.context, resource, ledger_version, shell };
             let error = match executor.execute(action, &status).await {
                 Ok(()) => None,
                 Err(error @ ApiError::Outdated { .. }) => {

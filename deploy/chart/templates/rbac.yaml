@@ -36,7 +36,7 @@
 {{- end }}
 
 {{- define "rules.cluster" }}
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get]}
   {{- if eq .remediation "Node" }}

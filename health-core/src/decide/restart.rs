@@ -1,19 +1,24 @@
 //! Replacing a faulty slurmctld whose kubelet can be trusted to end it.
 
+use std::time::Duration;
+
 use chrono::SubsecRound;
 
 use super::failover;
 use crate::{
-    Action, Fault, Journal, Node, Note, Pod, Remediation, Restart, Situation, StateVolume, Step,
-    Wait,
+    Action, Fault, Journal, Node, Note, Outcome, Pod, Remediation, Restart, Situation, StateVolume,
+    Step, Wait,
 };
+
+/// How long after its grace period a process that was ended in place may still hang.
+const IN_PLACE_PATIENCE: Duration = Duration::from_secs(6);
 
 pub(super) fn next(pod: &Pod, node: &Node, fault: Fault, situation: &Situation) -> Step {
     if situation.observation.surroundings.state_volume == StateVolume::Ephemeral {
         return Wait::StateWouldBeLost(fault).into();
     }
-    if situation.journal.has_condemned(&pod.id) {
-        return delete(pod, situation).into();
+    if let Some(restart) = situation.journal.restart_of(&pod.id) {
+        return end_in_place(restart, situation).unwrap_or_else(|| delete(pod, situation)).into();
     }
     if node_is_suspect(pod, node, situation) {
         return failover::begin(pod, node, Fault::RestartsFailing, situation);
@@ -28,10 +33,28 @@ pub(super) fn next(pod: &Pod, node: &Node, fault: Fault, situation: &Situation) 
 }
 
 pub(super) fn delete(pod: &Pod, situation: &Situation) -> Action {
-    let seconds = situation.spec.restarts.grace_period.get().as_millis().div_ceil(1000);
     // With 0, Kubernetes would start the new slurmctld without waiting for the old one to end.
-    let grace_seconds = u32::try_from(seconds).unwrap_or(u32::MAX).max(1);
-    Action::DeletePod { pod: pod.id.clone(), grace_seconds }
+    Action::DeletePod { pod: pod.id.clone(), grace_seconds: grace_seconds(situation).max(1) }
+}
+
+/// Nothing once the process has outlived the attempt, as a container's first process does.
+fn end_in_place(restart: &Restart, situation: &Situation) -> Option<Action> {
+    let process = situation.history.pod.process.clone();
+    let process = process.filter(|process| restart.process.as_ref() == Some(process))?;
+    let grace_seconds = grace_seconds(situation);
+    let deadline = restart.time + Duration::from_secs(grace_seconds.into()) + IN_PLACE_PATIENCE;
+    let pod = restart.pod.clone();
+    (situation.now.wall < deadline).then_some(Action::EndProcess { pod, process, grace_seconds })
+}
+
+/// A slurmctld that takes no connection has acknowledged nothing that it could still save.
+fn grace_seconds(situation: &Situation) -> u32 {
+    let policy = &situation.spec.restarts;
+    let grace = match situation.history.pod.tcp.last {
+        Outcome::Fail => policy.grace_period.min(policy.hung_grace_period),
+        Outcome::Pass | Outcome::Unknown => policy.grace_period,
+    };
+    u32::try_from(grace.get().as_millis().div_ceil(1000)).unwrap_or(u32::MAX)
 }
 
 /// The journal with this pod's replacement paid for, if the budget allows it.
@@ -41,17 +64,19 @@ pub(super) fn charge(
     fault: Fault,
     situation: &Situation,
 ) -> Result<Journal, Wait> {
-    let Situation { spec, journal, now, .. } = situation;
-    if !journal.has_condemned(&pod.id)
+    let Situation { spec, journal, history, now, .. } = situation;
+    if journal.restart_of(&pod.id).is_none()
         && let Some(until) = journal.budget_spent_until(&spec.restarts, now.wall)
     {
         return Err(Wait::RestartBudgetSpent { fault, until });
     }
+    let in_place = spec.restarts.in_place && fault == Fault::Unresponsive;
     let restart = Restart {
         time: now.wall.trunc_subsecs(0),
         pod: pod.id.clone(),
         node: node.id.name.clone(),
         fault,
+        process: history.pod.process.clone().filter(|_| in_place),
         recovered: false,
     };
     Ok(journal.with_restart(restart, &spec.restarts))

@@ -43,6 +43,7 @@ impl Audit {
             Action::DeletePod { pod, grace_seconds } => {
                 self.check_delete(pod, *grace_seconds, spec, cluster);
             }
+            Action::EndProcess { process, .. } => self.check_end(process, spec, cluster),
             Action::StartPowerOffJob { .. } => self.check_unusable(cluster),
             Action::Taint(node, Taint::OutOfService) => {
                 assert_ne!(cluster.host(), Some(index(&node.name)), "promise 3: disk pulled");
@@ -53,7 +54,7 @@ impl Audit {
             }
         }
         let allowed = match action {
-            Action::DeletePod { grace_seconds: 1.., .. } => {
+            Action::DeletePod { grace_seconds: 1.., .. } | Action::EndProcess { .. } => {
                 spec.remediation != Remediation::Observe
             }
             _ => spec.remediation == Remediation::Node,
@@ -81,7 +82,23 @@ impl Audit {
             let failover = journal.failover.as_ref().map(|failover| &failover.pod);
             return assert_eq!(failover, Some(pod), "promise 4: unrecorded");
         }
-        self.deleted.entry(pod.uid.clone()).or_insert(cluster.time);
+        self.check_budget(&pod.uid, spec, cluster);
+    }
+
+    fn check_end(&mut self, process: &str, spec: &Spec, cluster: &Cluster) {
+        self.check_unusable(cluster);
+        assert!(spec.restarts.in_place);
+        let restarts = &cluster.status.journal.restarts;
+        let recorded = restarts.iter().find(|restart| restart.process.as_deref() == Some(process));
+        assert!(recorded.is_some(), "promise 4: {process} is unrecorded");
+        recorded.inspect(|restart| self.check_budget(&restart.pod.uid, spec, cluster));
+    }
+
+    /// A restart in place, and the delete that may follow it, count as one.
+    fn check_budget(&mut self, pod_uid: &str, spec: &Spec, cluster: &Cluster) {
+        let mut restarts = cluster.status.journal.restarts.iter();
+        let decided = restarts.rfind(|restart| restart.pod.uid == pod_uid).map(|it| it.time);
+        self.deleted.entry(format!("{pod_uid} {decided:?}")).or_insert(cluster.time);
         let window = spec.restarts.window.get().as_secs();
         let recent = self.deleted.values().filter(|&time| time + window > cluster.time).count();
         assert!(recent <= spec.restarts.limit as usize, "promise 4: {recent} restarts");

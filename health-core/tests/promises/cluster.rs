@@ -57,6 +57,12 @@ pub struct Process {
     pub has_disk: bool,
 }
 
+impl Process {
+    pub fn name(&self) -> String {
+        format!("{}:{}", self.pod_uid, self.answers_from)
+    }
+}
+
 #[derive(Debug)]
 pub struct Cluster {
     pub time: u64,
@@ -72,6 +78,8 @@ pub struct Cluster {
     pub ledger: Ledger,
     pub reset_requested: bool,
     pub crash_on_start: bool,
+    /// Whether slurmctld is its container's first process, which no signal from inside can kill.
+    pub runs_as_init: bool,
     pub api_down_until: u64,
     pub pods_created: usize,
     kill_at: u64,
@@ -108,6 +116,7 @@ impl Cluster {
             ledger: Ledger::default(),
             reset_requested: false,
             crash_on_start: false,
+            runs_as_init: false,
             api_down_until: 0,
             pods_created: 0,
             kill_at: 0,
@@ -183,6 +192,7 @@ impl Cluster {
             Action::DeletePod { pod, .. } if self.pod.as_ref().is_none_or(|p| p.id != *pod) => {}
             Action::DeletePod { grace_seconds: 0, .. } => self.pod = None,
             Action::DeletePod { grace_seconds, .. } => self.terminate(*grace_seconds),
+            Action::EndProcess { process, .. } => self.end(process),
             Action::Taint(node, taint) => self.edit(node, |node| node.object.taints.push(*taint)),
             Action::Untaint(node, taint) => {
                 self.edit(node, |node| node.object.taints.retain(|old| old != taint));
@@ -194,6 +204,18 @@ impl Cluster {
                 node.object.true_conditions.extend(conditions.iter().map(|each| each.kind.clone()));
             }),
             Action::DeleteNode(node) => self.edit(node, |node| node.registered = false),
+        }
+    }
+
+    fn end(&mut self, name: &str) {
+        let ends = self.process().is_some_and(|process| {
+            let reached = self.nodes[process.node].machine == Machine::Up;
+            reached && process.name() == name && process.ailment != Ailment::Stalled
+        });
+        if ends && !self.runs_as_init {
+            self.processes.retain(|process| process.name() != name);
+            // The kubelet starts the container again at once.
+            self.pod.iter_mut().for_each(|pod| pod.container = Container::Waiting);
         }
     }
 

@@ -20,6 +20,7 @@ use self::replica::Replica;
 enum Fault {
     Slurmctld(Ailment),
     CrashOnStart(bool),
+    RunsAsInit(bool),
     OwnNode(Machine),
     AnyNode(usize, Machine),
     ApiDown(u64),
@@ -59,6 +60,7 @@ impl World {
         match *fault {
             Fault::Slurmctld(ailment) => cluster.afflict(ailment),
             Fault::CrashOnStart(crashes) => cluster.crash_on_start = crashes,
+            Fault::RunsAsInit(does) => cluster.runs_as_init = does,
             Fault::OwnNode(machine) => cluster.set_machine(cluster.host().unwrap_or(0), machine),
             Fault::AnyNode(node, machine) => cluster.set_machine(node, machine),
             Fault::ApiDown(seconds) => cluster.api_down_until = cluster.time + seconds,
@@ -97,6 +99,7 @@ fn faults() -> impl Strategy<Value = Vec<(Fault, u64)>> {
     let fault = prop_oneof![
         5 => ailment.prop_map(Fault::Slurmctld),
         1 => any::<bool>().prop_map(Fault::CrashOnStart),
+        1 => any::<bool>().prop_map(Fault::RunsAsInit),
         5 => machine().prop_map(Fault::OwnNode),
         1 => (0..NODES, machine()).prop_map(|(node, machine)| Fault::AnyNode(node, machine)),
         4 => (0..NODES).prop_map(|node| Fault::AnyNode(node, M::Up)),
@@ -117,8 +120,10 @@ fn specs() -> impl Strategy<Value = Spec> {
         1 => Just(Remediation::Observe),
     ];
     let removal = select(&[Removal::HandOver, Removal::Delete, Removal::Keep][..]);
-    (mode, removal, any::<bool>(), 0..120_u32).prop_map(|(mode, removal, job, cooldown)| {
+    let flags = any::<[bool; 2]>();
+    (mode, removal, flags, 0..120_u32).prop_map(|(mode, removal, [job, in_place], cooldown)| {
         let mut spec = Spec::default();
+        spec.restarts.in_place = in_place;
         spec.remediation = mode;
         spec.nodes.removal = removal;
         spec.nodes.cooldown = Span::seconds(cooldown);

@@ -131,6 +131,9 @@ impl Replica {
         if can_exec {
             record(Probe::Ping, matches!(ailment, Ailment::None | Ailment::Stalled));
             record(Probe::Sinfo, ailment == Ailment::None);
+            if let Some(process) = cluster.process().filter(|_| ailment == Ailment::None) {
+                self.history.record(ProbeReport::Process(process.name()), now);
+            }
             self.history.record(ProbeReport::Configured(SlurmConfig::default()), now);
             let guard = (cluster.disk == Disk::Guarded).then(Default::default);
             self.history.record(ProbeReport::Guard(guard), now);

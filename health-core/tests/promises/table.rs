@@ -29,7 +29,7 @@ fn each_fault_is_waited_out_for_its_time_and_then_cured() {
         (&[Fault::Slurmctld(Ailment::Stopped)][..], 14, "Failing", Unresponsive),
         (&[Fault::Slurmctld(Ailment::Deaf)], 34, "Slow", Unresponsive),
         (&[Fault::Slurmctld(Ailment::Stalled)], 124, "Stalling", Stalled),
-        (&crash, 15, "Crashed", Crashing),
+        (&crash, 9, "Crashed", Crashing),
         (&[Fault::OwnNode(Machine::Off)], 14, "NodeQuiet", NodeSilent),
         (&[Fault::OwnNode(Machine::NoKubelet)], 59, "CutOff", CutOff),
     ] {
@@ -41,6 +41,34 @@ fn each_fault_is_waited_out_for_its_time_and_then_cured() {
         let restarts = &world.cluster.status.journal.restarts;
         assert_eq!(restarts.iter().map(|each| each.fault).collect::<Vec<_>>(), [found]);
         assert!(world.cluster.serves(), "{faults:?}");
+    }
+}
+
+#[test]
+fn only_a_slurmctld_that_takes_connections_gets_the_whole_grace_period() {
+    for (ailment, grace) in [(Ailment::Stopped, 2), (Ailment::Deaf, 5)] {
+        let mut world = healthy(Disk::Exclusive).after(&[Fault::Slurmctld(ailment)], 0);
+        let given = (0..60).find_map(|_| {
+            world.run(1);
+            world.cluster.pod.as_ref()?.terminating
+        });
+        assert_eq!(given, Some(grace), "{ailment:?}");
+    }
+}
+
+#[test]
+fn the_pod_is_deleted_only_where_a_restart_in_place_does_not_help() {
+    let hang = Fault::Slurmctld(Ailment::Stopped);
+    for (faults, pods) in [
+        (&[hang.clone()][..], 1),
+        (&[Fault::RunsAsInit(true), hang], 2),
+        (&[Fault::Slurmctld(Ailment::Exited)], 2),
+    ] {
+        let mut spec = Spec::default();
+        spec.restarts.in_place = true;
+        let cluster = World::new(spec, Disk::Exclusive, true).after(faults, 60).cluster;
+        assert!(cluster.serves(), "{faults:?}");
+        assert_eq!((cluster.pods_created, cluster.status.journal.restarts.len()), (pods, 1));
     }
 }
 

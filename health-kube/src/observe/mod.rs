@@ -44,8 +44,8 @@ pub(crate) struct Observer {
 
 /// The facts that seldom change.
 struct Survey {
-    /// The versions of the spec and the pod, and the config, that they were found for.
-    basis: (Option<i64>, Option<String>, Option<SlurmConfig>),
+    /// The versions of the spec and the pod, the config, and whether the nodes had been listed.
+    basis: (Option<i64>, Option<String>, Option<SlurmConfig>, bool),
     taken_at: Instant,
     surroundings: Surroundings,
     service: Option<SocketAddr>,
@@ -110,8 +110,8 @@ impl Observer {
         history: &History,
     ) -> Result<&Survey> {
         let config = history.config();
-        let basis =
-            (resource.metadata.generation, slurmctld.pod.resource_version(), config.cloned());
+        let versions = (resource.metadata.generation, slurmctld.pod.resource_version());
+        let basis = (versions.0, versions.1, config.cloned(), context.roster.is_listed());
         let max_age = if history.is_healthy() { CALM_MAX_AGE } else { ALERT_MAX_AGE };
         let fresh = |old: &Survey| old.basis == basis && old.taken_at.elapsed() < max_age;
         if let Some(survey) = self.survey.take().filter(fresh) {
@@ -121,8 +121,9 @@ impl Observer {
         let state = volume::find(context, slurmctld, config).await?;
         let services = service::find(context, slurmctld, config).await?;
         let surroundings = Surroundings {
-            spare_node: scheduling::has_spare_node(context, slurmctld, state.reach.as_ref())
-                .await?,
+            spare_node: context.roster.any(|name, node| {
+                scheduling::is_spare(name, node, slurmctld.spec, state.reach.as_ref())
+            }),
             state_volume: state.volume,
             fences: FenceFacts {
                 many_writers: state.many_writers,

@@ -50,7 +50,7 @@ pub(super) async fn other_leases(
     Ok(others.filter_map(|lease| Some((lease.name_any(), renewal(lease)?))).collect())
 }
 
-pub(super) fn is_ready(node: &Node) -> bool {
+fn is_ready(node: &Node) -> bool {
     true_conditions(node).any(|kind| kind == "Ready")
 }
 

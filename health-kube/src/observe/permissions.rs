@@ -56,6 +56,7 @@ fn needs<'a>(spec: &Spec, namespace: &'a str, home: &'a str) -> Vec<Need<'a>> {
     let removal = nodes.then_some(spec.nodes.removal);
     [
         (spec.remediation != Remediation::Observe, "delete", "", "pods", Some(namespace)),
+        (nodes, "watch", "", "nodes", None),
         (nodes, "patch", "", "nodes", None),
         (nodes, "create", "", "configmaps", Some(home)),
         (job, "create", "batch", "jobs", Some(namespace)),

@@ -1,43 +1,18 @@
 //! Whether another node would take the pod: by labels and taints, but not by free resources.
 
 use k8s_openapi::api::core::v1::{
-    Node, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, PodSpec, Taint, Toleration,
+    NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, PodSpec, Taint, Toleration,
 };
-use kube::ResourceExt;
-use kube::api::ListParams;
 
-use super::node::is_ready;
-use super::pod::Slurmctld;
-use crate::api::{Result, call};
-use crate::context::Context;
-use crate::taints;
-
-/// Small pages keep memory flat in a cluster of any size.
-const PAGE: u32 = 25;
+use crate::roster::OpenNode;
 
 /// `reach` selects the nodes that can mount the state.
-pub(super) async fn has_spare_node(
-    context: &Context,
-    slurmctld: &Slurmctld<'_>,
+pub(super) fn is_spare(
+    name: &str,
+    node: &OpenNode,
+    pod: &PodSpec,
     reach: Option<&NodeSelector>,
-) -> Result<bool> {
-    let pod = slurmctld.spec;
-    let labels = pod.node_selector.iter().flatten().map(|(key, value)| format!("{key}={value}"));
-    let mut params =
-        ListParams::default().labels(&labels.collect::<Vec<_>>().join(",")).limit(PAGE);
-    loop {
-        let page = call("list nodes", context.cluster::<Node>().list(&params)).await?;
-        if page.iter().any(|node| is_spare(node, pod, reach)) {
-            return Ok(true);
-        }
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(false);
-        }
-    }
-}
-
-fn is_spare(node: &Node, pod: &PodSpec, reach: Option<&NodeSelector>) -> bool {
+) -> bool {
     let affinity = pod.affinity.as_ref().and_then(|affinity| {
         affinity
             .node_affinity
@@ -46,11 +21,10 @@ fn is_spare(node: &Node, pod: &PodSpec, reach: Option<&NodeSelector>) -> bool {
             .as_ref()
     });
     let repels = |taint: &Taint| taint.effect != "PreferNoSchedule" && !tolerates(pod, taint);
-    node.metadata.name != pod.node_name
-        && is_ready(node)
-        && node.spec.as_ref().is_none_or(|spec| spec.unschedulable != Some(true))
-        && !taints::on(node).iter().any(repels)
-        && affinity.into_iter().chain(reach).all(|selector| selects(selector, node))
+    pod.node_name.as_deref() != Some(name)
+        && !node.taints.iter().any(repels)
+        && pod.node_selector.iter().flatten().all(|(key, value)| node.label(key) == Some(value))
+        && affinity.into_iter().chain(reach).all(|selector| selects(selector, name, node))
 }
 
 pub(super) fn tolerates(pod: &PodSpec, taint: &Taint) -> bool {
@@ -70,22 +44,23 @@ pub(super) fn tolerates(pod: &PodSpec, taint: &Taint) -> bool {
     })
 }
 
-fn selects(selector: &NodeSelector, node: &Node) -> bool {
+fn selects(selector: &NodeSelector, name: &str, node: &OpenNode) -> bool {
     selector.node_selector_terms.iter().any(|term: &NodeSelectorTerm| {
         let mut labels = term.match_expressions.iter().flatten();
         let mut fields = term.match_fields.iter().flatten();
-        labels.all(|rule| meets(rule, node.labels().get(&rule.key)))
-            && fields.all(|rule| meets(rule, node.metadata.name.as_ref()))
+        labels.all(|rule| meets(rule, node.label(&rule.key)))
+            && fields.all(|rule| meets(rule, Some(name)))
     })
 }
 
-fn meets(rule: &NodeSelectorRequirement, value: Option<&String>) -> bool {
+fn meets(rule: &NodeSelectorRequirement, value: Option<&str>) -> bool {
     let values = rule.values.as_deref().unwrap_or_default();
-    let number = |text: Option<&String>| text?.parse::<i64>().ok();
-    let numbers = number(value).zip(number(values.first()));
+    let is_listed = values.iter().any(|listed| Some(&**listed) == value);
+    let number = |text: Option<&str>| text?.parse::<i64>().ok();
+    let numbers = number(value).zip(number(values.first().map(|first| &**first)));
     match &*rule.operator {
-        "In" => value.is_some_and(|value| values.contains(value)),
-        "NotIn" => value.is_none_or(|value| !values.contains(value)),
+        "In" => is_listed,
+        "NotIn" => !is_listed,
         "Exists" => value.is_some(),
         "DoesNotExist" => value.is_none(),
         "Gt" => numbers.is_some_and(|(value, bound)| value > bound),
@@ -107,7 +82,17 @@ mod tests {
             "status": {"conditions": [{"type": "Ready", "status": "True"}]},
         });
         pod["containers"] = json!([]);
-        is_spare(&from_value(node).unwrap(), &from_value(pod).unwrap(), None)
+        let (node, pod) = (OpenNode::of(from_value(node).unwrap()), from_value(pod).unwrap());
+        node.is_some_and(|node| is_spare("n2", &node, &pod, None))
+    }
+
+    #[test]
+    fn a_node_selector_must_match_whole_labels() {
+        let selected = |labels| spare(json!({}), json!({"nodeSelector": labels}));
+        assert!(selected(json!({"zone": "a", "cores": "8"})));
+        for labels in [json!({"zone": "b"}), json!({"zone": ""}), json!({"zon": "e=a"})] {
+            assert!(!selected(labels));
+        }
     }
 
     #[test]

@@ -8,8 +8,8 @@ use health_core::{ConfigReader, Obstacle, ProbeReport, SlurmConfig};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use super::exec::Shell;
 use super::{Errand, Turn};
+use crate::shell::Shell;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const DEADLINE: Duration = Duration::from_secs(60);

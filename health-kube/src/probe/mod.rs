@@ -1,7 +1,6 @@
 //! When to probe. Checks overlap, so a slow answer neither delays the next nor gets lost.
 
 mod config;
-mod exec;
 mod slurm;
 mod tcp;
 
@@ -15,8 +14,8 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::JoinSet;
 use tokio::time::sleep_until;
 
-use self::exec::Shell;
 use crate::context::{Context, now};
+use crate::shell::Shell;
 
 /// A pulse that takes longer than this brings the next check forward.
 const PULSE_PATIENCE: Duration = Duration::from_secs(1);
@@ -50,6 +49,8 @@ struct Errand {
     timeout: Duration,
     /// An answer by then is still an answer.
     late_timeout: Duration,
+    /// Whether to say which process has answered.
+    names_process: bool,
 }
 
 impl Errand {
@@ -122,6 +123,11 @@ impl Prober {
         }
     }
 
+    /// The way into the container.
+    pub(crate) fn shell(&self) -> &Shell {
+        &self.shell
+    }
+
     /// Takes in the results that have arrived.
     pub(crate) fn drain(&mut self, history: &mut History) {
         while let Ok(message) = self.messages.try_recv() {
@@ -135,7 +141,8 @@ impl Prober {
             self.missed_pulse = true;
             return true;
         };
-        let passes = matches!(report, ProbeReport::Result(_, Outcome::Pass));
+        let passes =
+            matches!(report, ProbeReport::Result(_, Outcome::Pass) | ProbeReport::Process(_));
         self.answered |= matches!(report, ProbeReport::Result(Probe::Sinfo, Outcome::Pass));
         let news = !(passes && history.is_healthy());
         if matches!(&report, ProbeReport::Configured(new) if history.config() != Some(new)) {
@@ -185,6 +192,7 @@ impl Prober {
             messages: self.sender.clone(),
             timeout: spec.probe_timeout.get(),
             late_timeout: spec.late_answer_timeout.get(),
+            names_process: spec.restarts.in_place,
         };
         let running = matches!(self.aim.state, Container::Running(_));
 

@@ -7,10 +7,10 @@ use health_core::{Obstacle, Outcome, Probe, ProbeReport, SlurmConfig};
 use tokio::io::AsyncBufReadExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::exec::{Script, Shell};
 use super::{Errand, Turn};
+use crate::shell::{Script, Shell};
 
-const SCRIPT: &str = include_str!("slurm.sh");
+const SCRIPT: &str = concat!(include_str!("../process.sh"), include_str!("slurm.sh"));
 const MAX_OUTPUT_BYTES: u64 = 4096;
 /// Slurm complains about a longer MessageTimeout.
 const MAX_MESSAGE_SECONDS: u64 = 100;
@@ -22,7 +22,7 @@ const START_DEADLINE: Duration = Duration::from_secs(30);
 pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand, turn: Turn) {
     let seconds = errand.late_timeout.as_secs().max(1);
     let private_config = config.for_loopback(seconds.min(MAX_MESSAGE_SECONDS));
-    let arguments = [seconds.to_string(), private_config];
+    let arguments = [seconds.to_string(), private_config, errand.names_process.to_string()];
     let mut starting = pin!(timeout(START_DEADLINE, start(&shell, arguments)));
     let started = match timeout(START_PATIENCE, &mut starting).await {
         Ok(started) => started,
@@ -34,27 +34,35 @@ pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand, turn:
     };
     drop(turn);
     match started {
-        Ok(Ok(script)) => collect(script, &errand).await,
+        Ok(Ok((script, process))) => collect(script, process, &errand).await,
         Ok(Err(obstacle)) => errand.report(ProbeReport::Obstructed(obstacle)),
         Err(_) => {}
     }
 }
 
 /// Returns once the commands run, so that a slow API server or kubelet is not held against Slurm.
-async fn start(shell: &Shell, arguments: [String; 2]) -> Result<Script, Obstacle> {
+/// Also gives the slurmctld processes that they ask.
+async fn start(shell: &Shell, arguments: [String; 3]) -> Result<(Script, String), Obstacle> {
     let mut script = shell.start(SCRIPT, &arguments, MAX_OUTPUT_BYTES).await?;
     let mut line = String::new();
     // A line that cannot be read is left empty.
     let _ = script.output.read_line(&mut line).await;
-    match line.trim_end().split_once(' ') {
-        Some(("started", _)) => Ok(script),
+    match line.split_once(' ').map(|(word, rest)| (word, rest.trim_end())) {
+        Some(("started", process)) => Ok((script, process.to_owned())),
         Some(("missing", program)) => Err(Obstacle::MissingProgram(program.to_owned())),
         Some(("unwritable", place)) => Err(Obstacle::CannotProbe(format!("cannot write {place}"))),
         _ => Err(script.finish().await.err().unwrap_or(Obstacle::CannotProbe("no output".into()))),
     }
 }
 
-async fn collect(mut script: Script, errand: &Errand) {
+async fn collect(mut script: Script, process: String, errand: &Errand) {
+    let report = |probe, outcome| {
+        let is_named = !process.is_empty() && process.bytes().all(|c| b"0123456789:,".contains(&c));
+        if is_named && (probe, outcome) == (Probe::Sinfo, Outcome::Pass) {
+            errand.report(ProbeReport::Process(process.clone()));
+        }
+        errand.report(ProbeReport::Result(probe, outcome));
+    };
     let started = Instant::now();
     let mut lines = (&mut script.output).lines();
     let mut pending = vec![Probe::Ping, Probe::Sinfo];
@@ -63,18 +71,18 @@ async fn collect(mut script: Script, errand: &Errand) {
             Ok(Ok(Some(line))) => {
                 let Some((probe, outcome)) = parse(&line) else { continue };
                 pending.retain(|&other| other != probe);
-                errand.report(ProbeReport::Result(probe, outcome));
+                report(probe, outcome);
             }
             Ok(_) => break Outcome::Unknown,
             Err(_) => break Outcome::Fail,
         }
     };
-    pending.into_iter().for_each(|probe| errand.report(ProbeReport::Result(probe, unanswered)));
+    pending.into_iter().for_each(|probe| report(probe, unanswered));
 
     let deadline = started + errand.late_timeout;
     while let Ok(Ok(Some(line))) = timeout_at(deadline, lines.next_line()).await {
         if let Some((probe, Outcome::Pass)) = parse(&line) {
-            errand.report(ProbeReport::Result(probe, Outcome::Pass));
+            report(probe, Outcome::Pass);
         }
     }
 }

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # Runs in the slurmctld container. $1: seconds until the commands are killed. $2: their slurm.conf.
+# $3: `true` to name slurmctld's processes.
 for program in timeout rm scontrol sinfo; do
     command -v $program >/dev/null || { echo "missing $program" && exit; }
 done
@@ -15,7 +16,11 @@ run() {
     timeout -s KILL "$@" >/dev/null 2>&1
     echo "$name $?"
 }
-echo "started $$"
+processes=
+if [ "$3" = true ]; then
+    for found in $(slurmctld_processes); do processes=$processes,$found; done
+fi
+echo "started ${processes#,}"
 run ping "$1" scontrol ping &
 run sinfo "$1" sinfo --noheader --summarize --local
 wait

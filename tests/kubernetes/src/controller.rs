@@ -131,8 +131,13 @@ impl Site {
 
     /// Ends a pod's first container with SIGKILL.
     pub fn kill_container(&self, pod: &Pod) {
+        self.signal_container(pod, "KILL");
+    }
+
+    /// Sends a signal to the first process of a pod's first container, from outside.
+    pub fn signal_container(&self, pod: &Pod, signal: &str) {
         let runc = ["runc", "--root", "/run/containerd/runc/k8s.io", "kill"];
-        self.lab().run(&[&["exec", &pod.node], &runc[..], &[&pod.container, "KILL"]].concat());
+        self.lab().run(&[&["exec", &pod.node], &runc[..], &[&pod.container, signal]].concat());
     }
 
     /// The status code and body that a controller pod serves at `path`.

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::{Value, json};
+
 use crate::api::text;
 use crate::{Pod, Site, Storage, wait_for, wait_until};
 
@@ -82,6 +84,14 @@ impl Site {
     fn signal(&self, signal: &str, pid_file: &str) {
         let script = format!("kill -s {signal} $(<{pid_file})");
         self.exec_on_node(&self.slurmctld(), &script).expect("sending a signal");
+    }
+
+    /// Merges this into the spec of slurmctld's pod, and waits until a pod that has it serves.
+    pub fn change_slurmctld(&self, change: &Value) {
+        let old = self.slurmctld();
+        let patch = json!({"spec": {"template": {"spec": change}}}).to_string();
+        self.kubectl(&["patch", "statefulset", "ctld", "--patch", &patch]).expect("patching");
+        self.await_replacement(&old);
     }
 
     /// Makes every later start of the slurmctld container run this shell script first.

@@ -99,7 +99,8 @@ fn a_missing_permission_is_named() {
     site.kubectl(&["create", "clusterrolebinding", site.namespace(), &role, &account]).unwrap();
     site.change_spec(json!({"nodes": {"removal": "Delete"}}));
     kubernetes_lab::wait_until("the status names what only an outage would need", || {
-        site.await_condition("FailoverReady", "Forbidden").contains("patch nodes, delete nodes")
+        site.await_condition("FailoverReady", "Forbidden")
+            .contains("watch nodes, patch nodes, delete")
     });
     assert!(site.is_untouched(&pod));
 }

@@ -57,6 +57,37 @@ fn a_stopped_munged_gets_the_pod_replaced() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_restart_in_place_keeps_the_pod_unless_slurmctld_survives_it() {
+    let site = Site::named("in-place").start();
+    site.watch_closely(json!({"restarts": {"inPlace": true, "hungGracePeriod": "0s"}}));
+    let (queue, old) = (site.fill_queue(), site.slurmctld());
+
+    site.signal_slurmctld("STOP");
+
+    site.await_event("ProcessEnded");
+    wait_until("the container is another", || site.slurmctld().container != old.container);
+    site.await_healthy();
+    assert!(site.is_untouched(&old));
+    assert_eq!(site.queue(), queue);
+
+    // Without an init, slurmctld is the container's first process, and deaf to signals from inside.
+    let container =
+        json!({"name": "slurmctld", "command": ["/lab/boot"], "args": ["slurmctld", "-D"]});
+    site.change_slurmctld(&json!({"containers": [container]}));
+    let old = site.slurmctld();
+    site.change_spec(json!({"restarts": {"hungGracePeriod": "1s"}}));
+    site.await_healthy();
+
+    site.signal_container(&old, "STOP");
+
+    site.await_replacement(&old);
+    assert_eq!(site.queue(), queue);
+    assert_eq!(site.restarts(), 2, "the attempt and the delete count as one");
+    assert!(site.status()["restarts"][1]["process"].is_string());
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_pod_replaced_between_decision_and_delete_is_not_deleted() {
     let site = Site::named("replaced").controller_replicas(0).start();
     let tap = DeleteTap::start(&site);

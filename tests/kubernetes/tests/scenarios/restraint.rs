@@ -27,16 +27,14 @@ fn a_slurmctld_that_serves_without_its_kubelet_is_left_alone() {
 #[ignore = "needs the lab"]
 fn neither_a_flood_nor_a_broken_service_deletes_the_pod() {
     let site = Site::named("slow").start();
-    let timers = json!({"checkInterval": "2s", "probeTimeout": "1s", "lateAnswerTimeout": "30s"});
-    site.watch_closely(timers);
-    site.change_spec(json!({"failureThreshold": 6}));
+    site.watch(json!({"checkInterval": "3s"}));
     let pod = site.slurmctld();
 
     // A lab's slurmctld outruns any flood, so it also gets the processor only part of the time.
     let flood =
         "for _ in {1..40}; do timeout 25 nice sh -c 'while :; do squeue; done' & done; wait";
     let starve = "p=$(</run/slurmctld.pid); \
-                  for _ in {1..6}; do kill -STOP $p; sleep 4; kill -CONT $p; sleep 0.3; done";
+                  for _ in {1..4}; do kill -STOP $p; sleep 6; kill -CONT $p; sleep 1; done";
     std::thread::scope(|scope| {
         scope.spawn(|| site.client(&format!("exec >/dev/null 2>&1; {flood}")));
         scope.spawn(|| site.exec_on_node(&pod, starve).unwrap());
@@ -47,7 +45,6 @@ fn neither_a_flood_nor_a_broken_service_deletes_the_pod() {
     wait_until("the Service probe is armed", || site.status()["serviceHealthy"] == true);
     let service = site.path("api/v1", "services/ctld");
     site.lab().patch(&service, &json!({"spec": {"ports": [{"port": 6817, "targetPort": 1}]}}));
-    site.change_spec(json!({"failureThreshold": 3}));
     site.await_condition("Healthy", "ServiceUnreachable");
     assert!(!site.serves());
     holds_for(10, "the pod stays", || site.is_untouched(&pod));

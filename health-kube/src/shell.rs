@@ -6,32 +6,32 @@ use kube::Api;
 use kube::api::{AttachParams, AttachedProcess};
 use tokio::io::{AsyncBufRead, AsyncReadExt, BufReader};
 
-use super::Aim;
 use crate::api::{ApiError, classify};
 use crate::context::Context;
+use crate::probe::Aim;
 
 #[derive(Clone)]
-pub(super) struct Shell {
+pub(crate) struct Shell {
     pods: Api<Pod>,
     pod: String,
     container: String,
 }
 
 /// A running script. Dropping it does not end the script, so each must end by itself.
-pub(super) struct Script {
+pub(crate) struct Script {
     process: AttachedProcess,
-    pub(super) output: Box<dyn AsyncBufRead + Send + Unpin>,
+    pub(crate) output: Box<dyn AsyncBufRead + Send + Unpin>,
 }
 
 impl Shell {
-    pub(super) fn new(context: &Context, aim: &Aim) -> Self {
+    pub(crate) fn new(context: &Context, aim: &Aim) -> Self {
         let (pod, container) = (aim.pod.name.clone(), aim.container.clone());
         Self { pods: context.within(&aim.namespace), pod, container }
     }
 
     /// The arguments reach the script as `$1` and so on, and are never parsed by the shell.
     /// Output past `max_bytes` is cut off. The caller sets the deadline.
-    pub(super) async fn start(
+    pub(crate) async fn start(
         &self,
         script: &str,
         arguments: &[String],
@@ -52,7 +52,7 @@ impl Shell {
 
 impl Script {
     /// How it ended. Call it once the output has.
-    pub(super) async fn finish(mut self) -> Result<(), Obstacle> {
+    pub(crate) async fn finish(mut self) -> Result<(), Obstacle> {
         let status = match self.process.take_status() {
             Some(status) => status.await,
             None => None,
