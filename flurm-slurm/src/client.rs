@@ -92,11 +92,17 @@ pub(crate) fn run(
         .map_err(not_started)?;
     let waited = child.controlled_with_output().time_limit(DEADLINE).terminate_for_timeout().wait();
     let output = waited.ok().flatten().ok_or(Failure::NoAnswer)?;
-    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let stdout = text(output.stdout);
     if output.status.success() {
         return Ok(stdout);
     }
-    Err(Failure::Exited { stdout, stderr: String::from_utf8_lossy(&output.stderr).into_owned() })
+    Err(Failure::Exited { stdout, stderr: text(output.stderr) })
+}
+
+/// Spares the megabytes of a large cluster a copy.
+fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
 }
 
 impl Failure {

@@ -45,10 +45,9 @@ impl Scene<'_> {
             });
         }
         let home = self.fleet.cluster_of(node.home.as_ref()?)?;
-        self.fleet.view(&home.id).ok()?.reservations.iter().find_map(|it| {
+        self.fleet.view(&home.id).ok()?.reservations_of(&node.name).find_map(|it| {
             let theirs = Window { start: it.start, end: it.end };
-            let in_the_way =
-                !it.overlaps && theirs.overlaps(window) && it.nodes.contains(&node.name);
+            let in_the_way = !it.overlaps && theirs.overlaps(window);
             (in_the_way && Trigger::read(it, self.fleet.config).is_none()).then(|| {
                 format!("in the reservation '{}' {}", printable(&it.name), self.during(theirs))
             })

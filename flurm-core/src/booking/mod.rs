@@ -139,7 +139,8 @@ impl<'a> Desk<'a> {
     /// then reads, so at least one of two sees the other and steps back.
     fn commit(&self, plan: &Plan) -> Decision<()> {
         self.execute(&plan.steps)?;
-        let fleet = self.fleet().without(&plan.reservations().collect::<Vec<_>>());
+        let (ours, as_root) = (Vec::from_iter(plan.reservations()), self.requester.runs_as_root);
+        let fleet = Fleet::observe_without(self.config, self.slurm, self.clock, as_root, &ours);
         self.scene(&fleet).confirm(plan).map_err(|error| self.undo(&plan.steps, error))
     }
 

@@ -1,6 +1,7 @@
 //! Chooses the nodes of a booking.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::clash::Window;
 use super::plan::Namer;
@@ -169,7 +170,7 @@ impl<'a> Scene<'a> {
                 let known = self.fleet.node(&record.name).and_then(|node| node.home.as_ref());
                 known.map_or(record.has_feature(home.as_str()), |known| known == home)
             };
-            let records = self.fleet.view(&cluster.id)?.records.iter();
+            let records = self.fleet.view(&cluster.id)?.records.iter().map(Arc::as_ref);
             pool.extend(records.filter(rests_there).map(|record| record.name.clone()));
         }
         Ok(pool)
@@ -241,8 +242,7 @@ impl<'a> Scene<'a> {
     }
 
     pub(super) fn why_not_movable(&self, name: &NodeName) -> String {
-        let mut records = self.fleet.views.iter().flat_map(|view| &view.records);
-        match records.find(|record| record.name == *name) {
+        match self.fleet.views.iter().find_map(|view| view.record_of(name)) {
             None => "no cluster has such a node",
             Some(record) if record.is_dynamic() => "not enrolled: run flurm-agent install on it",
             Some(_) => "static: only a dynamic node (slurmd -Z) can move",

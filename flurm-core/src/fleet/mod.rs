@@ -9,6 +9,7 @@ mod progress;
 pub(crate) mod tests;
 mod trace;
 mod trouble;
+mod view;
 
 use std::collections::BTreeMap;
 
@@ -16,10 +17,10 @@ pub(crate) use node::Held;
 pub use node::{Alert, Loan, Node, Phase};
 pub use progress::{Goal, Progress};
 use trace::Sighting;
+pub(crate) use view::View;
 
 use crate::config::{Cluster, Config};
 use crate::ports::{Clock, PortError, PortResult, Slurm};
-use crate::slurm::{NodeRecord, Reservation};
 use crate::trigger::{self, Trigger};
 use crate::{ClusterId, Feature, NodeName, Timestamp};
 
@@ -46,14 +47,6 @@ impl Gap {
     }
 }
 
-/// What one controller said.
-#[derive(Clone, Debug)]
-pub(crate) struct View<'c> {
-    pub(crate) cluster: &'c Cluster,
-    pub(crate) records: Vec<NodeRecord>,
-    pub(crate) reservations: Vec<Reservation>,
-}
-
 /// All clusters at one moment.
 #[derive(Clone, Debug)]
 pub struct Fleet<'c> {
@@ -72,9 +65,20 @@ impl<'c> Fleet<'c> {
         clock: &dyn Clock,
         as_root: bool,
     ) -> Self {
+        Self::observe_without(config, slurm, clock, as_root, &[])
+    }
+
+    /// The fleet, had the `ignored` reservations never been made.
+    pub(crate) fn observe_without(
+        config: &'c Config,
+        slurm: &dyn Slurm,
+        clock: &dyn Clock,
+        as_root: bool,
+        ignored: &[&str],
+    ) -> Self {
         let (mut views, mut gaps) = (Vec::new(), Vec::new());
         for cluster in config.clusters() {
-            match look(config, slurm, cluster, as_root) {
+            match look(config, slurm, cluster, as_root, ignored) {
                 Ok((view, hidden)) => {
                     gaps.extend(hidden.then(|| Gap::Hidden(cluster.id.clone())));
                     views.push(view);
@@ -103,14 +107,6 @@ impl<'c> Fleet<'c> {
         let nodes = sightings.iter().map(|(name, seen)| ((*name).clone(), fleet.trace(name, seen)));
         fleet.nodes = nodes.collect();
         fleet
-    }
-
-    /// The same fleet, had these reservations never been made.
-    pub(crate) fn without(mut self, names: &[&str]) -> Self {
-        for view in &mut self.views {
-            view.reservations.retain(|it| !names.contains(&it.name.as_str()));
-        }
-        Self::new(self.config, self.now, self.views, self.gaps)
     }
 
     /// When the clusters were read.
@@ -162,13 +158,15 @@ fn look<'c>(
     slurm: &dyn Slurm,
     cluster: &'c Cluster,
     as_root: bool,
+    ignored: &[&str],
 ) -> PortResult<(View<'c>, bool)> {
     // Records first: a node opens only after it has made its return trigger.
     let records = slurm.nodes(cluster)?;
-    let reservations = slurm.reservations(cluster)?;
+    let mut reservations = slurm.reservations(cluster)?;
     // Triggers are root's, so whoever sees one sees them all.
     let sees_all =
         as_root || reservations.iter().any(|it| trigger::destination(&it.name, config).is_some());
     let hidden = !sees_all && slurm.settings(cluster)?.lists("PrivateData", "reservations");
-    Ok((View { cluster, records, reservations }, hidden))
+    reservations.retain(|it| !ignored.contains(&it.name.as_str()));
+    Ok((View::new(cluster, records, reservations), hidden))
 }

@@ -1,6 +1,7 @@
 //! One node, and its loans.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -84,7 +85,7 @@ pub struct Node {
     /// Its loans, the earliest first.
     pub loans: Vec<Loan>,
     /// The record in the cluster that has it, or had it last.
-    pub(crate) record: NodeRecord,
+    pub(crate) record: Arc<NodeRecord>,
     pub(crate) cluster: ClusterId,
 }
 

@@ -1,5 +1,6 @@
 use super::*;
 use crate::config::Source;
+use crate::slurm::{NodeRecord, Reservation};
 
 /// 2027-03-04 00:00 UTC.
 pub(crate) const NOW: Timestamp = Timestamp::from_epoch(1_804_118_400);
@@ -54,7 +55,7 @@ pub(crate) fn back(name: &str, home: &str, start: i64) -> Reservation {
 pub(crate) type Contents = [(Vec<NodeRecord>, Vec<Reservation>); 3];
 
 pub(crate) fn fleet(config: &Config, contents: Contents) -> Fleet<'_> {
-    let view = |(cluster, (records, reservations))| View { cluster, records, reservations };
+    let view = |(cluster, (records, reservations))| View::new(cluster, records, reservations);
     Fleet::new(config, NOW, config.clusters().iter().zip(contents).map(view).collect(), Vec::new())
 }
 

@@ -1,5 +1,7 @@
 //! From a node's records and triggers to where it is and what it is doing.
 
+use std::sync::Arc;
+
 use super::{Fleet, Gap, Held, Loan, Node, Phase, View};
 use crate::config::Config;
 use crate::slurm::{LEAVING_FOR, MOVED_TO, NodeRecord};
@@ -9,7 +11,7 @@ use crate::{Feature, NodeName, Timestamp};
 /// What one cluster has of a node.
 pub(super) struct Sighting<'a> {
     pub(super) view: &'a View<'a>,
-    pub(super) record: &'a NodeRecord,
+    pub(super) record: &'a Arc<NodeRecord>,
     place: Option<&'a Feature>,
     triggers: Vec<Trigger>,
 }
@@ -18,7 +20,7 @@ impl<'a> Sighting<'a> {
     pub(super) fn new(
         config: &'a Config,
         view: &'a View<'a>,
-        record: &'a NodeRecord,
+        record: &'a Arc<NodeRecord>,
         mut triggers: Vec<Trigger>,
     ) -> Self {
         triggers.sort_by_key(|it| (it.start, it.end.is_none(), it.name.clone()));

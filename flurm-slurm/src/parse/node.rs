@@ -2,6 +2,7 @@
 
 use flurm_core::Timestamp;
 use flurm_core::slurm::NodeRecord;
+use memchr::memchr2_iter;
 
 use super::{field, list, records, timestamp};
 
@@ -24,23 +25,57 @@ pub(crate) fn nodes(text: &str) -> Result<Vec<NodeRecord>, &str> {
     records(text, begins_record).into_iter().map(|record| node(record).ok_or(record)).collect()
 }
 
+/// The fields that Slurm itself fills in, and the free text after them.
+#[derive(Default)]
+struct Fields<'a> {
+    name: Option<&'a str>,
+    state: Option<&'a str>,
+    address: Option<&'a str>,
+    features: Option<&'a str>,
+    partitions: Option<&'a str>,
+    slurmd_start: Option<&'a str>,
+    gres: Option<&'a str>,
+    free: &'a str,
+}
+
+impl<'a> Fields<'a> {
+    /// In one pass, because a large cluster prints megabytes.
+    fn of(record: &'a str) -> Self {
+        let (mut fields, mut next) = (Self::default(), 0);
+        for end in memchr2_iter(b' ', b'\n', record.as_bytes()).chain([record.len()]) {
+            let start = std::mem::replace(&mut next, end + 1);
+            let word = &record[start..end];
+            if ["Reason=", "Comment=", "Extra="].iter().any(|key| word.starts_with(key)) {
+                return Self { free: &record[start.saturating_sub(1)..], ..fields };
+            }
+            for (key, field) in [
+                ("NodeName=", &mut fields.name),
+                ("State=", &mut fields.state),
+                ("NodeAddr=", &mut fields.address),
+                ("AvailableFeatures=", &mut fields.features),
+                ("Partitions=", &mut fields.partitions),
+                ("SlurmdStartTime=", &mut fields.slurmd_start),
+                ("Gres=", &mut fields.gres),
+            ] {
+                *field = field.or(word.strip_prefix(key));
+            }
+        }
+        fields
+    }
+}
+
 fn node(record: &str) -> Option<NodeRecord> {
-    let free_text =
-        [" Reason=", " Comment=", " Extra="].iter().filter_map(|key| record.find(key)).min();
-    let (fixed, free) = record.split_at(free_text.unwrap_or(record.len()));
+    let fields = Fields::of(record);
+    let mut node = NodeRecord::new(fields.name?.parse().ok()?);
+    node.state =
+        fields.state?.split('+').map(|word| word.trim_end_matches('*').to_owned()).collect();
+    node.address = fields.address.map(str::to_owned);
+    node.features = list(fields.features);
+    node.partitions = list(fields.partitions);
+    node.slurmd_start = fields.slurmd_start.and_then(timestamp);
+    node.gres = gres(fields.gres);
 
-    let mut node = NodeRecord::new(field(fixed, "NodeName")?.parse().ok()?);
-    node.state = field(fixed, "State")?
-        .split('+')
-        .map(|word| word.trim_end_matches('*').to_owned())
-        .collect();
-    node.address = field(fixed, "NodeAddr").map(str::to_owned);
-    node.features = list(field(fixed, "AvailableFeatures"));
-    node.partitions = list(field(fixed, "Partitions"));
-    node.slurmd_start = field(fixed, "SlurmdStartTime").and_then(timestamp);
-    node.gres = gres(field(fixed, "Gres"));
-
-    let mut rest = without_trailing_fields(free);
+    let mut rest = without_trailing_fields(fields.free);
     if let Some(text) = rest.strip_prefix(" Reason=") {
         let (reason, time, after) = split_reason(text);
         (node.reason, node.reason_time, rest) = (Some(reason.to_owned()), time, after);
