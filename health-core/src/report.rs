@@ -133,8 +133,11 @@ impl Finding {
 
 fn healthy(overall: Option<bool>, situation: &Situation) -> Finding {
     let seen = &situation.history.pod;
+    // When the pod's own address fails too, the last answer may be from before the node died.
+    let only_service_fails =
+        seen.service.healthy() == Some(false) && seen.tcp.healthy() != Some(false);
     match overall {
-        Some(true) if seen.service.healthy() == Some(false) => Finding::new(
+        Some(true) if only_service_fails => Finding::new(
             overall,
             "ServiceUnreachable",
             "slurmctld answers, but not through its Service, which a restart would not cure",

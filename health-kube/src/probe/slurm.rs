@@ -14,8 +14,8 @@ const SCRIPT: &str = concat!(include_str!("../process.sh"), include_str!("slurm.
 const MAX_OUTPUT_BYTES: u64 = 4096;
 /// Slurm complains about a longer MessageTimeout.
 const MAX_MESSAGE_SECONDS: u64 = 100;
-/// A kubelet that has not started the commands by then is reported.
-const START_PATIENCE: Duration = Duration::from_secs(10);
+/// A kubelet that has not started the commands after this many probe timeouts is reported.
+const START_PATIENCE: u32 = 3;
 const START_DEADLINE: Duration = Duration::from_secs(30);
 
 /// `turn` is held until the commands run.
@@ -24,7 +24,8 @@ pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand, turn:
     let private_config = config.for_loopback(seconds.min(MAX_MESSAGE_SECONDS));
     let arguments = [seconds.to_string(), private_config, errand.names_process.to_string()];
     let mut starting = pin!(timeout(START_DEADLINE, start(&shell, arguments)));
-    let started = match timeout(START_PATIENCE, &mut starting).await {
+    let started = match timeout(errand.timeout.saturating_mul(START_PATIENCE), &mut starting).await
+    {
         Ok(started) => started,
         Err(_) => {
             let obstacle = Obstacle::CannotProbe("the kubelet does not start them".into());

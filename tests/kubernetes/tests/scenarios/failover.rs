@@ -33,6 +33,8 @@ fn a_dead_node_that_held_our_leader_too_gives_one_replacement() {
     let new = site.await_replacement(&old);
     assert_ne!(new.node, old.node);
     assert_eq!(site.queue(), queue);
+    let mut early = site.events().into_iter().take_while(|(reason, _)| reason != "FailingOver");
+    assert!(!early.any(|(reason, _)| reason == "ServiceUnreachable"), "the Service was blamed");
     wait_until("the node is handed over to soperatorchecks", || {
         ["SoperatorChecksNodeMaintenance", "SlurmNodeDrain"]
             .iter()
