@@ -8,6 +8,7 @@ install_and_build() {
     # sudo resets PATH, and may ask for a password, which a background job cannot.
     FLURM_MICROMAMBA=${FLURM_MICROMAMBA:-$(command -v micromamba || true)}
     export FLURM_MICROMAMBA
+    need_rust
     as_root true
     "$LAB" install &
     local installer=$!
@@ -43,7 +44,7 @@ stop_lab() {
 
 load_controller() {
     local program
-    program=$(cargo_target_dir)/${FLURM_PROFILE:-debug}/slurm-health-controller
+    program=${FLURM_LAB_BIN_DIR:-$(cargo_target_dir)/${FLURM_PROFILE:-debug}}/slurm-health-controller
     as_root cp --remove-destination "$program" "$("$LAB" dir)/"
     "$LAB" load "$("$LAB" image slurm-health-controller "$program")" n1 n2
     "$LAB" kubectl apply -f "$FLURM_ROOT/deploy/crds" -f "$FLURM_ROOT/tests/kubernetes/manifests/cluster.yaml" >/dev/null

@@ -23,6 +23,7 @@ fn among(records: usize, runs: usize) -> [Row; 2] {
     let lab = site(records);
     let login = lab.login();
     let book = format!("flurm-reserve -p xyz -n {BOOKED} -d 1");
+    // The second look shows whether a rival has booked meanwhile.
     let create = format!(
         "{READS}
         export SLURM_CONF=/run/a.conf
@@ -30,7 +31,8 @@ fn among(records: usize, runs: usize) -> [Row; 2] {
         for n in {{1..{BOOKED}}}; do
             scontrol create reservation reservationname=flurm_xyz_$n users=root nodes=live$n \\
                 starttime=now duration=1-0 flags=ignore_jobs
-        done"
+        done
+        {READS}"
     );
     let and_undo = |script: &str| {
         let seconds = timed(&login, script);
@@ -51,9 +53,9 @@ fn among(records: usize, runs: usize) -> [Row; 2] {
     ]
 }
 
-/// Every record is enrolled and idle. None has a machine, which the controller is kept from noticing.
+/// Every record is enrolled and idle. None has a machine of its own.
 fn site(records: usize) -> Lab {
-    let settings = "MaxNodeCount=10200\nSlurmdTimeout=0";
+    let settings = "MaxNodeCount=10200\nSlurmdTimeout=60";
     let lab = Lab::builder()
         .not_enrolled()
         .slurm_conf(Section::Offline, settings)
@@ -76,7 +78,8 @@ fn site(records: usize) -> Lab {
             unshare --uts sh -c \"hostname live$n; exec slurmd -D -Z --conf Feature=main,flurm --conf-server ctla\" 2>/dev/null &
             until SLURM_CONF_SERVER=ctla scontrol show node live$n >/dev/null 2>&1; do sleep 0.02; done
             kill -9 $!; wait
-        done"
+        done
+        systemctl start slurmd"
     ));
     offline.controller().ok(&format!(
         "for n in $(seq {RESERVATIONS}); do
@@ -84,5 +87,7 @@ fn site(records: usize) -> Lab {
                 starttime=now+$((n + 48))hours duration=30
         done | scontrol >/dev/null"
     ));
+    // These records have n1's address, so its slurmd answers their pings.
+    offline.controller().wait_ok("! scontrol show nodes | grep -q NOT_RESPONDING");
     lab
 }

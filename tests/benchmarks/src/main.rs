@@ -2,9 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot measure must stop")]
 
+mod cluster;
 mod fleet;
+mod flood;
 mod idle;
 mod moves;
+mod recovery;
+mod scale;
 
 use std::path::PathBuf;
 
@@ -20,6 +24,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("forty-nodes", moves::forty_nodes),
     ("idle-check", idle::check),
     ("fleet", fleet::booking_and_status),
+    ("hung", recovery::hung),
+    ("dead-node", recovery::dead_node),
+    ("flood", flood::restarts),
+    ("scale", scale::among_many_nodes),
 ];
 
 /// Measures Flurm beside the alternatives, and prints medians, spread and ratios

@@ -1,7 +1,6 @@
 //! The timed pairs as a bar chart.
 
 use crate::Row;
-use crate::row::short;
 
 const ROW_HEIGHT: usize = 58;
 const LONGEST_BAR: f64 = 360.0;
@@ -24,15 +23,15 @@ pub fn plot(rows: &[Row]) -> String {
             text(&row.work)
         );
         let scale = LONGEST_BAR / row.flurm.median.max(other.median);
-        let bars = [("Flurm", row.flurm.median, "#1f6fb2", 5), (name, other.median, "#999", 21)];
-        for (name, seconds, colour, offset) in bars {
-            let (y, width) = (top + offset, seconds * scale);
+        let bars = [("Flurm", &row.flurm, "#1f6fb2", 5), (name, other, "#999", 21)];
+        for (name, samples, colour, offset) in bars {
+            let (y, width) = (top + offset, samples.median * scale);
             svg += &format!(
                 "<rect x=\"10\" y=\"{y}\" width=\"{width:.0}\" height=\"13\" fill=\"{colour}\"/>\
                  <text x=\"{:.0}\" y=\"{}\">{} s, {}</text>\n",
                 width + 16.0,
                 y + 11,
-                short(seconds),
+                samples.text(samples.median),
                 text(name)
             );
         }

@@ -13,6 +13,8 @@ pub struct Samples {
     pub median: f64,
     /// All of them, least first.
     pub values: Vec<f64>,
+    /// Where measuring was given up. A value this large stands for any larger one.
+    pub limit: Option<f64>,
 }
 
 impl Samples {
@@ -22,29 +24,44 @@ impl Samples {
         assert!(!values.is_empty(), "a benchmark measured nothing");
         values.sort_by(f64::total_cmp);
         let median = f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2]);
-        Self { unit, median, values }
+        Self { unit, median, values, limit: None }
     }
 
     /// Times in seconds.
     pub fn seconds(values: Vec<f64>) -> Self {
         Self::new("s", values)
     }
+
+    /// Times in seconds, of which those that are missing were not over within `limit`.
+    pub fn seconds_within(limit: f64, values: Vec<Option<f64>>) -> Self {
+        let values = values.into_iter().map(|value| value.unwrap_or(limit)).collect();
+        Self { limit: Some(limit), ..Self::seconds(values) }
+    }
+
+    pub(crate) fn text(&self, value: f64) -> String {
+        match self.limit.filter(|&limit| value >= limit) {
+            Some(limit) => format!("over {}", short(limit)),
+            None => short(value),
+        }
+    }
 }
 
 impl fmt::Display for Samples {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", short(self.median), self.unit)?;
+        write!(f, "{} {}", self.text(self.median), self.unit)?;
         match self.values.as_slice() {
-            [least, .., most] => {
-                write!(f, " ({} to {}, n={})", short(*least), short(*most), self.values.len())
+            [least, .., most] if least < most => {
+                let (least, most) = (self.text(*least), self.text(*most));
+                write!(f, " ({least} to {most}, n={})", self.values.len())
             }
-            _ => Ok(()),
+            [_] => Ok(()),
+            same => write!(f, " (n={})", same.len()),
         }
     }
 }
 
 /// Three significant digits, without trailing zeroes.
-pub(crate) fn short(value: f64) -> String {
+fn short(value: f64) -> String {
     let decimals = [100.0, 10.0, 1.0].iter().take_while(|limit| value < **limit).count();
     let text = format!("{value:.decimals$}");
     if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').to_owned() }
@@ -132,6 +149,12 @@ pub fn table(rows: &[Row]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_wait_that_was_given_up_is_not_shown_as_a_time() {
+        let samples = Samples::seconds_within(400.0, vec![None, Some(130.0), None]);
+        assert_eq!(samples.to_string(), "over 400 s (130 to over 400, n=3)");
+    }
 
     #[test]
     fn a_miss_is_shown_as_a_miss() {

@@ -25,6 +25,7 @@ data:
     cat >/etc/slurm/slurm.conf <<E
     ClusterName=lab
     SlurmctldHost=ctld-0($CTLD_SERVICE_HOST)
+    ${BACKUP_SERVICE_HOST:+SlurmctldHost=backup($BACKUP_SERVICE_HOST)}
     Include user.conf
     StateSaveLocation=/state/slurm
     SlurmdSpoolDir=/var/spool/slurmd

@@ -1,8 +1,6 @@
-//! Scenarios that take long, and the figures at default settings. They run only with `--long`.
+//! Scenarios that take long. They run only with `--long`.
 
-use std::time::Instant;
-
-use kubernetes_lab::{Pod, Site, wait_until};
+use kubernetes_lab::{Site, wait_until};
 use serde_json::json;
 
 #[test]
@@ -44,34 +42,4 @@ fn a_node_where_restarts_keep_failing_is_left_and_handed_over() {
         site.lab().node_is(&old.node, "SoperatorChecksNodeMaintenance")
     });
     assert!(!site.lab().node_is(&old.node, "SlurmNodeDrain"), "a live node drains itself");
-}
-
-/// Prints the figures of docs/kubernetes.md, and asserts nothing about speed.
-#[test]
-#[ignore = "needs the lab"]
-fn recovery_at_default_settings() {
-    let site = Site::named("figures").own_nodes(2).controller_replicas(2).alone().start();
-    site.watch(json!({"nodes": {"removal": "Keep"}, "restarts": {"limit": 10}}));
-    let queue = site.fill_queue();
-    let time = |what: &str, fault: &dyn Fn(&Pod)| {
-        site.await_healthy();
-        site.await_condition("FailoverReady", "Ready");
-        let (old, start) = (site.slurmctld(), Instant::now());
-        fault(&old);
-        let place =
-            if site.await_replacement(&old).node == old.node { "the same" } else { "another" };
-        println!("{what}: serves on {place} node after {:.1} s", start.elapsed().as_secs_f64());
-        assert_eq!(site.queue(), queue);
-        old
-    };
-    for _ in 0..3 {
-        time("hung slurmctld", &|_| site.signal_slurmctld("STOP"));
-        time("hung slurmctld", &|_| site.signal_slurmctld("STOP"));
-        let old = time("dead node", &|old| site.lab().kill_node(&old.node));
-        site.lab().start_node(&old.node);
-        wait_until("the node is back", || site.lab().taints(&old.node).is_empty());
-    }
-    for pod in site.controllers() {
-        println!("{}: peak memory {:.1} MiB", pod.name, site.peak_memory_mib(&pod));
-    }
 }

@@ -1,0 +1,63 @@
+//! A healthy slurmctld that is asked more than it can answer.
+
+use std::fs;
+use std::thread::scope;
+
+use benchmarks::{Row, Samples, Target};
+use kubernetes_lab::Site;
+use serde_json::json;
+
+use crate::cluster::{Cluster, Liveness};
+
+const SECONDS: u32 = 600;
+const CLIENTS: u32 = 100;
+const JOBS: u32 = 2000;
+/// The clients share the lab's cores with slurmctld, and could not otherwise outrun it.
+const PROCESSOR_LIMIT: &str = "100m";
+
+pub fn restarts(_runs: usize) -> Vec<Row> {
+    let _cluster = Cluster::up();
+    let (ours, theirs) = scope(|threads| {
+        let theirs = threads.spawn(|| prepare(Liveness::TUNED.site(Site::named("probe"))));
+        (prepare(Site::named("flurm").start()), theirs.join().unwrap())
+    });
+    ours.watch(json!({}));
+    let [ours, theirs] = scope(|threads| {
+        [&ours, &theirs].map(|site| threads.spawn(|| flood(site))).map(|it| it.join().unwrap())
+    });
+    let ([restarts, waits], [their_restarts, their_waits]) = (ours, theirs);
+    let (probe, target) = (Liveness::TUNED.name, Target::AtMost(0.0));
+    vec![
+        Row::beside("ten minutes of flood", restarts, (probe, their_restarts), target),
+        Row::beside("an answered `squeue` meanwhile", waits, (probe, their_waits), Target::None),
+    ]
+}
+
+fn prepare(site: Site) -> Site {
+    let submit = format!("for _ in {{1..{JOBS}}}; do sbatch --hold --wrap=true; done >/dev/null");
+    site.client(&submit).unwrap();
+    let container = json!({"name": "slurmctld", "resources": {"limits": {"cpu": PROCESSOR_LIMIT}}});
+    site.change_slurmctld(&json!({"containers": [container]}));
+    site
+}
+
+/// How often slurmctld was started, and how long each answer took.
+fn flood(site: &Site) -> [Samples; 2] {
+    let starts = site.control_dir().join("starts");
+    fs::write(&starts, "").unwrap();
+    site.before_each_start("echo >>/control/starts");
+    let microseconds = site.client(&format!(
+        "ask() {{
+            local began=${{EPOCHREALTIME/.}}
+            if squeue &>/dev/null; then echo $((${{EPOCHREALTIME/.}} - began)); fi
+        }}
+        for _ in {{1..{CLIENTS}}}; do while [ $SECONDS -lt {SECONDS} ]; do ask; done & done
+        wait"
+    ));
+    let seconds = |line: &str| line.parse::<f64>().unwrap() / 1e6;
+    let restarts = fs::read_to_string(starts).unwrap().lines().count();
+    [
+        Samples::new("restarts", vec![restarts as f64]),
+        Samples::seconds(microseconds.unwrap().lines().map(seconds).collect()),
+    ]
+}

@@ -1,0 +1,104 @@
+//! The controller among as many nodes as Kubernetes supports.
+
+use std::thread::{scope, sleep};
+use std::time::Duration;
+
+use benchmarks::{Row, Samples, Target};
+use kubernetes_lab::{Lab, Site, wait_for};
+use serde_json::{Value, json};
+
+use crate::cluster::Cluster;
+
+const NODES: usize = 5000;
+const RESOURCES: usize = 50;
+const CREATORS: usize = 4;
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// Has the API server count the controller's requests apart from all others.
+const FLOW_SCHEMA: &str = "
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: controller}
+spec:
+  priorityLevelConfiguration: {name: workload-low}
+  rules:
+    - subjects: [{kind: ServiceAccount, serviceAccount: {name: controller, namespace: $NAMESPACE}}]
+      resourceRules:
+        - {verbs: ['*'], apiGroups: ['*'], resources: ['*'], namespaces: ['*'], clusterScope: true}
+";
+
+pub fn among_many_nodes(_runs: usize) -> Vec<Row> {
+    let _cluster = Cluster::up();
+    let site = Site::named("scale").start();
+    site.apply(FLOW_SCHEMA);
+    let names: Vec<_> = (0..RESOURCES).map(|index| format!("watcher-{index}")).collect();
+    for name in &names {
+        site.apply_health(name, json!({"remediation": "Observe"})).unwrap();
+    }
+    let all_healthy = || {
+        names.iter().for_each(|name| drop(site.await_condition_of(name, "Remediating", "Healthy")));
+    };
+    all_healthy();
+    let among_two = requests_in_a_minute(site.lab());
+
+    // It would soon mark the nodes as dead, since they have no kubelets.
+    site.lab().run(&["stop-manager"]);
+    add_nodes(site.lab());
+    // A new process lists the nodes, which takes more memory than hearing of them one by one.
+    let old = site.leader();
+    site.kill_container(&old);
+    let new = wait_for("the controller leads again", || {
+        let new = site.pod(&old.name).filter(|pod| pod.ready && pod.container != old.container)?;
+        site.http(&new, "/metrics").1.contains("slurm_health_leader 1").then_some(new)
+    });
+    sleep(MINUTE / 2);
+    let among_many = requests_in_a_minute(site.lab());
+    all_healthy();
+
+    let work = |what| format!("{RESOURCES} resources among {NODES} nodes: {what}");
+    let memory = Samples::new("MiB", vec![site.peak_memory_mib(&new)]);
+    let among_two = ("among 2 nodes", among_two);
+    vec![
+        Row::alone(work("peak memory"), memory, Target::AtMost(50.0)),
+        Row::beside(work("API requests"), among_many, among_two, Target::TimesAtMost(1.1)),
+    ]
+}
+
+fn requests_in_a_minute(lab: &Lab) -> Samples {
+    let so_far = || -> f64 {
+        let metrics = lab.request("GET", "/metrics", &Value::Null).1;
+        let counter = r#"apiserver_flowcontrol_dispatched_requests_total{flow_schema="controller""#;
+        let line = metrics.lines().find(|line| line.starts_with(counter)).unwrap();
+        line.rsplit(' ').next().unwrap().parse().unwrap()
+    };
+    let before = so_far();
+    sleep(MINUTE);
+    Samples::new("a minute", vec![so_far() - before])
+}
+
+fn add_nodes(lab: &Lab) {
+    scope(|threads| {
+        for first in 0..CREATORS {
+            threads.spawn(move || {
+                for index in (first..NODES).step_by(CREATORS) {
+                    let (status, body) = lab.request("POST", "/api/v1/nodes", &node(index));
+                    assert_eq!(status, 201, "{body}");
+                }
+            });
+        }
+    });
+}
+
+/// A Ready node, with as many labels and images as a cloud's.
+fn node(index: usize) -> Value {
+    let name = format!("worker-{index}");
+    let label = |n| (format!("cloud.example.org/property-{n}"), json!(name));
+    let image = |n| json!({"names": [format!("registry.example.org/app-{n}@sha256:{index:064}")]});
+    json!({
+        "metadata": {"name": name, "labels": (0..15).map(label).collect::<serde_json::Map<_, _>>()},
+        "status": {
+            "conditions": [{"type": "Ready", "status": "True"}],
+            "images": (0..50).map(image).collect::<Vec<_>>(),
+        },
+    })
+}
