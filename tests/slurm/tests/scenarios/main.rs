@@ -13,6 +13,7 @@ mod failures;
 mod harness;
 mod install;
 mod loans;
+mod manual;
 mod moves;
 mod outages;
 mod packages;
