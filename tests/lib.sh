@@ -70,9 +70,14 @@ apt_mirror() {
     apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | sed -n 1p || true
 }
 
+# Rust links with the system's C compiler, which rustup does not bring.
+need_rust() {
+    command -v cargo >/dev/null || die "cargo is not on PATH: install Rust with rustup"
+    [[ $(cc -print-file-name=crt1.o 2>/dev/null) = /* ]] || need_packages gcc libc6-dev
+}
+
 # Prints cargo's target directory. Call it as the user who builds.
 cargo_target_dir() {
-    command -v cargo >/dev/null || die "cargo is not on PATH: install Rust with rustup"
     cargo metadata --manifest-path "$FLURM_ROOT/Cargo.toml" --format-version 1 --no-deps |
         sed -n 's/.*"target_directory":"\([^"]*\)".*/\1/p'
 }
