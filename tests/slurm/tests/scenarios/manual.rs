@@ -24,9 +24,9 @@ fn as_written(page: &str, host: &Host, command: &str) -> String {
 #[ignore = "needs the lab"]
 fn the_readme_and_the_booking_page_work_as_written() {
     let mut builder = Lab::builder().nodes(6).not_enrolled().slurmd_conf("Gres=gpu:2");
-    for section in [Section::Offline, Section::Online] {
+    for (section, controller) in [(Section::Offline, "ctla"), (Section::Online, "ctlb")] {
         builder = builder.slurm_conf(section, "GresTypes=gpu");
-        builder = builder.file(section.controller(), "/etc/slurm/gres.conf", GPUS);
+        builder = builder.file(controller, "/etc/slurm/gres.conf", GPUS);
     }
     let lab = builder.start();
     let (login, n1) = (lab.login(), lab.host("n1"));
