@@ -82,12 +82,19 @@ expect "the report after a clean stop" "$(lost)" "$missing"
 before=$(queue)
 stop
 
+# What a power cut leaves soon after the first start.
+truncate -s 0 $LINK/clustername
+guarded
+expect "the queue after an empty clustername" "$(queue)" "$before"
+stop
+
 configure $VOLUME
 if timeout 60 slurmctld -D >/tripwire 2>&1; then fail "slurmctld ran without the guard"; fi
 grep -q moved-by-slurmctld-guard /tripwire || fail "$(cat /tripwire)"
 
 # The way back.
-(cd $VOLUME && mv -f guard.v1/term.*/state.*/* . && mv guard.v1 .guard.v1.old)
+# shellcheck disable=SC2012 # as in the manual
+(cd $VOLUME && mv -f "$(ls -dv guard.v1/term.*/state.* | tail -n 1)"/* . && mv guard.v1 .guard.v1.old)
 unguarded
 expect "the queue after the way back" "$(queue)" "$before"
 stop

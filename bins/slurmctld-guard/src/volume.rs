@@ -100,6 +100,7 @@ impl Volume {
             files::rename(&draft, &state)?;
         }
         drop_unfinished_saves(&state)?;
+        drop_empty_cluster_name(&state)?;
         audit.free_passed_ids(&state)?;
         files::sync(&home)?;
         remove_all_but(&home, &state)?;
@@ -189,6 +190,15 @@ fn drop_unfinished_saves(state: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Slurm does not sync this file. After a power cut it may be empty, and slurmctld refuses that.
+fn drop_empty_cluster_name(state: &Path) -> Result<()> {
+    let path = state.join(CLUSTER_NAME);
+    match optional(fs::metadata(&path)).context("read", &path)? {
+        Some(file) if file.len() == 0 => fs::remove_file(&path).context("remove", &path),
+        _ => Ok(()),
+    }
 }
 
 fn remove_all_but(home: &Path, state: &Path) -> Result<()> {
