@@ -284,7 +284,7 @@ spec:
                   perNode: 2
                   terminatingTimeout: 30s
                   window: 1h
-                description: Deleting the pod.
+                description: Restarting slurmctld.
                 properties:
                   gracePeriod:
                     default: 5s
@@ -1076,7 +1076,7 @@ spec:
                       perNode: 2
                       terminatingTimeout: 30s
                       window: 1h
-                    description: Deleting the pod.
+                    description: Restarting slurmctld.
                     properties:
                       gracePeriod:
                         default: 5s

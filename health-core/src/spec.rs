@@ -50,7 +50,7 @@ pub struct Spec {
     pub stall_timeout: Span,
     /// How long a new container may take to give its first answer.
     pub startup_timeout: Span,
-    /// Deleting the pod.
+    /// Restarting slurmctld.
     pub restarts: RestartPolicy,
     /// What makes it safe to force-delete the pod from a node that does not answer.
     pub fencing: Fencing,
@@ -118,7 +118,7 @@ pub enum Remediation {
     Node,
 }
 
-/// Deleting the pod.
+/// Restarting slurmctld.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [

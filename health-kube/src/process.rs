@@ -9,8 +9,8 @@ use crate::shell::Shell;
 const END: &str = concat!(include_str!("process.sh"), include_str!("end-process.sh"));
 const MAX_OUTPUT_BYTES: u64 = 64;
 
-/// Returns once the first signal is on its way. No other process is touched, in whichever
-/// container the command lands.
+/// Returns once the first signal is on its way. Nothing is touched in a container that does not
+/// have this process.
 pub(crate) async fn end(shell: &Shell, process: &str, grace_seconds: u32) -> Result<()> {
     let what = "end slurmctld";
     let arguments = [process.to_owned(), grace_seconds.to_string()];

@@ -1,9 +1,10 @@
 # shellcheck shell=sh
-# Prints PID:START_TIME of each slurmctld in this container. A pod may also see those of others.
-slurmctld_processes() {
+# Prints PID:START_TIME of each process named $1 in this container. A pod may also see those of others.
+processes_named() {
+    wanted=$1
     own=$(cat /proc/self/cgroup)
     for process in /proc/[0-9]*; do
-        read -r name <"$process/comm" && [ "$name" = slurmctld ] || continue
+        read -r name <"$process/comm" && [ "$name" = "$wanted" ] || continue
         [ "$(cat "$process/cgroup")" = "$own" ] && read -r stat <"$process/stat" || continue
         # shellcheck disable=SC2086 # into its fields
         set -- $stat

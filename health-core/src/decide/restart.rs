@@ -33,8 +33,7 @@ pub(super) fn next(pod: &Pod, node: &Node, fault: Fault, situation: &Situation) 
 }
 
 pub(super) fn delete(pod: &Pod, situation: &Situation) -> Action {
-    // With 0, Kubernetes would start the new slurmctld without waiting for the old one to end.
-    Action::DeletePod { pod: pod.id.clone(), grace_seconds: grace_seconds(situation).max(1) }
+    Action::DeletePod { pod: pod.id.clone(), grace_seconds: grace_seconds(situation) }
 }
 
 /// Nothing once the process has outlived the attempt, as a container's first process does.
@@ -47,14 +46,15 @@ fn end_in_place(restart: &Restart, situation: &Situation) -> Option<Action> {
     (situation.now.wall < deadline).then_some(Action::EndProcess { pod, process, grace_seconds })
 }
 
-/// A slurmctld that takes no connection has acknowledged nothing that it could still save.
+/// A slurmctld that takes no connection will hardly act on a signal either, so it gets less.
 fn grace_seconds(situation: &Situation) -> u32 {
     let policy = &situation.spec.restarts;
     let grace = match situation.history.pod.tcp.last {
         Outcome::Fail => policy.grace_period.min(policy.hung_grace_period),
         Outcome::Pass | Outcome::Unknown => policy.grace_period,
     };
-    u32::try_from(grace.get().as_millis().div_ceil(1000)).unwrap_or(u32::MAX)
+    // With 0, nothing could be saved, and Kubernetes would not wait for the old process to end.
+    u32::try_from(grace.get().as_millis().div_ceil(1000)).unwrap_or(u32::MAX).max(1)
 }
 
 /// The journal with this pod's replacement paid for, if the budget allows it.

@@ -14,8 +14,6 @@ const SCRIPT: &str = concat!(include_str!("../process.sh"), include_str!("slurm.
 const MAX_OUTPUT_BYTES: u64 = 4096;
 /// Slurm complains about a longer MessageTimeout.
 const MAX_MESSAGE_SECONDS: u64 = 100;
-/// A kubelet that has not started the commands after this many probe timeouts is reported.
-const START_PATIENCE: u32 = 3;
 const START_DEADLINE: Duration = Duration::from_secs(30);
 
 /// `turn` is held until the commands run.
@@ -24,8 +22,7 @@ pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand, turn:
     let private_config = config.for_loopback(seconds.min(MAX_MESSAGE_SECONDS));
     let arguments = [seconds.to_string(), private_config, errand.names_process.to_string()];
     let mut starting = pin!(timeout(START_DEADLINE, start(&shell, arguments)));
-    let started = match timeout(errand.timeout.saturating_mul(START_PATIENCE), &mut starting).await
-    {
+    let started = match timeout(start_patience(errand.timeout), &mut starting).await {
         Ok(started) => started,
         Err(_) => {
             let obstacle = Obstacle::CannotProbe("the kubelet does not start them".into());
@@ -39,6 +36,12 @@ pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand, turn:
         Ok(Err(obstacle)) => errand.report(ProbeReport::Obstructed(obstacle)),
         Err(_) => {}
     }
+}
+
+/// A kubelet that has not started the commands by then is reported. A dead node keeps the results
+/// of its last check until that happens, so it must come before the deadline.
+fn start_patience(probe_timeout: Duration) -> Duration {
+    probe_timeout.saturating_mul(3).min(START_DEADLINE / 3)
 }
 
 /// Returns once the commands run, so that a slow API server or kubelet is not held against Slurm.
@@ -102,4 +105,15 @@ fn parse(line: &str) -> Option<(Probe, Outcome)> {
         _ => Outcome::Unknown,
     };
     Some((probe, outcome))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_silent_kubelet_is_reported_at_any_probe_timeout() {
+        let patience = |seconds| start_patience(Duration::from_secs(seconds)).as_secs();
+        assert_eq!([2, 3, 15, u64::MAX].map(patience), [6, 9, 10, 10]);
+    }
 }

@@ -18,7 +18,7 @@ run() {
 }
 processes=
 if [ "$3" = true ]; then
-    for found in $(slurmctld_processes); do processes=$processes,$found; done
+    for found in $(processes_named slurmctld); do processes=$processes,$found; done
 fi
 echo "started ${processes#,}"
 run ping "$1" scontrol ping &

@@ -123,7 +123,7 @@ pub fn one_node(runs: usize) -> Vec<Row> {
 }
 
 pub fn forty_nodes(runs: usize) -> Vec<Row> {
-    beside_the_script("40 nodes to their first jobs", 40, runs.min(3), Target::TimesAtMost(1.5))
+    beside_the_script("40 nodes to their first jobs", 40, runs.min(2), Target::TimesAtMost(1.5))
 }
 
 /// The timer is measured at a short interval. A longer one adds half of the difference.

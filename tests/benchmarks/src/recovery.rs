@@ -19,7 +19,7 @@ const PERIOD_SECONDS: f64 = 10.0;
 fn fast() -> Value {
     json!({
         "pulseInterval": "1s", "retryInterval": "1s", "probeTimeout": "2s",
-        "restarts": {"inPlace": true, "hungGracePeriod": "0s"},
+        "restarts": {"inPlace": true, "hungGracePeriod": "1s"},
         "nodes": {"silenceTimeout": "12s"},
     })
 }

@@ -59,7 +59,7 @@ fn a_stopped_munged_gets_the_pod_replaced() {
 #[ignore = "needs the lab"]
 fn a_restart_in_place_keeps_the_pod_unless_slurmctld_survives_it() {
     let site = Site::named("in-place").start();
-    site.watch_closely(json!({"restarts": {"inPlace": true, "hungGracePeriod": "0s"}}));
+    site.watch_closely(json!({"restarts": {"inPlace": true, "hungGracePeriod": "1s"}}));
     let (queue, old) = (site.fill_queue(), site.slurmctld());
 
     site.signal_slurmctld("STOP");
@@ -75,7 +75,7 @@ fn a_restart_in_place_keeps_the_pod_unless_slurmctld_survives_it() {
         json!({"name": "slurmctld", "command": ["/lab/boot"], "args": ["slurmctld", "-D"]});
     site.change_slurmctld(&json!({"containers": [container]}));
     let old = site.slurmctld();
-    site.change_spec(json!({"restarts": {"hungGracePeriod": "1s"}}));
+    site.change_spec(json!({"restarts": {"hungGracePeriod": "2s"}}));
     site.await_healthy();
 
     site.signal_container(&old, "STOP");

@@ -112,6 +112,26 @@ fn changes_drift_upgrades_and_removal_keep_the_queue() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_restart_in_place_lets_a_stopped_slurmctld_save() {
+    let site = Installed::new(Site::named("in-place").without_slurm());
+    let mut health = brisk_health();
+    health["restarts"] = json!({"inPlace": true, "hungGracePeriod": "5s"});
+    site.deploy("", json!({"health": health}));
+    site.await_healthy();
+    let (pod, receipts) = (site.await_slurm(), Receipts::default());
+
+    receipts.submit(&site, 5);
+    let stop = "kill -STOP $(grep -lsx slurmctld /proc/[0-9]*/comm | cut -d/ -f3)";
+    site.exec_on_node(&pod, stop).unwrap();
+
+    site.await_event("ProcessEnded");
+    site.await_healthy();
+    assert!(site.is_untouched(&pod));
+    assert_eq!(receipts.missing(&site), BTreeSet::new());
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn jobs_lost_in_a_crash_are_named_exactly_and_their_ids_are_not_reused() {
     let site = Installed::new(Site::named("crash").without_slurm());
     site.deploy("", json!({"health": brisk_health()}));
