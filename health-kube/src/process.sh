@@ -4,8 +4,10 @@ processes_named() {
     wanted=$1
     own=$(cat /proc/self/cgroup)
     for process in /proc/[0-9]*; do
-        read -r name <"$process/comm" && [ "$name" = "$wanted" ] || continue
-        [ "$(cat "$process/cgroup")" = "$own" ] && read -r stat <"$process/stat" || continue
+        read -r name <"$process/comm" || continue
+        [ "$name" = "$wanted" ] || continue
+        [ "$(cat "$process/cgroup")" = "$own" ] || continue
+        read -r stat <"$process/stat" || continue
         # shellcheck disable=SC2086 # into its fields
         set -- $stat
         echo "$1:${22}"
