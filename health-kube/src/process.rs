@@ -1,6 +1,5 @@
 //! Ending slurmctld inside its container, so that the kubelet starts it again in the same pod.
 
-use tokio::io::AsyncBufReadExt;
 use tokio::time::timeout;
 
 use crate::api::{ApiError, DEADLINE, Result};
@@ -16,10 +15,7 @@ pub(crate) async fn end(shell: &Shell, process: &str, grace_seconds: u32) -> Res
     let arguments = [process.to_owned(), grace_seconds.to_string()];
     let first_line = async {
         let mut script = shell.start(END, &arguments, MAX_OUTPUT_BYTES).await?;
-        let mut line = String::new();
-        // A line that cannot be read is left empty.
-        let _ = script.output.read_line(&mut line).await;
-        Ok::<_, health_core::Obstacle>(line)
+        Ok::<_, health_core::Obstacle>(script.line().await)
     };
     match timeout(DEADLINE, first_line).await {
         Ok(Ok(line)) if line == "ending\n" => Ok(()),

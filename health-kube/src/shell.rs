@@ -4,7 +4,7 @@ use health_core::Obstacle;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::{AttachParams, AttachedProcess};
-use tokio::io::{AsyncBufRead, AsyncReadExt, BufReader};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::api::{ApiError, classify};
 use crate::context::Context;
@@ -51,6 +51,13 @@ impl Shell {
 }
 
 impl Script {
+    /// The next line with its line break. One that cannot be read is left empty.
+    pub(crate) async fn line(&mut self) -> String {
+        let mut line = String::new();
+        let _ = self.output.read_line(&mut line).await;
+        line
+    }
+
     /// How it ended. Call it once the output has.
     pub(crate) async fn finish(mut self) -> Result<(), Obstacle> {
         let status = match self.process.take_status() {

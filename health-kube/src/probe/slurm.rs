@@ -48,9 +48,7 @@ fn start_patience(probe_timeout: Duration) -> Duration {
 /// Also gives the slurmctld processes that they ask.
 async fn start(shell: &Shell, arguments: [String; 3]) -> Result<(Script, String), Obstacle> {
     let mut script = shell.start(SCRIPT, &arguments, MAX_OUTPUT_BYTES).await?;
-    let mut line = String::new();
-    // A line that cannot be read is left empty.
-    let _ = script.output.read_line(&mut line).await;
+    let line = script.line().await;
     match line.split_once(' ').map(|(word, rest)| (word, rest.trim_end())) {
         Some(("started", process)) => Ok((script, process.to_owned())),
         Some(("missing", program)) => Err(Obstacle::MissingProgram(program.to_owned())),
