@@ -1,0 +1,1 @@
+//! Drains and reboots that are not Flurm's.

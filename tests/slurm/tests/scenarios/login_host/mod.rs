@@ -1,0 +1,1 @@
+//! What the login host checks and shows on an untidy site.

@@ -1,0 +1,1 @@
+//! Power saving, and jobs that ask for a reboot.
