@@ -194,7 +194,7 @@ fn time_of_day(text: &str) -> Option<NaiveTime> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use proptest::prelude::*;
 
     use super::*;
@@ -202,7 +202,7 @@ mod tests {
     /// Thursday 2027-03-04 10:30 in Zurich.
     const NOW: Timestamp = Timestamp::from_epoch(1_804_152_600);
 
-    fn zurich() -> Zone {
+    pub(crate) fn zurich() -> Zone {
         let no_files = tz::TimeZoneSettings::new(&[], |_| Err("no files".into()));
         Zone(no_files.parse_posix_tz("CET-1CEST,M3.5.0,M10.5.0/3").unwrap())
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use node::NodeRecord;
-pub use reservation::Reservation;
+pub use reservation::{Reservation, Schedule, Scope};
 
 use crate::{NodeName, Span, Timestamp, printable};
 

@@ -1,13 +1,22 @@
 //! `scontrol -o show reservations`
 
 use flurm_core::hostlist;
-use flurm_core::slurm::Reservation;
+use flurm_core::slurm::{Reservation, Schedule, Scope};
 
-use super::{field, timestamp};
+use super::{field, list, timestamp};
 
 const FIRST_KEY: &str = "ReservationName=";
 const NEXT_RECORD: &str = "\nReservationName=";
 const LAST_KEY: &str = " MaxStartDelay=";
+/// In the order in which Slurm heeds them.
+const SCHEDULES: [(&str, Schedule); 6] = [
+    ("TIME_FLOAT", Schedule::Floating),
+    ("HOURLY", Schedule::Hourly),
+    ("DAILY", Schedule::Daily),
+    ("WEEKDAY", Schedule::Weekdays),
+    ("WEEKEND", Schedule::Weekends),
+    ("WEEKLY", Schedule::Weekly),
+];
 
 pub(crate) fn reservations(text: &str) -> Result<Vec<Reservation>, &str> {
     let mut found: Vec<Reservation> = Vec::new();
@@ -59,7 +68,19 @@ fn from_fields(name: &str, fields: &str) -> Option<Reservation> {
     let (start, end) =
         (timestamp(field(fields, "StartTime")?)?, timestamp(field(fields, "EndTime")?));
     let mut reservation = Reservation::new(name.to_owned(), nodes, start, end);
-    reservation.overlaps =
-        field(fields, "Flags")?.split(',').any(|flag| matches!(flag, "OVERLAP" | "MAINT"));
+    let flags = field(fields, "Flags")?;
+    let has = |wanted: &str| flags.split(',').any(|flag| flag == wanted);
+    reservation.overlaps = has("OVERLAP") || has("MAINT");
+    if let Some((_, schedule)) = SCHEDULES.into_iter().find(|(flag, _)| has(flag)) {
+        reservation.schedule = schedule;
+    }
+    if has("ALL_NODES") {
+        reservation.scope = Scope::Cluster;
+    } else if has("PART_NODES") {
+        reservation.scope = Scope::Partition(field(fields, "PartitionName")?.to_owned());
+    }
+    let admitted = ["Users", "Groups", "Accounts", "QOS", "AllowedPartitions"];
+    let mut admitted = admitted.into_iter().flat_map(|key| list(field(fields, key)));
+    reservation.is_for_jobs = !has("MAINT") && admitted.any(|name| name != "root");
     Some(reservation)
 }
