@@ -48,6 +48,6 @@ start_control_plane() {
         --leader-elect=false
     # Root's way in from outside the namespaces, far cheaper to poll than kubectl.
     daemon api-socket "$BIN/kubectl" proxy --unix-socket "$RUN/api.sock" --reject-paths '^$'
-    daemon disk-controller python3 -u "$HERE/disk_controller.py" "$RUN"
+    daemon disk-controller python3 -Bu "$HERE/disk_controller.py" "$RUN"
     kubectl apply -f "$HERE/storage.yaml" >/dev/null
 }

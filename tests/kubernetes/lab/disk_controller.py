@@ -1,31 +1,29 @@
 """The cloud's side of the lab's CSI drivers: provisions volumes, attaches and detaches them.
 
-A volume is an ext4 image. Attaching mounts it where one node can see it. Detaching shuts that
-mount down without a flush, so a process still using it gets EIO, as when a cloud pulls a disk.
+Attaching mounts a volume where one node can see it. Detaching shuts that mount down without a flush,
+as when a cloud pulls a disk. The annotation lab/detach-seconds on a PersistentVolume delays that.
 """
 
-import fcntl
 import http.client
 import json
 import os
 import socket
-import struct
 import subprocess
-import sys
 import time
 import traceback
-from pathlib import Path
 from typing import Any
+
+from disks import LAB, cut_off, locked, mount, run
 
 Json = dict[str, Any]
 
-LAB = Path(sys.argv[1])
 ATTACHMENTS = "/apis/storage.k8s.io/v1/volumeattachments"
 FINALIZER = "exclusive.lab/detach"
 PROVISIONER = "volume.kubernetes.io/storage-provisioner"
 VOLUME_BYTES = 256 << 20
-EXT4_IOC_SHUTDOWN = 0x8004587D
-EXT4_GOING_FLAGS_NOLOGFLUSH = 2
+DETACH_SECONDS = "lab/detach-seconds"
+
+detach_asked_at: dict[str, float] = {}
 
 
 def api(method: str, path: str, body: Json | None = None) -> Json:
@@ -36,31 +34,6 @@ def api(method: str, path: str, body: Json | None = None) -> Json:
         connection.request(method, path, json.dumps(body) if body else None, {"Content-Type": f"application/{kind}"})
         answer: Json = json.load(connection.getresponse())
         return answer
-
-
-def run(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
-
-
-def mount(volume: str, where: Path) -> None:
-    where.mkdir(exist_ok=True)
-    # `mount -o loop` would reuse the device, and so the file system, of a node that was cut off.
-    device = run("losetup", "--find", "--show", LAB / "volumes" / volume)
-    try:
-        run("mount", "-o", "commit=1", device, where)
-    finally:
-        run("losetup", "--detach", device)  # takes effect at the last unmount
-
-
-def cut_off(where: Path) -> None:
-    directory = os.open(where, os.O_RDONLY)
-    try:
-        fcntl.ioctl(directory, EXT4_IOC_SHUTDOWN, struct.pack("I", EXT4_GOING_FLAGS_NOLOGFLUSH))
-    finally:
-        os.close(directory)
-    # Writers that a freeze had stalled now fail.
-    subprocess.run(["fsfreeze", "--unfreeze", where], check=False, stderr=subprocess.DEVNULL)
-    run("umount", "--lazy", where)
 
 
 def provision(claim: Json) -> None:
@@ -75,7 +48,7 @@ def provision(claim: Json) -> None:
         os.truncate(image, VOLUME_BYTES)
         run("mkfs.ext4", "-q", image)
         if driver == "shared.lab":
-            mount(volume, LAB / "disks" / "shared" / volume)
+            mount(LAB / "disks" / "shared" / volume)
     spec = {
         "accessModes": spec["accessModes"],
         "capacity": spec["resources"]["requests"],
@@ -86,12 +59,20 @@ def provision(claim: Json) -> None:
     api("POST", "/api/v1/persistentvolumes", {"metadata": {"name": volume}, "spec": spec})
 
 
+def detach_is_due(attachment: Json, volume: str) -> bool:
+    asked_at = detach_asked_at.setdefault(attachment["metadata"]["uid"], time.monotonic())
+    annotations = api("GET", f"/api/v1/persistentvolumes/{volume}")["metadata"].get("annotations", {})
+    return time.monotonic() >= asked_at + float(annotations.get(DETACH_SECONDS, 0))
+
+
 def attach_or_detach(attachment: Json) -> None:
     path = f"{ATTACHMENTS}/{attachment['metadata']['name']}"
     node, volume = attachment["spec"]["nodeName"], attachment["spec"]["source"]["persistentVolumeName"]
     where = LAB / "disks" / node / volume
     holders = [each for each in LAB.glob(f"disks/*/{volume}") if os.path.ismount(each)]
     if "deletionTimestamp" in attachment["metadata"]:
+        if not detach_is_due(attachment, volume):
+            return
         if where in holders:
             cut_off(where)
             print("detached", volume, "from", node)
@@ -100,7 +81,7 @@ def attach_or_detach(attachment: Json) -> None:
         if api("PATCH", path, {"metadata": {"finalizers": [FINALIZER]}})["kind"] == "Status":
             return  # deleted meanwhile
         if not holders:
-            mount(volume, where)
+            mount(where)
             print("attached", volume, "to", node)
         api("PATCH", f"{path}/status", {"status": {"attached": True}})
 
@@ -110,7 +91,8 @@ while True:
         for item in api("GET", "/api/v1/persistentvolumeclaims?resourceVersion=0")["items"]:
             provision(item)
         for item in api("GET", ATTACHMENTS)["items"]:
-            attach_or_detach(item)
+            with locked():
+                attach_or_detach(item)
     except (OSError, KeyError, ValueError, subprocess.CalledProcessError):
         traceback.print_exc()  # scenarios pause the API server on purpose
     time.sleep(0.5)

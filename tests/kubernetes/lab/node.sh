@@ -177,10 +177,29 @@ partition() { in_lab ip link set "$1" nomaster; }
 
 heal() { in_lab ip link set "$1" master br0; }
 
+# Prints the volumes that a running node has mounted into pods.
+volumes_of() { grep -o 'kubernetes.io~csi/[^/]*' "/proc/$(pid_of "$1")/mounts" | cut -d/ -f2; }
+
+# The mounts whose unwritten data only this node has. Nodes share one page cache, so a shared volume
+# that another node uses too cannot lose any.
+disks_of() {
+    local volume node others=
+    for node in "$RUN"/nodes/*; do
+        node=${node##*/}
+        [ "$node" = "$1" ] || gone "$node" || others+=$(volumes_of "$node" || true)
+    done
+    for volume in $(volumes_of "$1"); do
+        echo "$RUN/disks/$1/$volume"
+        [[ $others == *"$volume"* ]] || echo "$RUN/disks/shared/$volume"
+    done
+}
+
 kill_node() {
-    local pid
+    local pid disks
     pid=$(pid_of "$1") || die "node $1 is not running"
+    mapfile -t disks < <(disks_of "$1")
     partition "$1"
     kill -KILL "$pid"
+    [ ${#disks[@]} = 0 ] || in_lab python3 -B "$HERE/disks.py" "$RUN" "${disks[@]}"
     await 60 gone "$1"
 }

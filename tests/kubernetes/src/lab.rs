@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::{condition, text};
 
@@ -76,9 +76,16 @@ impl Lab {
         self.run(&["load", &archive.to_string_lossy(), node]);
     }
 
-    /// Cuts the node's power.
+    /// Cuts the node's power. Its volumes lose what was not synced.
     pub fn kill_node(&self, node: &str) {
         self.run(&["kill-node", node]);
+    }
+
+    /// Makes each detach of a PersistentVolume take this long, which may be infinite.
+    pub fn delay_detach(&self, volume: &str, seconds: f64) {
+        let annotations = json!({"lab/detach-seconds": seconds.to_string()});
+        let path = format!("/api/v1/persistentvolumes/{volume}");
+        self.patch(&path, &json!({"metadata": {"annotations": annotations}}));
     }
 
     /// Boots a killed node.
