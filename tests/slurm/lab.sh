@@ -7,6 +7,7 @@
 #   lab.sh exec LAB HOST CMD...   run a command on a host
 #   lab.sh stop LAB HOST          pull the plug; the disk is kept
 #   lab.sh start LAB HOST...      power on
+#   lab.sh is-on LAB HOST         succeed if it has power
 #   lab.sh wait LAB HOST...       wait for the end of the boot
 #   lab.sh fill LAB HOST          leave no room on a host's disk; removing /filler there makes some
 #   lab.sh down LAB               stop every host and delete the lab
@@ -19,12 +20,14 @@
 #   lab.sh own LAB HOST...        create, then delete the lab when stdin ends, unless it said "keep"
 #   lab.sh disk LAB HOST CMD...   run a command on the disk of a host that is off
 #   lab.sh boot LAB               start and wait for the controllers, then the nodes
+#   lab.sh bmc LAB                obey the lines "on NODE" and "off NODE" written to /shared/bmc
 #   lab.sh client LAB CMD...      a Slurm client on the login host, with this side's SLURM_* variables
 #   lab.sh sweep                  delete the labs whose `own` was killed
 #
-# Hosts: ctla, ctlb, ctlc, login, n1 to n99.
+# Hosts: ctla, ctlb, ctlc, login, db, n1 to n99.
 # Environment: FLURM_LAB_SUITE (bookworm or trixie), FLURM_LAB_BIN_DIR (target/debug),
-# FLURM_LAB_OWN_MUNGE_KEYS (1 gives each cluster its own).
+# FLURM_LAB_OWN_MUNGE_KEYS (1 gives each cluster its own), FLURM_LAB_PACKAGES (more Debian packages),
+# FLURM_LAB_SLURM_TREE (an installed Slurm to lay over Debian's).
 # shellcheck disable=SC2094 # the lab directory is opened only to lock it
 set -euo pipefail
 SELF=$(readlink -f "$0")
@@ -45,7 +48,14 @@ usage() {
 
 prepare() {
     need_packages systemd-container mmdebstrap debian-archive-keyring iproute2 util-linux
-    ROOTFS=$("$HERE/lab/rootfs.sh" "$SUITE")
+    local packages tree=${FLURM_LAB_SLURM_TREE:-}
+    LAYERS=$("$HERE/lab/rootfs.sh" "$SUITE")
+    read -ra packages <<<"${FLURM_LAB_PACKAGES:-}"
+    [ ${#packages[@]} = 0 ] || LAYERS=$("$HERE/lab/layer.sh" "$LAYERS" "${packages[@]}"):$LAYERS
+    [ -n "$tree" ] || return 0
+    [ -x "$tree/usr/sbin/slurmctld" ] ||
+        die "FLURM_LAB_SLURM_TREE: $tree has no usr/sbin/slurmctld. docs/testing.md says what it must hold"
+    LAYERS=$(readlink -f "$tree"):$LAYERS
 }
 
 create() {
@@ -80,7 +90,7 @@ add_host() {
     mkdir -p "$dir"
     mount -t tmpfs -o mode=700 "flurm-lab-$LAB-$host" "$dir"
     mkdir "$dir"/{upper,work,root}
-    mount -t overlay overlay -o "lowerdir=$DIR/common:$ROOTFS,upperdir=$dir/upper,workdir=$dir/work" "$dir/root"
+    mount -t overlay overlay -o "lowerdir=$DIR/common:$LAYERS,upperdir=$dir/upper,workdir=$dir/work" "$dir/root"
     provision "$host" "$dir/root"
     touch "$dir/net"
     unshare --net="$dir/net" ip -batch - <<END
@@ -132,17 +142,34 @@ start() {
     local host
     for host; do
         need_host "$host"
-        ! is_on "$host" || die "$host is already on"
         # Joining the cgroup under the lock means that `down` cannot miss a host that is starting.
         (
             flock --shared 9
+            # The BMC and a scenario may press the button at once.
+            flock 8
+            ! is_on "$host" || die "$host is already on"
             # No -p: this must fail if the lab was deleted meanwhile.
             [ -d "$DIR/cgroup/$host" ] || mkdir "$DIR/cgroup/$host"
             echo "$BASHPID" >"$DIR/cgroup/$host/cgroup.procs"
             exec setsid -f unshare --mount "$HERE/lab/machine.sh" "$DIR" "$host" \
-                </dev/null >>"$DIR/hosts/$host/console.log" 2>&1 9<&-
-        ) 9<"$DIR"
+                </dev/null >>"$DIR/hosts/$host/console.log" 2>&1 8<&- 9<&-
+        ) 9<"$DIR" 8<"$DIR/hosts/$host"
     done
+}
+
+# Leaves a process in the lab's cgroup that switches nodes off and on, and logs it in /shared/bmc.log.
+bmc() {
+    mkfifo -m 666 "$DIR/shared/bmc"
+    mkdir "$DIR/cgroup/bmc"
+    (
+        echo "$BASHPID" >"$DIR/cgroup/bmc/cgroup.procs"
+        while read -r verb node asker; do
+            [[ $verb =~ ^(on|off)$ && $node =~ ^n[0-9]+$ ]] || continue
+            echo "$EPOCHSECONDS $verb $node $asker"
+            "$SELF" stop "$LAB" "$node" || true
+            [ "$verb" = off ] || "$SELF" start "$LAB" "$node" || true
+        done
+    ) <>"$DIR/shared/bmc" >>"$DIR/shared/bmc.log" 2>&1 &
 }
 
 enter() {
@@ -183,7 +210,7 @@ hosts() { find "$DIR/hosts" -mindepth 1 -maxdepth 1 -name "$1" -printf '%f\n'; }
 
 boot() {
     local host services nodes
-    mapfile -t services < <(hosts '[!n]*')
+    mapfile -t services < <(hosts '[!nd]*')
     mapfile -t nodes < <(hosts 'n*')
     start "${services[@]}"
     await "${services[@]}"
@@ -230,7 +257,10 @@ kill_cgroup() {
 
 stop() {
     need_host "${1:-}"
-    kill_cgroup "$DIR/cgroup/$1"
+    {
+        flock 8
+        kill_cgroup "$DIR/cgroup/$1"
+    } 8<"$DIR/hosts/$1"
 }
 
 fill() {
@@ -255,7 +285,7 @@ down() {
 verb=${1:-}
 case $verb in
 prepare | sweep | list) ;;
-up | create | own | boot | down | start | stop | fill | wait | exec | shell | disk | client)
+up | create | own | boot | down | start | stop | is-on | fill | wait | exec | shell | disk | bmc | client)
     LAB=${2:-}
     [[ $LAB =~ ^[A-Za-z0-9][A-Za-z0-9_-]*$ ]] || die "'$LAB' is not a lab name: use letters, digits, '-' and '_'"
     DIR=$LABS/$LAB
@@ -270,6 +300,7 @@ up | create | own | down) "$verb" "${@:3}" ;;
 *)
     [ -d "$DIR/hosts" ] || die "there is no lab $LAB"
     case $verb in
+    is-on) is_on "${3:-}" ;;
     wait) await "${@:3}" ;;
     exec) enter "${@:3}" ;;
     shell) enter "${3:-}" "TERM=${TERM:-dumb}" script -qc 'bash -l' /dev/null ;;

@@ -10,8 +10,9 @@ address() {
     ctlb) echo 10.77.0.2 ;;
     ctlc) echo 10.77.0.3 ;;
     login) echo 10.77.0.5 ;;
+    db) echo 10.77.0.6 ;;
     n[1-9] | n[1-9][0-9]) echo "10.77.0.$((100 + ${1#n}))" ;;
-    *) die "unknown host '$1': there are ctla, ctlb, ctlc, login and n1 to n99" ;;
+    *) die "unknown host '$1': there are ctla, ctlb, ctlc, login, db and n1 to n99" ;;
     esac
 }
 
@@ -25,7 +26,7 @@ write_common_layer() {
     done
     {
         echo "127.0.0.1 localhost"
-        for host in ctla ctlb ctlc login n{1..99}; do
+        for host in ctla ctlb ctlc login db n{1..99}; do
             address "$host"
             echo "$host"
         done | paste -d ' ' - -

@@ -1,11 +1,14 @@
 //! Says what a lab looks like at first boot.
 
+use std::collections::BTreeSet;
+
 use crate::script::{must, quote, write_file};
+use crate::site::Site;
 use crate::{Lab, Section};
 
 /// The hosts that a change to the disk is for.
 #[derive(Debug)]
-enum Hosts {
+pub(crate) enum Hosts {
     One(String),
     Controllers,
     Nodes,
@@ -32,7 +35,9 @@ pub struct LabBuilder {
     enrolled_count: usize,
     own_munge_keys: bool,
     slurmd_conf: Vec<String>,
+    packages: BTreeSet<String>,
     disk_scripts: Vec<(Hosts, String)>,
+    pub(crate) site: Site,
 }
 
 impl LabBuilder {
@@ -43,7 +48,9 @@ impl LabBuilder {
             enrolled_count: usize::MAX,
             own_munge_keys: false,
             slurmd_conf: Vec::new(),
+            packages: BTreeSet::new(),
             disk_scripts: Vec::new(),
+            site: Site::default(),
         }
     }
 
@@ -79,6 +86,13 @@ impl LabBuilder {
         self
     }
 
+    /// Installs more Debian packages on every host, with their services not enabled.
+    /// Each distinct set is installed once, and cached.
+    pub fn packages(mut self, names: &[&str]) -> Self {
+        self.packages.extend(names.iter().map(|&name| name.to_owned()));
+        self
+    }
+
     /// Sets the text of flurm.toml on every host.
     pub fn flurm_toml(self, text: &str) -> Self {
         self.file_everywhere("/opt/flurm/etc/flurm.toml", text)
@@ -98,7 +112,7 @@ impl LabBuilder {
 
     /// Gives every node `count` of a generic resource that every cluster knows.
     pub fn gres(self, name: &str, count: u32) -> Self {
-        let types = append("/etc/slurm/slurm.conf", &format!("GresTypes={name}"));
+        let types = add_to_list("GresTypes", name);
         let gres = format!("Name={name} Count={count} Flags=CountOnly");
         self.script(Hosts::Controllers, types)
             .script(Hosts::Controllers, append("/etc/slurm/gres.conf", &gres))
@@ -125,7 +139,7 @@ impl LabBuilder {
         self.script(Hosts::One(host.to_owned()), script.to_owned())
     }
 
-    fn script(mut self, hosts: Hosts, script: String) -> Self {
+    pub(crate) fn script(mut self, hosts: Hosts, script: String) -> Self {
         self.disk_scripts.push((hosts, script));
         self
     }
@@ -139,27 +153,43 @@ impl LabBuilder {
         let nodes: Vec<_> = (1..=self.node_count).map(|number| format!("n{number}")).collect();
         let mut hosts: Vec<_> = self.sections.iter().map(|section| section.controller()).collect();
         hosts.push("login");
+        hosts.extend(self.site.accounting.then_some("db"));
         hosts.extend(nodes.iter().map(String::as_str));
 
-        let lab = Lab::create(&self.sections, &nodes, &hosts, self.own_munge_keys);
+        let variables = [
+            ("FLURM_LAB_OWN_MUNGE_KEYS", if self.own_munge_keys { "1" } else { "" }.to_owned()),
+            ("FLURM_LAB_PACKAGES", Vec::from_iter(self.packages).join(" ")),
+        ];
+        let lab = Lab::create(&self.sections, &nodes, &hosts, &variables);
         for (chosen, script) in &self.disk_scripts {
             assert!(hosts.iter().any(|host| chosen.contains(host)), "the lab lacks {chosen:?}");
             for host in hosts.iter().filter(|host| chosen.contains(host)) {
                 must("disk", lab.name(), &[host, "sh", "-c", script]);
             }
         }
+        self.site.before_boot(&lab);
         must("boot", lab.name(), &[]);
         for node in &nodes {
             lab.offline().wait_open(node);
         }
+        self.site.before_enrolment(&lab);
         for node in nodes.iter().take(self.enrolled_count) {
             lab.host(node).ok("flurm-agent install --home main");
         }
+        self.site.after_enrolment(&lab);
         lab
     }
 }
 
-fn append(path: &str, lines: &str) -> String {
+/// A shell command that adds to a list in slurm.conf, where a second line would replace the first.
+pub(crate) fn add_to_list(key: &str, item: &str) -> String {
+    format!(
+        "cd /etc/slurm; if grep -q ^{key}= slurm.conf; then sed -i '/^{key}=/s|$|,{item}|' slurm.conf; \
+         else echo {key}={item} >>slurm.conf; fi"
+    )
+}
+
+pub(crate) fn append(path: &str, lines: &str) -> String {
     format!("printf '%s\\n' {} >>{path}", quote(lines))
 }
 

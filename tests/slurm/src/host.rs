@@ -160,6 +160,11 @@ impl Host {
         must("start", &self.lab, &[&self.name]);
     }
 
+    /// Whether the machine has power. It may still be booting.
+    pub fn is_on(&self) -> bool {
+        capture(lab_sh("is-on", &self.lab).arg(&self.name), String::new()).succeeded()
+    }
+
     /// Leaves no room on the disk, until `/filler` is removed.
     #[track_caller]
     pub fn fill_disk(&self) {

@@ -33,7 +33,7 @@ impl Lab {
         sections: &[Section],
         nodes: &[String],
         hosts: &[&str],
-        own_munge_keys: bool,
+        variables: &[(&str, String)],
     ) -> Self {
         static CREATED: AtomicU32 = AtomicU32::new(0);
         let is_root = fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0);
@@ -43,7 +43,7 @@ impl Lab {
         let name = format!("t{}-{:x}-{serial}", process::id(), now() % 0x10000);
         let mut owner = lab_sh("own", &name)
             .args(hosts)
-            .env("FLURM_LAB_OWN_MUNGE_KEYS", if own_munge_keys { "1" } else { "" })
+            .envs(variables.iter().cloned())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             // A signal to the test's process group must leave the owner to clean up.
@@ -122,6 +122,9 @@ impl Lab {
 
     /// Prints what the nodes logged and what the controllers hold. It must not panic.
     fn dump(&self) {
+        if let Ok(log) = fs::read_to_string(self.shared_directory().join("bmc.log")) {
+            eprintln!("The BMC was asked:\n{log}");
+        }
         for node in &self.nodes {
             let node = Host::new(&self.name, node);
             let journal = "journalctl --no-pager -o short-precise -n 150 -u 'flurm-*' -u slurmd";

@@ -20,6 +20,7 @@ mod job;
 mod lab;
 mod records;
 mod script;
+mod site;
 mod wait;
 
 pub use builder::LabBuilder;
@@ -28,4 +29,5 @@ pub use host::{Host, Output};
 pub use job::Job;
 pub use lab::Lab;
 pub use records::{NodeRecord, Reservation};
+pub use site::{SITE_COMMENT, SITE_EXTRA};
 pub use wait::{now, wait_for, wait_until};

@@ -1,1 +1,3 @@
-//! The site flavour of the lab.
+//! Lending on the site flavour of the lab, which has all the traits of a real site at once.
+
+mod without_flurm;
