@@ -34,6 +34,7 @@ start_control_plane() {
     daemon apiserver "$BIN/kube-apiserver" --etcd-servers http://127.0.0.1:2379 \
         --advertise-address "$API" --bind-address "$API" --service-cluster-ip-range 10.96.0.0/16 \
         --authorization-mode Node,RBAC --enable-admission-plugins NodeRestriction \
+        --admission-control-config-file "$HERE/admission.yaml" --feature-gates "${FLURM_KUBE_FEATURE_GATES:-}" \
         --tls-cert-file "$PKI/apiserver.crt" --tls-private-key-file "$PKI/apiserver.key" \
         --client-ca-file "$PKI/ca.crt" --kubelet-certificate-authority "$PKI/ca.crt" \
         --kubelet-client-certificate "$PKI/admin.crt" --kubelet-client-key "$PKI/admin.key" \
@@ -42,6 +43,7 @@ start_control_plane() {
         --service-account-key-file "$PKI/sa.key" --service-account-signing-key-file "$PKI/sa.key"
     await 180 kubectl get --raw /readyz
     daemon manager "$BIN/kube-controller-manager" --kubeconfig "$PKI/manager.conf" --secure-port 0 \
+        --feature-gates "${FLURM_KUBE_FEATURE_GATES:-}" \
         --leader-elect=false --use-service-account-credentials --root-ca-file "$PKI/ca.crt" \
         --service-account-private-key-file "$PKI/sa.key" --flex-volume-plugin-dir "$RUN/flex"
     daemon scheduler "$BIN/kube-scheduler" --kubeconfig "$PKI/scheduler.conf" --secure-port 0 \

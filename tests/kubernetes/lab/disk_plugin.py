@@ -16,6 +16,7 @@ Method = Callable[[Fields], bytes | None]
 
 NODE = sys.argv[1]
 REGISTRY = "/var/lib/kubelet/plugins_registry"
+KINDS_BY_DRIVER = {"exclusive.lab": "exclusive", "rbd.csi.ceph.com.lab": "exclusive", "shared.lab": "shared"}
 
 
 def encode(*strings: str) -> bytes:
@@ -37,8 +38,8 @@ def decode(message: bytes) -> Fields:
     return fields
 
 
-def serve(kind: str) -> grpc.Server:
-    path = f"{REGISTRY}/{kind}.sock"
+def serve(driver: str, kind: str) -> grpc.Server:
+    path = f"{REGISTRY}/{driver}.sock"
 
     def publish(request: Fields) -> None:
         source, target = f"/disks/{kind}/{request[1].decode()}", request[4].decode()
@@ -64,7 +65,7 @@ def serve(kind: str) -> grpc.Server:
 
     registration = service(
         "pluginregistration.Registration",
-        GetInfo=lambda _: encode("CSIPlugin", f"{kind}.lab", path, "1.0.0"),
+        GetInfo=lambda _: encode("CSIPlugin", driver, path, "1.0.0"),
         NotifyRegistrationStatus=lambda _: None,
     )
     node = service(
@@ -81,5 +82,5 @@ def serve(kind: str) -> grpc.Server:
 
 
 os.makedirs(REGISTRY, exist_ok=True)
-for running in [serve("exclusive"), serve("shared")]:
+for running in [serve(driver, kind) for driver, kind in KINDS_BY_DRIVER.items()]:
     running.wait_for_termination()

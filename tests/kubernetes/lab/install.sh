@@ -5,7 +5,7 @@ KUBERNETES_VERSION=1.34.3
 KUBERNETES_PROGRAMS=(kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubectl)
 NODE_PACKAGES=containerd,runc,containernetworking-plugins,iptables,iproute2,conntrack,etcd-server
 NODE_PACKAGES+=,mount,tini,busybox-static,python3-grpcio
-SLURM_PACKAGES=slurmctld,slurmd,slurm-client,munge,tini
+SLURM_PACKAGES=slurmctld,slurmd,slurm-client,munge,tini,supervisor,curl,slurm-wlm-jwt-plugin
 # Named after their contents, so that a change of packages builds them again.
 ROOTS=roots-$(cksum <<<"$NODE_PACKAGES $SLURM_PACKAGES" | cut -d' ' -f1)
 

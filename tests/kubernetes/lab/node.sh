@@ -129,7 +129,7 @@ mount_dev() {
 }
 
 # The host's sysctls stay out of reach: /proc/sys is read-only but for the node's own net/,
-# and the tunables that kubelet insists on are plain files.
+# and the tunables that kubelet insists on are plain files. So is the id of this boot.
 mount_proc() {
     local tunable file
     mount -t proc proc "$1/proc"
@@ -137,7 +137,8 @@ mount_proc() {
     mount --bind "$1/proc/sys/net" "$1/proc/sys/net"
     mount -o remount,bind,ro "$1/proc/sys"
     for tunable in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
-        kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
+        kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000 \
+        "kernel/random/boot_id=$(cat /proc/sys/kernel/random/uuid)"; do
         file=$1/run/sysctl.${tunable//\//.}
         echo "${tunable#*=}" >"$file"
         mount --bind "$file" "$1/proc/sys/${tunable%=*}"
