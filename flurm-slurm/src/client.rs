@@ -3,22 +3,18 @@
 use std::ffi::OsStr;
 use std::io;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 
 use flurm_core::config::Cluster;
 use flurm_core::ports::PortError;
-use flurm_core::printable;
 use flurm_core::slurm::Change;
-use process_control::{ChildExt, Control};
+use flurm_core::{Span, printable};
 
-use crate::client_config::ClientConfig;
+use crate::process::Process;
 
-/// Longer than a client needs to give up by itself, unless it waits for a backup to take over.
-const DEADLINE: Duration = Duration::from_secs(30);
-
-/// Not the caller's PATH: under sudo, the caller must not choose what runs as root.
-const SEARCH_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// With the probe that follows, as long as plain scontrol tries to reach a controller that restarts.
+const PROBE_AFTER: Duration = Duration::from_secs(8);
+const PROBE_MESSAGE_TIMEOUT: Span = Span::from_secs(2);
 
 const NO_CONTACT: &str = "connect failure";
 pub(crate) const CHECK_KEYS: &str = "check munged and the clock";
@@ -27,7 +23,7 @@ const BAD_KEY: [&str; 3] =
     ["authentication error", "Zero Bytes were transmitted", "Munge encode failed"];
 
 /// The answers that prove a write was not made. After any other, it may have been.
-const REFUSALS: [&str; 14] = [
+const REFUSALS: [&str; 15] = [
     "Invalid user id",
     "Access/permission denied",
     "Duplicate reservation name",
@@ -42,6 +38,7 @@ const REFUSALS: [&str; 14] = [
     "node table is full",
     "Only batch jobs",
     "Requested operation",
+    "Invalid extra constraints specification",
 ];
 
 #[derive(Clone, Copy)]
@@ -63,46 +60,52 @@ impl Program {
 }
 
 pub(crate) enum Failure {
-    NotStarted { program: PathBuf, cause: io::Error },
-    NoAnswer,
-    Exited { stdout: String, stderr: String },
+    NotStarted {
+        program: PathBuf,
+        cause: io::Error,
+    },
+    /// The client was ended after this long, with a controller that still took connections.
+    NoAnswer(Span),
+    /// The client was ended, since no controller takes connections. It may have reached one before.
+    NoController,
+    Exited {
+        stdout: String,
+        stderr: String,
+    },
 }
 
 /// Runs the client against `cluster`, and returns what it printed.
+///
+/// Slurm has one `MessageTimeout` both for an answer and for making contact. So the client gets
+/// the long one that a busy controller needs, and is ended early if there is no controller at all.
 pub(crate) fn run(
     cluster: &Cluster,
     program: Program,
     arguments: &[impl AsRef<OsStr>],
 ) -> Result<String, Failure> {
-    let program = program.path(cluster);
-    let not_started = |cause| Failure::NotStarted { program: program.clone(), cause };
-    let config = ClientConfig::create(cluster).map_err(not_started)?;
-    let child = crate::sack::command(cluster, &program)
-        .args(arguments)
-        .envs([
-            ("PATH", SEARCH_PATH),
-            ("SLURM_CONF", &config.path()),
-            ("SLURM_TIME_FORMAT", "%s"),
-            ("TZ", "UTC0"),
-        ])
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .map_err(not_started)?;
-    let waited = child.controlled_with_output().time_limit(DEADLINE).terminate_for_timeout().wait();
-    let output = waited.ok().flatten().ok_or(Failure::NoAnswer)?;
-    let stdout = text(output.stdout);
-    if output.status.success() {
-        return Ok(stdout);
+    let (program, timeout) = (program.path(cluster), cluster.access.message_timeout());
+    let mut client = Process::start(cluster, &program, arguments, timeout)
+        .map_err(|cause| Failure::NotStarted { program, cause })?;
+    let output = match client.wait(PROBE_AFTER) {
+        Some(output) => output,
+        None if has_no_controller(cluster) => return Err(Failure::NoController),
+        None => client.wait(timeout.into()).ok_or(Failure::NoAnswer(timeout))?,
+    };
+    match output.succeeded {
+        true => Ok(output.stdout),
+        false => Err(Failure::Exited { stdout: output.stdout, stderr: output.stderr }),
     }
-    Err(Failure::Exited { stdout, stderr: text(output.stderr) })
 }
 
-/// Spares the megabytes of a large cluster a copy.
-fn text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
+/// Asks a small question with little patience. Whether it is answered does not matter.
+fn has_no_controller(cluster: &Cluster) -> bool {
+    let scontrol = Program::Scontrol.path(cluster);
+    // Each of two rounds waits 2 s for every server whose packets are dropped.
+    let limit = Duration::from_secs(3 + 4 * cluster.servers.len() as u64);
+    Process::start(cluster, &scontrol, &["show", "licenses"], PROBE_MESSAGE_TIMEOUT)
+        .ok()
+        .and_then(|mut probe| probe.wait(limit))
+        .is_some_and(|it| it.stderr.contains(NO_CONTACT) || it.stdout.contains(NO_CONTACT))
 }
 
 impl Failure {
@@ -143,7 +146,10 @@ impl Failure {
                 "cannot run {}: {cause}; install Slurm's clients, or set scontrol under [cluster.{id}] in flurm.toml",
                 program.display()
             ),
-            Self::NoAnswer => format!("no answer in {} s; {check_controller}", DEADLINE.as_secs()),
+            Self::NoAnswer(waited) => format!("no answer in {waited}; {check_controller}"),
+            Self::NoController => {
+                format!("Unable to contact slurm controller ({NO_CONTACT}); {check_controller}")
+            }
             Self::Exited { stdout, stderr } => {
                 let said = printable(
                     stderr.lines().last().or(stdout.lines().last()).unwrap_or("no message"),

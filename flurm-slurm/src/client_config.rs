@@ -4,19 +4,17 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 
+use flurm_core::Span;
 use flurm_core::config::Cluster;
 use rustix::fs::{MemfdFlags, memfd_create};
-
-/// Bounds the wait for a dead controller, and still suits a busy one.
-const MESSAGE_TIMEOUT_SECONDS: u32 = 5;
 
 /// The file lives in memory, so that a full disk cannot keep a node from going home.
 pub(crate) struct ClientConfig(File);
 
 impl ClientConfig {
-    pub(crate) fn create(cluster: &Cluster) -> io::Result<Self> {
+    pub(crate) fn create(cluster: &Cluster, message_timeout: Span) -> io::Result<Self> {
         let mut file = File::from(memfd_create("slurm.conf", MemfdFlags::CLOEXEC)?);
-        file.write_all(text(cluster).as_bytes())?;
+        file.write_all(text(cluster, message_timeout).as_bytes())?;
         Ok(Self(file))
     }
 
@@ -25,11 +23,11 @@ impl ClientConfig {
     }
 }
 
-fn text(cluster: &Cluster) -> String {
+fn text(cluster: &Cluster, message_timeout: Span) -> String {
     let mut lines = vec![
         format!("ClusterName={}", cluster.slurm_name),
         format!("SlurmUser={}", cluster.access.slurm_user.as_deref().unwrap_or("slurm")),
-        format!("MessageTimeout={MESSAGE_TIMEOUT_SECONDS}"),
+        format!("MessageTimeout={}", message_timeout.secs()),
     ];
     for (index, server) in cluster.servers.iter().enumerate() {
         lines.push(match server.is_ipv6() {
@@ -50,8 +48,12 @@ fn text(cluster: &Cluster) -> String {
     lines.extend(
         cluster.munge_socket().map(|socket| format!("AuthInfo=\"socket={}\"", socket.display())),
     );
-    if cluster.access.slurm_key.is_some() {
+    if cluster.access.sack_key().is_some() {
         lines.extend(["AuthType=auth/slurm".into(), "CredType=cred/slurm".into()]);
+    }
+    if let Some(ca) = &cluster.access.tls_ca {
+        lines.push("TLSType=tls/s2n".into());
+        lines.push(format!("TLSParameters=ca_cert_file={}", ca.display()));
     }
     lines.join("\n") + "\n"
 }

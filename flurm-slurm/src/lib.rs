@@ -23,6 +23,7 @@ mod arguments;
 mod client;
 mod client_config;
 mod parse;
+mod process;
 mod sack;
 
 use flurm_core::config::Cluster;

@@ -34,6 +34,7 @@
 mod bus;
 mod command;
 mod files;
+pub mod fitness;
 mod host;
 mod install;
 mod layout;

@@ -71,11 +71,25 @@ impl Manager {
     pub fn site_place<'c>(
         &self,
         config: &'c Config,
-        node: &NodeName,
+        _node: &NodeName,
     ) -> PortResult<Option<Place<'c>>> {
-        let options = slurmd::site_options(&self.bus)?;
-        options.check_movable(node)?;
-        Ok(options.features().find_map(|feature| config.place(feature)))
+        slurmd::check_movable(&self.bus, config)?;
+        self.configured_place(config)
+    }
+
+    /// The place that the site's own slurmd settings name.
+    pub fn configured_place<'c>(&self, config: &'c Config) -> PortResult<Option<Place<'c>>> {
+        Ok(slurmd::site_options(&self.bus)?.features().find_map(|feature| config.place(feature)))
+    }
+
+    /// This node's name in Slurm: that of slurmd's `-N`, or else the host name with any domain.
+    pub fn node_name() -> PortResult<NodeName> {
+        slurmd::node_name(Bus::connect)
+    }
+
+    /// Learns where the running slurmd keeps its TLS certificate, which must not leave its cluster.
+    pub fn watch_slurmd(&self) -> PortResult<()> {
+        slurmd::note_spool_dir()
     }
 
     /// Gives the next start of slurmd what the site has changed in `SLURMD_OPTIONS`.
@@ -89,7 +103,7 @@ impl Manager {
     }
 
     pub(crate) fn open_gate(&self, place: Place<'_>) -> PortResult<()> {
-        slurmd::open_gate(&slurmd::site_options(&self.bus)?.for_place(place, &self.features))
+        slurmd::open_gate(&self.bus, place, &self.features)
     }
 
     /// The first of the units that `target` cannot start without that is not there.

@@ -2,12 +2,16 @@
 
 use std::fmt;
 use std::net::Ipv6Addr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::profile::optional_path;
-use crate::{ClusterId, Feature, NodeName, printable};
+use super::slurmd::{NodeConf, NodeGroup, conf_changes, more_options};
+use crate::{ClusterId, Feature, NodeName, Span, printable};
+
+/// The most that Slurm advises, and what large sites set.
+const DEFAULT_MESSAGE_TIMEOUT: Span = Span::from_secs(100);
 
 /// A section of clusters.ini, with its `[cluster.NAME]` table from flurm.toml.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,7 +54,21 @@ impl Cluster {
     /// The socket of the sackd that Flurm runs with this cluster's auth/slurm key, if it has one.
     pub fn sack_socket(&self) -> Option<PathBuf> {
         let socket = |_| format!("/run/flurm-sack-{}/sack.socket", self.id).into();
-        self.access.slurm_key.as_ref().map(socket)
+        self.access.sack_key().map(socket)
+    }
+
+    /// What changes in the `--conf` of `node` while it is in this cluster. The last of a key wins.
+    pub fn slurmd_conf(&self, node: &NodeName) -> NodeConf {
+        let groups = self.access.nodes.iter().filter(|group| group.names.contains(node));
+        groups.fold(self.access.slurmd_conf.clone(), |conf, it| conf.followed_by(&it.slurmd_conf))
+    }
+
+    /// The generic resources that `node` announces in this cluster, if its own options say `own`.
+    pub fn gres(&self, node: &NodeName, own: &[String]) -> Vec<String> {
+        match self.slurmd_conf(node).list(&["Gres"]) {
+            Some(items) => items.map(str::to_owned).collect(),
+            None => own.to_vec(),
+        }
     }
 }
 
@@ -105,7 +123,7 @@ impl fmt::Display for Server {
     }
 }
 
-/// The `[cluster.NAME]` table: what is needed to talk to a cluster that differs from the host's own.
+/// The `[cluster.NAME]` table: what clients and slurmd need in a cluster that differs from the rest.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -122,6 +140,31 @@ pub struct Access {
     /// The cluster's key for auth/slurm.
     #[serde(deserialize_with = "optional_path")]
     pub slurm_key: Option<PathBuf>,
+    /// The cluster's set of keys for auth/slurm, in place of `slurm_key`.
+    #[serde(deserialize_with = "optional_path")]
+    pub slurm_jwks: Option<PathBuf>,
     /// The cluster's `SlurmUser`, if it is not `slurm`.
     pub slurm_user: Option<String>,
+    /// The certificate of the cluster's CA, if it speaks TLS.
+    #[serde(deserialize_with = "optional_path")]
+    pub tls_ca: Option<PathBuf>,
+    /// Words to add to slurmd's command line in this cluster.
+    #[serde(deserialize_with = "more_options")]
+    pub slurmd_options: Vec<String>,
+    #[serde(deserialize_with = "conf_changes")]
+    pub(super) slurmd_conf: NodeConf,
+    pub(super) nodes: Vec<NodeGroup>,
+    pub(super) message_timeout: Option<Span>,
+}
+
+impl Access {
+    /// The file with the cluster's secret for auth/slurm, of either kind.
+    pub fn sack_key(&self) -> Option<&Path> {
+        self.slurm_jwks.as_deref().or(self.slurm_key.as_deref())
+    }
+
+    /// How long a controller that accepts connections may take to answer.
+    pub fn message_timeout(&self) -> Span {
+        self.message_timeout.unwrap_or(DEFAULT_MESSAGE_TIMEOUT)
+    }
 }

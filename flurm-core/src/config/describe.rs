@@ -4,8 +4,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::slurmd::NodeGroup;
 use super::{CommandLine, Config, Mount, MountSource, Policy, Profile};
-use crate::{Feature, Span};
+use crate::{Feature, Span, hostlist};
 
 impl Config {
     /// The texts of a clusters.ini and a flurm.toml that mean the same, and leave nothing to guess.
@@ -45,7 +46,13 @@ impl Config {
                     ("munge_key", path(access.munge_key.as_deref())),
                     ("munge_socket", path(access.munge_socket.as_deref())),
                     ("slurm_key", path(access.slurm_key.as_deref())),
+                    ("slurm_jwks", path(access.slurm_jwks.as_deref())),
                     ("slurm_user", json!(access.slurm_user)),
+                    ("tls_ca", path(access.tls_ca.as_deref())),
+                    ("message_timeout", span(access.message_timeout)),
+                    ("slurmd_options", list(&access.slurmd_options, |it| json!(it))),
+                    ("slurmd_conf", filled(access.slurmd_conf.to_string())),
+                    ("nodes", list(&access.nodes, node_group)),
                 ],
             ));
             let target = json!(self.site_target(&cluster.id));
@@ -94,8 +101,15 @@ fn policy(name: &str, policy: &Policy) -> Option<String> {
     )
 }
 
+fn node_group(group: &NodeGroup) -> Value {
+    json!({ "names": hostlist::fold(&group.names), "slurmd_conf": group.slurmd_conf.to_string() })
+}
+
+fn filled(text: String) -> Value {
+    json!(Some(text).filter(|text| !text.is_empty()))
+}
+
 fn mount(mount: &Mount) -> Value {
-    let filled = |text: String| json!(Some(text).filter(|text| !text.is_empty()));
     let mut object = match &mount.source {
         MountSource::Gpfs(device) => json!({ "gpfs": device }),
         MountSource::Systemd { what, kind, options } => {

@@ -5,6 +5,7 @@ mod describe;
 mod ini;
 mod profile;
 mod settings;
+mod slurmd;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 pub use cluster::{Access, Cluster, Server};
 pub use profile::{CommandLine, FileOverride, Mount, MountMode, MountSource, Profile};
 pub use settings::{AgentSettings, Policy};
+pub use slurmd::NodeConf;
 pub use source::{ConfigError, MAX_FILE_BYTES, Source};
 
 use crate::slurm::NodeRecord;

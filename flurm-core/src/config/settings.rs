@@ -11,6 +11,9 @@ use super::{Access, Cluster, CommandLine, Config, ConfigError, Profile, Source};
 use crate::text::did_you_mean;
 use crate::{NodeName, Span, printable};
 
+/// A check makes several calls, and systemd ends it after an hour.
+const LONGEST_MESSAGE_TIMEOUT: Span = Span::from_secs(600);
+
 /// The `[agent]` table.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -170,8 +173,18 @@ fn check_access(access: &Access) -> Result<(), String> {
     if access.slurm_user.as_ref().is_some_and(|user| user.parse::<NodeName>().is_err()) {
         return Err("slurm_user is not a user name".into());
     }
-    if access.slurm_key.is_some() && (access.munge_key.is_some() || access.munge_socket.is_some()) {
-        return Err("a cluster uses either munge or slurm_key: remove one".into());
+    let munge = access.munge_key.as_ref().or(access.munge_socket.as_ref());
+    if munge.iter().count() + access.slurm_key.iter().chain(&access.slurm_jwks).count() > 1 {
+        return Err("a cluster uses either munge, slurm_key or slurm_jwks: keep one".into());
+    }
+    let splits = |c: char| c.is_whitespace() || ",#\"\\".contains(c);
+    if access.tls_ca.as_ref().is_some_and(|path| path.to_string_lossy().contains(splits)) {
+        return Err(
+            "Slurm cannot read a tls_ca with a space, ',', '#', '\"' or '\\': rename it".into()
+        );
+    }
+    if !(1..=LONGEST_MESSAGE_TIMEOUT.secs()).contains(&access.message_timeout().secs()) {
+        return Err(format!("message_timeout must be from 1s to {LONGEST_MESSAGE_TIMEOUT}"));
     }
     Ok(())
 }
@@ -181,7 +194,7 @@ fn check_whole(config: &Config) -> Result<(), String> {
     // While a node has one cluster's key, its own munged reaches no other.
     let keyless = clusters
         .iter()
-        .find(|cluster| cluster.access.munge_key.is_none() && cluster.access.slurm_key.is_none());
+        .find(|cluster| cluster.access.munge_key.is_none() && cluster.access.sack_key().is_none());
     if let Some(keyless) =
         keyless.filter(|_| clusters.iter().any(|cluster| cluster.access.munge_key.is_some()))
     {

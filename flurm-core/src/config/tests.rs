@@ -122,6 +122,12 @@ fn mistakes_in_the_toml_name_the_line_and_the_fix() {
             "flurm.toml:2: ",
             "say what to mount",
         ),
+        ("[cluster.online]\nslurmd_conf = 'Weight 9'", "flurm.toml:2: ", "such as Weight=10"),
+        ("[cluster.online]\nslurmd_conf = 'feature=x'", "flurm.toml:2: ", "Flurm sets that"),
+        ("[cluster.online]\nslurmd_options = ['--conf=a']", "flurm.toml:2: ", "use slurmd_conf"),
+        ("[cluster.online]\nslurmd_options = ['-d /a']", "flurm.toml:2: ", "not one word"),
+        ("[cluster.online]\ntls_ca = '/a,b'", "flurm.toml:1: ", "rename it"),
+        ("[cluster.online]\nslurm_key = '/a'\nslurm_jwks = '/b'", "flurm.toml:1: ", "keep one"),
         ("[cluster.online]\nmunge_key = \"/k\"", "flurm.toml: ", "add it to [cluster.offline]"),
     ];
     for (text, start, part) in cases {
@@ -158,6 +164,11 @@ fn the_config_as_described_reads_back_the_same() {
         scontrol = "/opt/a \"b\"/scontrol"
         munge_socket = "/run/m"
         slurm_user = "root"
+        tls_ca = "/etc/slurm/online.pem"
+        message_timeout = "30s"
+        slurmd_options = ["-d", "/opt/a b"]
+        slurmd_conf = 'Weight=9 Comment="a b" Gres='
+        nodes = [{ names = "n[1-3],gpu7", slurmd_conf = "Topology=default:leaf1" }]
         [profile.beamline2]
         target = "site.target"
         partition = "p"

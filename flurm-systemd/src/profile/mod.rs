@@ -2,6 +2,7 @@
 
 mod firewalld;
 mod gpfs;
+mod keys;
 mod mounts;
 mod nftables;
 mod overlay;
@@ -14,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 use flurm_core::NodeName;
 use flurm_core::agent::Stay;
-use flurm_core::config::{Config, Place, Profile};
+use flurm_core::config::{Config, FileOverride, Place, Profile};
 use flurm_core::ports::{PortError, PortResult};
 use overlay::{Overlay, Replacement};
 use sources::Source;
@@ -24,8 +25,6 @@ use crate::files::{self, Access};
 use crate::{Installation, Layout, units};
 
 const MOTD: &str = "/etc/motd";
-const MUNGE_KEY: &str = "/etc/munge/munge.key";
-const SLURM_KEY: &str = "/etc/slurm/slurm.key";
 
 type Wanted = (PathBuf, Replacement);
 
@@ -46,6 +45,11 @@ pub(crate) fn check(layout: &Layout, config: &Config, place: Place<'_>) -> PortR
             return outdated(&unit.path, "not as the config has it");
         }
     }
+    check_parts(layout, place)
+}
+
+/// The same, apart from Flurm's own units.
+pub(crate) fn check_parts(layout: &Layout, place: Place<'_>) -> PortResult<()> {
     let profile = place.profile;
     let wanted =
         replacements(&Overlay::look(layout)?, place, |path| sources::refresh(layout, path));
@@ -53,6 +57,9 @@ pub(crate) fn check(layout: &Layout, config: &Config, place: Place<'_>) -> PortR
     if let Some(file) = &profile.nftables {
         sources::refresh(layout, file)?;
         nftables::check(file)?;
+    }
+    if let Some(ca) = &place.cluster.access.tls_ca {
+        sources::refresh(layout, ca)?;
     }
     profile.firewalld_zone.as_deref().map_or(Ok(()), firewalld::check)?;
     programs::check(layout, profile)
@@ -76,7 +83,7 @@ pub(crate) fn apply(
         (MOTD.into(), Replacement::File(text.into_bytes(), Access::PUBLIC))
     }));
     let written = overlay.set(&wanted);
-    if overlay.has_changed(Path::new(MUNGE_KEY)) {
+    if overlay.has_changed(Path::new(keys::MUNGE_KEY)) {
         // Not waited for: munge is ordered after the unit that this runs in.
         Bus::connect()?.restart_if_running("munge.service")?;
     }
@@ -91,7 +98,7 @@ pub(crate) fn verify(profile: &Profile) -> PortResult<()> {
 /// Gives the site back its files and firewall. The keys stay those of the cluster that it is in.
 pub(crate) fn revert(layout: &Layout) -> PortResult<()> {
     let mut overlay = Overlay::open(layout)?;
-    [MUNGE_KEY, SLURM_KEY].into_iter().try_for_each(|key| overlay.keep_for_good(Path::new(key)))?;
+    keys::ALL.into_iter().try_for_each(|key| overlay.keep_for_good(Path::new(key)))?;
     overlay.set(&[])?;
     set_firewall(layout, &Profile::default())
 }
@@ -106,32 +113,16 @@ fn replacements(
     place: Place<'_>,
     read: impl Fn(&Path) -> PortResult<Source>,
 ) -> Vec<PortResult<Wanted>> {
-    let (profile, keys) = (place.profile, &place.cluster.access);
-    let copy = |source: &Path, path: &Path, access: Option<Access>| {
-        let source = read(&overlay.original(source))?;
-        Ok((path.to_owned(), Replacement::File(source.bytes, access.unwrap_or(source.access))))
+    let copy = |file: &FileOverride| {
+        let Source { bytes, access } = read(&overlay.original(&file.source))?;
+        Ok((file.path.clone(), Replacement::File(bytes, access)))
     };
-    let key = |source: &PathBuf, path: &str| {
-        if source == Path::new(path) {
-            return Err(PortError::Refused(format!(
-                "{path} changes as the node moves: name a copy of it under [cluster.{}] in flurm.toml",
-                place.cluster.id
-            )));
-        }
-        // The daemons insist on the owner and mode that their key has now.
-        copy(source, Path::new(path), Access::of(&overlay.original(Path::new(path))).ok())
-    };
-
-    let mut wanted: Vec<_> = match gpfs::replacements(overlay, &profile.mounts) {
+    let mut wanted: Vec<_> = match gpfs::replacements(overlay, &place.profile.mounts) {
         Ok(files) => files.into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
     };
-    wanted.extend(profile.files.iter().map(|file| copy(&file.source, &file.path, None)));
-    wanted.extend(keys.slurm_key.iter().map(|source| key(source, SLURM_KEY)));
-    if let Some(source) = &keys.munge_key {
-        // slurmd fetches its config with auth/slurm if it finds that key, whatever the cluster uses.
-        wanted.extend([key(source, MUNGE_KEY), Ok((SLURM_KEY.into(), Replacement::Nothing))]);
-    }
+    wanted.extend(place.profile.files.iter().map(copy));
+    wanted.extend(keys::replacements(overlay, place.cluster, &read));
     wanted
 }
 

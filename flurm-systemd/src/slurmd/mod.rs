@@ -5,6 +5,7 @@
 //! neither systemd nor Puppet can bring slurmd up in a cluster that the node has left.
 
 mod env_file;
+mod identity;
 mod options;
 
 use std::fs::File;
@@ -12,34 +13,80 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use flurm_core::config::Config;
+use flurm_core::config::{Config, Place};
 use flurm_core::ports::{PortError, PortResult, Slurmd};
+use flurm_core::{Feature, NodeName};
+use identity::Identity;
 pub(crate) use options::Options;
 
-use crate::bus::{Bus, Mode};
-use crate::files;
+use crate::bus::{Bus, Mode, Unit};
 use crate::layout::SLURMD_GATE;
 use crate::manager::timestamp;
+use crate::{Layout, files};
 
 const UNIT: &str = "slurmd.service";
 const VARIABLE: &str = "SLURMD_OPTIONS";
+/// Each points slurmd at a key for auth/slurm, whichever cluster it is in.
+const KEY_VARIABLES: [&str; 2] = ["SLURM_SACK_KEY", "SLURM_SACK_JWKS"];
 
 /// The options with which slurmd would start if there were no Flurm.
 pub(crate) fn site_options(bus: &Bus) -> PortResult<Options> {
     let unit = bus.unit(UNIT)?;
     type Exec = (String, Vec<String>, bool, u64, u64, u64, u64, u32, i32, i32);
     let commands: Vec<Exec> = unit.get("Service", "ExecStart")?;
-    check_command(commands.first().map(|command| command.1.as_slice()))?;
+    let command = commands.first().map(|command| command.1.as_slice());
+    check_command(command)?;
+    let options = Options::parse(&site_variable(&unit, VARIABLE)?.unwrap_or_default())?;
+    Ok(options.in_unit(command.unwrap_or_default()))
+}
 
+fn site_variable(unit: &Unit<'_>, name: &str) -> PortResult<Option<String>> {
     let environment: Vec<String> = unit.get("Service", "Environment")?;
-    let assigned = |entry: &String| Some(entry.strip_prefix(VARIABLE)?.strip_prefix('=')?.into());
+    let assigned = |entry: &String| Some(entry.strip_prefix(name)?.strip_prefix('=')?.into());
     let mut value: Option<String> = environment.iter().rev().find_map(assigned);
     let paths: Vec<(String, bool)> = unit.get("Service", "EnvironmentFiles")?;
     for (path, _) in paths.iter().filter(|(path, _)| path != SLURMD_GATE) {
         let text = files::read_text(Path::new(path))?.unwrap_or_default();
-        value = env_file::value(&text, VARIABLE).or(value);
+        value = env_file::value(&text, name).or(value);
     }
-    Options::parse(&value.unwrap_or_default())
+    Ok(value)
+}
+
+/// Refuses a slurmd that could not follow the node from cluster to cluster.
+pub(crate) fn check_movable(bus: &Bus, config: &Config) -> PortResult<()> {
+    let options = site_options(bus)?;
+    options.check_movable(config)?;
+    identity::node_name(&options)?;
+    let mut keys = config.clusters().iter().map(|cluster| &cluster.access);
+    if keys.any(|it| it.munge_key.is_some() || it.sack_key().is_some()) {
+        for name in KEY_VARIABLES {
+            if site_variable(&bus.unit(UNIT)?, name)?.is_some() {
+                return Err(PortError::Refused(format!(
+                    "{UNIT} has {name}, which would take one key to every cluster: remove it, and \
+                     name the key under [cluster.NAME] in flurm.toml"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The name that slurmd has been let start under, or else the one that it would take now.
+pub(crate) fn node_name(connect: impl FnOnce() -> PortResult<Bus>) -> PortResult<NodeName> {
+    let last = Identity::last(&Layout::live()).node;
+    if let Some(name) = last.clone().filter(|_| files::exists(Path::new(SLURMD_GATE))) {
+        return Ok(name);
+    }
+    match (connect().and_then(|bus| site_options(&bus)), last) {
+        (Ok(options), _) => identity::node_name(&options),
+        // A masked unit has no options.
+        (Err(_), Some(name)) => Ok(name),
+        (Err(_), None) => identity::node_name(&Options::default()),
+    }
+}
+
+pub(crate) fn note_spool_dir() -> PortResult<()> {
+    Identity::note_spool_dir(&Layout::live())
 }
 
 fn check_command(words: Option<&[String]>) -> PortResult<()> {
@@ -73,8 +120,8 @@ pub(crate) fn state(bus: &Bus) -> PortResult<Slurmd> {
     })
 }
 
-pub(crate) fn open_gate(options: &Options) -> PortResult<()> {
-    files::write_atomically(Path::new(SLURMD_GATE), gate_text(options).as_bytes())
+pub(crate) fn open_gate(bus: &Bus, place: Place<'_>, places: &[Feature]) -> PortResult<()> {
+    files::write_atomically(Path::new(SLURMD_GATE), prepare(bus, place, places)?.as_bytes())
 }
 
 /// Brings an open gate up to date. It stays as old as it is, and one that was removed stays so.
@@ -84,7 +131,7 @@ pub(crate) fn refresh_gate(bus: &Bus, config: &Config) -> PortResult<()> {
     let options = Options::parse(&env_file::value(&present, VARIABLE).unwrap_or_default())?;
     let Some(place) = options.features().find_map(|it| config.place(it)) else { return Ok(()) };
     let places: Vec<_> = config.places().map(|place| place.feature.clone()).collect();
-    let line = gate_text(&site_options(bus)?.for_place(place, &places));
+    let line = prepare(bus, place, &places)?;
     if line == present {
         return Ok(());
     }
@@ -97,8 +144,15 @@ pub(crate) fn refresh_gate(bus: &Bus, config: &Config) -> PortResult<()> {
     rewritten.map_err(files::cannot("write", path))
 }
 
-fn gate_text(options: &Options) -> String {
-    env_file::assignment(VARIABLE, &options.to_string())
+/// Makes ready for a start at `place`, and returns the text of the gate for it.
+fn prepare(bus: &Bus, place: Place<'_>, places: &[Feature]) -> PortResult<String> {
+    let site = site_options(bus)?;
+    let node = identity::node_name(&site)?;
+    let options = site.for_place(&node, place, places);
+    let assumed = Identity::assume(&Layout::live(), node, &place.cluster.id);
+    // Without a certificate at stake, a full disk is no reason to keep slurmd from starting.
+    assumed.or_else(|error| place.cluster.access.tls_ca.as_ref().map_or(Ok(()), |_| Err(error)))?;
+    Ok(env_file::assignment(VARIABLE, &options.to_string()))
 }
 
 pub(crate) fn start(bus: &Bus) -> PortResult<()> {
@@ -108,6 +162,8 @@ pub(crate) fn start(bus: &Bus) -> PortResult<()> {
 }
 
 pub(crate) fn bar(bus: &Bus) -> PortResult<()> {
+    // Every check has tried this before, and a full disk must not keep slurmd running.
+    let _ = note_spool_dir();
     files::remove(Path::new(SLURMD_GATE))?;
     bus.stop(UNIT)?.wait()
 }

@@ -2,17 +2,19 @@
 
 use std::fmt;
 
-use flurm_core::config::Place;
+use flurm_core::config::{Config, NodeConf, Place};
 use flurm_core::ports::{PortError, PortResult};
 use flurm_core::slurm::{ENROLLED_FEATURE, OUR_PREFIX};
 use flurm_core::{Feature, NodeName, printable};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Options {
-    /// The `Key=value` words of `--conf`.
-    conf: Vec<String>,
+    conf: NodeConf,
     conf_server: Option<String>,
+    ca_cert_file: Option<String>,
     others: Vec<String>,
+    /// What `-N` in the unit's own command line says.
+    name_in_unit: Option<String>,
 }
 
 impl Options {
@@ -28,75 +30,93 @@ impl Options {
                 word.split_once('=').map_or((word.as_str(), None), |(a, b)| (a, Some(b)));
             let mut argument = || attached.map(str::to_owned).or_else(|| words.next());
             match name {
-                "--conf" => options.conf = settings(&argument().unwrap_or_default()),
+                "--conf" => options.conf = NodeConf::parse(&argument().unwrap_or_default()),
                 "--conf-server" => options.conf_server = argument(),
+                "--ca-cert-file" => options.ca_cert_file = argument(),
                 _ => options.others.push(word),
             }
         }
         Ok(options)
     }
 
-    pub(crate) fn check_movable(&self, node: &NodeName) -> PortResult<()> {
-        let has_flag = |word: &String| {
-            word.strip_prefix('-')
-                .is_some_and(|flags| !flags.starts_with('-') && flags.contains('Z'))
-        };
-        if !self.others.iter().any(has_flag) {
+    /// Takes note of the words that the unit passes besides these.
+    pub(super) fn in_unit(self, command: &[String]) -> Self {
+        Self { name_in_unit: argument_of_n(command).map(str::to_owned), ..self }
+    }
+
+    pub(super) fn check_movable(&self, config: &Config) -> PortResult<()> {
+        if !self.others.iter().any(|word| short_flags(word).0.contains('Z')) {
             return Err(refusal(
                 "lacks -Z, and only a dynamic node can move: take the node out of slurm.conf, and \
                  start slurmd with -Z --conf Feature=FEATURE --conf-server CONTROLLER",
             ));
         }
-        let named = self.others.iter().enumerate().find_map(|(index, word)| {
-            let attached = Some(word.strip_prefix("-N")?).filter(|name| !name.is_empty());
-            attached.or(self.others.get(index + 1).map(String::as_str))
-        });
-        match named.filter(|name| *name != node.as_str()) {
-            Some(name) => Err(refusal(&format!(
-                "names the node '{}', and Flurm knows it by its host name, {node}: remove -N",
-                printable(name)
-            ))),
-            None => Ok(()),
+        if self.ca_cert_file.is_some()
+            && config.clusters().iter().all(|it| it.access.tls_ca.is_none())
+        {
+            return Err(refusal(
+                "has --ca-cert-file, and Flurm knows no cluster's CA: set tls_ca under \
+                 [cluster.NAME] in flurm.toml for each cluster that speaks TLS",
+            ));
         }
+        Ok(())
+    }
+
+    pub(super) fn node_name(&self) -> Option<&str> {
+        argument_of_n(&self.others).or(self.name_in_unit.as_deref())
     }
 
     pub(crate) fn features(&self) -> impl Iterator<Item = &str> {
-        self.list(&["Feature", "Features"])
+        self.conf.list(&["Feature", "Features"]).into_iter().flatten()
     }
 
     pub(crate) fn gres(&self) -> Vec<String> {
-        self.list(&["Gres"]).map(str::to_owned).collect()
-    }
-
-    fn list(&self, keys: &[&str]) -> impl Iterator<Item = &str> {
-        let value = self.conf.iter().rev().find_map(|setting| value_of(setting, keys));
-        value.unwrap_or_default().trim_matches('"').split(',').filter(|item| !item.is_empty())
+        self.conf.list(&["Gres"]).into_iter().flatten().map(str::to_owned).collect()
     }
 
     /// The same node at `place`, and at none of the other `places`. A new record is born drained.
-    pub(crate) fn for_place(&self, place: Place<'_>, places: &[Feature]) -> Self {
-        let ours = [place.feature.as_str(), ENROLLED_FEATURE];
+    pub(super) fn for_place(&self, node: &NodeName, place: Place<'_>, places: &[Feature]) -> Self {
+        let (cluster, ours) = (place.cluster, [place.feature.as_str(), ENROLLED_FEATURE]);
         let is_the_sites =
             |name: &&str| !ours.contains(name) && places.iter().all(|it| it.as_str() != *name);
         let features: Vec<_> =
             ours.into_iter().chain(self.features().filter(is_the_sites)).collect();
-
-        let mut conf = self.conf.clone();
-        conf.retain(|it| value_of(it, &["Feature", "Features", "State", "Reason"]).is_none());
-        conf.push(format!("Feature={}", features.join(",")));
-        conf.extend(["State=DRAIN".into(), format!("Reason=\"{OUR_PREFIX} arriving\"")]);
-        Self { conf, conf_server: Some(place.cluster.server_list()), others: self.others.clone() }
+        let arriving = NodeConf::parse(&format!(
+            "Features= Feature={} State=DRAIN Reason=\"{OUR_PREFIX} arriving\"",
+            features.join(",")
+        ));
+        Self {
+            conf: self.conf.clone().with(&cluster.slurmd_conf(node)).with(&arriving),
+            conf_server: Some(cluster.server_list()),
+            ca_cert_file: cluster.access.tls_ca.as_ref().map(|path| path.display().to_string()),
+            others: [&self.others[..], &cluster.access.slurmd_options].concat(),
+            name_in_unit: None,
+        }
     }
 }
 
 /// The options as systemd splits them again.
 impl fmt::Display for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let conf = self.conf.join(" ");
+        let conf = self.conf.to_string();
         let server = self.conf_server.iter().flat_map(|server| ["--conf-server", server]);
-        let words = self.others.iter().map(String::as_str).chain(["--conf", &conf]).chain(server);
-        f.write_str(&words.map(quoted).collect::<Vec<_>>().join(" "))
+        let ca = self.ca_cert_file.iter().flat_map(|path| ["--ca-cert-file", path]);
+        let words = self.others.iter().map(String::as_str).chain(["--conf", &conf]);
+        f.write_str(&words.chain(server).chain(ca).map(quoted).collect::<Vec<_>>().join(" "))
     }
+}
+
+/// Splits a word such as `-vZNn1` into `vZ` and `Nn1`, where a flag takes the rest as its argument.
+fn short_flags(word: &str) -> (&str, &str) {
+    let flags = word.strip_prefix('-').filter(|flags| !flags.starts_with('-')).unwrap_or_default();
+    flags.split_at(flags.find(['d', 'f', 'F', 'L', 'n', 'N']).unwrap_or(flags.len()))
+}
+
+fn argument_of_n(words: &[String]) -> Option<&str> {
+    words.iter().enumerate().rev().find_map(|(index, word)| {
+        let attached = Some(short_flags(word).1.strip_prefix('N')?).filter(|it| !it.is_empty());
+        attached.or(words.get(index + 1).map(String::as_str))
+    })
 }
 
 fn quoted(word: &str) -> String {
@@ -105,21 +125,6 @@ fn quoted(word: &str) -> String {
         return word.to_owned();
     }
     format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\""))
-}
-
-/// Splits at the spaces that are outside double quotes, and keeps the quotes for Slurm.
-fn settings(conf: &str) -> Vec<String> {
-    let mut in_quotes = false;
-    let separates = |c: char| {
-        in_quotes ^= c == '"';
-        c.is_whitespace() && !in_quotes
-    };
-    conf.split(separates).filter(|word| !word.is_empty()).map(str::to_owned).collect()
-}
-
-fn value_of<'a>(setting: &'a str, keys: &[&str]) -> Option<&'a str> {
-    let (key, value) = setting.split_once('=')?;
-    keys.iter().any(|wanted| wanted.eq_ignore_ascii_case(key)).then_some(value)
 }
 
 fn refusal(problem: &str) -> PortError {
@@ -142,17 +147,57 @@ mod tests {
         let site = Options::parse(site).unwrap();
         assert_eq!(site.gres(), ["gpu:a100:4", "nic:1"]);
 
-        let moved = site.for_place(config.place("beam").unwrap(), &places);
+        let moved = site.for_place(&"n1".parse().unwrap(), config.place("beam").unwrap(), &places);
         let expected = r#"-Z -v -L "/var/log/a b" --conf "gres=gpu:a100:4,nic:1 RealMemory=500 Feature=beam,flurm,big State=DRAIN Reason=\"flurm: arriving\"" --conf-server b1,b2"#;
         assert_eq!(moved.to_string(), expected);
         assert_eq!(Options::parse(expected).unwrap(), moved);
     }
 
     #[test]
-    fn static_and_renamed_nodes_are_refused() {
-        let check = |text| Options::parse(text).unwrap().check_movable(&"n1".parse().unwrap());
+    fn a_cluster_has_its_own_settings_for_each_node() {
+        let config = config(
+            "[cluster.online]\ntls_ca = '/ca/b'\nslurmd_options = ['-v']\n\
+             slurmd_conf = 'weight=9 Gres= Topology=default:rest'\n\
+             nodes = [{ names = 'n[1-2]', slurmd_conf = 'Topology=default:leaf1 Gres=gpu:2' }]",
+        );
+        let site = Options::parse("-Z --ca-cert-file /ca/a --conf 'Weight=1 Gres=nic:1'").unwrap();
+        let at = |node: &str, feature| {
+            let (node, place) = (node.parse().unwrap(), config.place(feature).unwrap());
+            let moved = site.for_place(&node, place, &[]);
+            assert_eq!(moved.gres(), place.cluster.gres(&node, &site.gres()));
+            moved.to_string().replace(r#" State=DRAIN Reason=\"flurm: arriving\""#, "")
+        };
+        let online = r#"Feature=beam,flurm" --conf-server b1,b2 --ca-cert-file /ca/b"#;
+        let n1 = format!(r#"-Z -v --conf "weight=9 Topology=default:leaf1 Gres=gpu:2 {online}"#);
+        assert_eq!(at("n1", "beam"), n1);
+        assert_eq!(
+            at("n3", "beam"),
+            format!(r#"-Z -v --conf "weight=9 Topology=default:rest {online}"#)
+        );
+        assert_eq!(
+            at("n1", "main"),
+            r#"-Z --conf "Weight=1 Gres=nic:1 Feature=main,flurm" --conf-server a"#
+        );
+    }
+
+    #[test]
+    fn static_nodes_and_unknown_certificates_are_refused() {
+        let check = |text| Options::parse(text).unwrap().check_movable(&config(""));
         assert_eq!(check("-vZ -N n1"), Ok(()));
-        assert!(check("--conf-server Zeus").unwrap_err().to_string().contains("lacks -Z"));
-        assert!(check("-Z -Nother").unwrap_err().to_string().contains("remove -N"));
+        for (text, words) in [
+            ("--conf-server Zeus", "lacks -Z"),
+            ("-NZeus", "lacks -Z"),
+            ("-Z --ca-cert-file=/ca", "set tls_ca"),
+        ] {
+            assert!(check(text).unwrap_err().to_string().contains(words), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_name_is_read_as_getopt_reads_it() {
+        let cases = [("-Z -N a", Some("a")), ("-ZNa", Some("a")), ("-Na -vN b", Some("b"))];
+        for (text, name) in cases.into_iter().chain([("-Z -L/var/Node", None)]) {
+            assert_eq!(Options::parse(text).unwrap().node_name(), name, "{text}");
+        }
     }
 }

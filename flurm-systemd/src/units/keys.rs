@@ -23,8 +23,10 @@ fn sackd(cluster: &Cluster) -> Option<Vec<Generated>> {
         "ClusterName={}\nSlurmctldHost=localhost\nAuthType=auth/slurm\nCredType=cred/slurm\n",
         cluster.slurm_name
     );
-    let template = include_str!("../../units/flurm-sack.service").replace("@CONF@", &conf);
-    let key = cluster.access.slurm_key.as_ref()?;
+    let kind = if cluster.access.slurm_jwks.is_some() { "JWKS" } else { "KEY" };
+    let template = include_str!("../../units/flurm-sack.service");
+    let template = fill(template, &[("CONF", conf.clone()), ("KIND", kind.into())]);
+    let key = cluster.access.sack_key()?;
     let mut files = service("sack", &template, cluster, &cluster.sack_socket()?, key)?;
     files.insert(0, Generated::text(conf, &settings));
     Some(files)

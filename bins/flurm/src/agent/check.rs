@@ -78,6 +78,7 @@ pub(super) fn check(config_dir: &ConfigDir) -> Outcome {
             Ok(_) => Ok(()),
             Err(error) => Err(Failure::failed(format!("the last valid config is in use: {error}"))),
         },
+        manager.watch_slurmd().map_err(Failure::from),
         metrics::write(&node, &report),
         end_forcing(layout, &report),
     ];

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use flurm_core::agent::State;
 use flurm_core::config::{Config, Place};
+use flurm_core::doctor::Finding;
 use flurm_core::ports::{Clock, Host, Slurm, Store, Systemd};
 use flurm_core::slurm::{Change, ENROLLED_FEATURE};
 use flurm_slurm::Scontrol;
-use flurm_systemd::{Installation, Layout, LocalHost, Manager, Role, StateFile};
+use flurm_systemd::{Installation, Layout, LocalHost, Manager, Role, StateFile, fitness};
 
 use super::check::Findings;
 use super::node::{self, Node};
@@ -60,6 +61,9 @@ pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcom
 
     let manager = arguments.root.is_none().then(Manager::connect).transpose()?;
     let manager = manager.map(|manager| manager.knowing(&config));
+    if !login {
+        refuse_unfit(fitness::obstacles(&layout, manager.as_ref(), &config), arguments.refresh)?;
+    }
     let lock = node::lock(&layout)?;
     let agent = (!login).then(|| agent_path(&layout)).transpose()?;
     let role = match &agent {
@@ -86,6 +90,16 @@ pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcom
     owned.try_for_each(|path| say(format_args!("  {}", path.display())))
 }
 
+/// An upgrade goes on regardless: with the units of another release, not even a return begins.
+fn refuse_unfit(obstacles: Vec<Finding>, is_upgrade: bool) -> Outcome {
+    let lines: Vec<_> = obstacles.iter().map(|it| format!("{}: {}", it.problem, it.fix)).collect();
+    if is_upgrade || lines.is_empty() {
+        lines.iter().for_each(warn);
+        return Ok(());
+    }
+    Err(Failure::failed(lines.join("\n  ")))
+}
+
 /// Gives the node a state unless it has one, and returns the place that it is at.
 fn enrol<'c>(
     layout: &Layout,
@@ -96,7 +110,7 @@ fn enrol<'c>(
     let (mut booted, mut configured) = (None, None);
     if let Some(manager) = manager {
         let name = node::host_name()?;
-        configured = manager.site_place(config, &name)?;
+        configured = manager.configured_place(config)?;
         let entered = LocalHost::new(config, &name).facts()?.entered;
         booted = entered.and_then(|feature| config.place(feature.as_str()));
         booted = booted.or(config.place_of_target(&manager.default_target()?));
@@ -166,7 +180,7 @@ fn withdraw(node: &Node, manager: &Manager) -> Outcome {
             cluster.id
         ));
     }
-    if manager.site_place(&node.config, name)?.is_some_and(|site| site.feature != feature) {
+    if manager.configured_place(&node.config)?.is_some_and(|site| site.feature != feature) {
         return refuse(format!(
             "{name} has moved to {feature} for good, and its slurmd would go back: put \
              Feature={feature} and --conf-server {} in SLURMD_OPTIONS first",

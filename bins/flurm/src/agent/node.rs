@@ -8,7 +8,7 @@ use flurm_core::NodeName;
 use flurm_core::agent::{State, StateError};
 use flurm_core::config::{Config, Place};
 use flurm_core::ports::Store;
-use flurm_systemd::{Installation, Layout, StateFile};
+use flurm_systemd::{Installation, Layout, Manager, StateFile};
 
 use crate::config_files::{CLUSTERS_INI, ConfigDir, ConfigFiles, FLURM_TOML};
 use crate::exit::{Failure, Outcome};
@@ -119,9 +119,7 @@ pub(super) fn lock(layout: &Layout) -> Outcome<File> {
     Ok(flurm_systemd::lock(&layout.run_dir().join("agent.lock"))?)
 }
 
-/// The name under which `slurmd -Z` registers: the host name up to its first dot.
+/// The name under which slurmd registers.
 pub(crate) fn host_name() -> Outcome<NodeName> {
-    let system = rustix::system::uname();
-    let full = system.nodename().to_string_lossy();
-    full.split('.').next().unwrap_or_default().parse().map_err(Failure::failed)
+    Ok(Manager::node_name()?)
 }
