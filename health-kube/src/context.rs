@@ -1,5 +1,6 @@
 //! What all tasks of one replica share.
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::net::SocketAddr;
 use std::time::{Instant, SystemTime};
@@ -24,8 +25,10 @@ pub struct Options {
     pub listen: SocketAddr,
     /// Holds the leader's Lease and the node ledger. By default the pod's or the kubeconfig's.
     pub namespace: Option<String>,
-    /// The only namespace to watch. By default all are watched.
-    pub watch_namespace: Option<String>,
+    /// The only namespaces to watch. With none, all are watched.
+    pub watch_namespaces: Vec<String>,
+    /// The leader's Lease. Controllers that watch different namespaces each need their own.
+    pub lease_name: String,
     /// CSI drivers whose detach is a fence, for every resource.
     pub exclusive_drivers: Vec<String>,
     /// Without these, `SlurmController` resources are left alone.
@@ -38,7 +41,8 @@ impl Options {
         Self {
             listen,
             namespace: None,
-            watch_namespace: None,
+            watch_namespaces: Vec::new(),
+            lease_name: CONTROLLER.to_owned(),
             exclusive_drivers: Vec::new(),
             workloads: None,
         }
@@ -81,12 +85,25 @@ impl Context {
         Api::namespaced(self.client.clone(), namespace)
     }
 
-    /// Objects in all the namespaces that are watched.
+    /// Each namespace that is watched, or one `None` for all.
+    pub(crate) fn scopes(&self) -> Vec<Option<&str>> {
+        let named: BTreeSet<_> = self.options.watch_namespaces.iter().map(|it| &**it).collect();
+        if named.is_empty() { vec![None] } else { named.into_iter().map(Some).collect() }
+    }
+
     pub(crate) fn watched<K>(&self) -> Api<K>
     where
         K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
     {
-        match &self.options.watch_namespace {
+        self.scoped(self.scopes()[0])
+    }
+
+    /// The objects in one of [`Self::scopes`].
+    pub(crate) fn scoped<K>(&self, scope: Option<&str>) -> Api<K>
+    where
+        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+    {
+        match scope {
             Some(namespace) => self.within(namespace),
             None => Api::all(self.client.clone()),
         }

@@ -1,7 +1,7 @@
 //! One replica, from start to SIGTERM.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use kube::{Client, Config};
@@ -35,7 +35,7 @@ async fn serve(options: Options) -> Result<(), StartError> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let client = connect().await?;
-    let listener = TcpListener::bind(options.listen).await;
+    let listener = listen(options.listen).await;
     let listener = listener.map_err(|error| StartError::Listen(options.listen, error))?;
     let context = Arc::new(Context::new(client, options));
     tracing::info!(identity = context.identity, namespace = context.home, "started");
@@ -52,6 +52,16 @@ async fn serve(options: Options) -> Result<(), StartError> {
     }
     leader::resign(&context).await;
     Ok(())
+}
+
+/// `[::]` takes both families, and stands for `0.0.0.0` on a kernel without IPv6.
+async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    match TcpListener::bind(address).await {
+        Err(_) if address.ip() == Ipv6Addr::UNSPECIFIED => {
+            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
+        }
+        bound => bound,
+    }
 }
 
 async fn connect() -> Result<Client, StartError> {

@@ -11,7 +11,7 @@ use kube::api::PostParams;
 use tokio::sync::watch;
 
 use crate::api::{self, ApiError, Result, call};
-use crate::context::{CONTROLLER, Context};
+use crate::context::Context;
 
 /// How long a Lease must stay unchanged before another replica takes it.
 const LEASE_SECONDS: u8 = 15;
@@ -65,8 +65,8 @@ pub(crate) async fn campaign(context: &Context) {
 }
 
 async fn try_to_lead(context: &Context, sighting: &mut Sighting) -> Result<bool> {
-    let leases = context.within::<Lease>(&context.home);
-    let mut lease = call("get leases", leases.get_opt(CONTROLLER)).await?.unwrap_or_default();
+    let (leases, name) = (context.within::<Lease>(&context.home), &context.options.lease_name);
+    let mut lease = call("get leases", leases.get_opt(name)).await?.unwrap_or_default();
     let version = lease.metadata.resource_version.clone();
     let since = sighting.take().filter(|(seen, _)| *seen == version).map(|(_, since)| since);
     let since = since.unwrap_or_else(Instant::now);
@@ -85,10 +85,10 @@ async fn try_to_lead(context: &Context, sighting: &mut Sighting) -> Result<bool>
     }
     spec.renew_time = now;
     spec.lease_duration_seconds = Some(LEASE_SECONDS.into());
-    lease.metadata.name = Some(CONTROLLER.to_owned());
+    lease.metadata.name = Some(name.clone());
     let params = PostParams::default();
     match version {
-        Some(_) => call("update leases", leases.replace(CONTROLLER, &params, &lease)).await?,
+        Some(_) => call("update leases", leases.replace(name, &params, &lease)).await?,
         None => call("create leases", leases.create(&params, &lease)).await?,
     };
     Ok(true)
@@ -99,12 +99,12 @@ pub(crate) async fn resign(context: &Context) {
     if context.leadership.renewed_at.send_replace(None).is_none() {
         return;
     }
-    let leases = context.within::<Lease>(&context.home);
+    let (leases, name) = (context.within::<Lease>(&context.home), &context.options.lease_name);
     let release = async {
-        let mut lease = leases.get(CONTROLLER).await?;
+        let mut lease = leases.get(name).await?;
         let holder = &mut lease.spec.get_or_insert_default().holder_identity;
         if holder.take_if(|holder| *holder == context.identity).is_some() {
-            leases.replace(CONTROLLER, &PostParams::default(), &lease).await?;
+            leases.replace(name, &PostParams::default(), &lease).await?;
         }
         Ok(())
     };

@@ -17,11 +17,16 @@ type Labels = Vec<(&'static str, String)>;
 pub(crate) struct Metrics {
     statuses: watch::Sender<BTreeMap<ResourceId, Status>>,
     actions: Family<Labels, Counter>,
+    pub(crate) workload_conditions: Family<Labels, Gauge>,
 }
 
 impl Metrics {
     pub(crate) fn new() -> Self {
-        Self { statuses: watch::Sender::default(), actions: Family::default() }
+        Self {
+            statuses: watch::Sender::default(),
+            actions: Family::default(),
+            workload_conditions: Family::default(),
+        }
     }
 
     pub(crate) fn set_status(&self, id: &ResourceId, status: &Status) {
@@ -40,6 +45,8 @@ impl Metrics {
     pub(crate) fn encode(&self, leading: bool) -> String {
         let mut registry = Registry::with_prefix("slurm_health");
         registry.register("actions", "Writes that this replica has tried", self.actions.clone());
+        let help = "A SlurmController's condition: 1 if True, 0 if False";
+        registry.register("workload_condition", help, self.workload_conditions.clone());
         let leader: Gauge = Gauge::default();
         leader.set(leading.into());
         registry.register("leader", "1 on the replica that acts", leader);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use futures::future::join_all;
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
@@ -54,8 +55,12 @@ impl Drop for Running {
 }
 
 pub(crate) async fn supervise(context: &Arc<Context>) {
+    join_all(context.scopes().into_iter().map(|scope| supervise_scope(context, scope))).await;
+}
+
+async fn supervise_scope(context: &Arc<Context>, scope: Option<&str>) {
     let config = Config::default().timeout(WATCH_SECONDS);
-    let mut events = pin!(watcher(context.watched::<Metadata>(), config).backoff(SteadyRetry));
+    let mut events = pin!(watcher(context.scoped::<Metadata>(scope), config).backoff(SteadyRetry));
     let mut running = BTreeMap::<ResourceId, Running>::new();
     let mut listed = BTreeSet::new();
     while let Some(event) = events.next().await {

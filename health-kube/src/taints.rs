@@ -84,8 +84,11 @@ async fn sweep(context: &Context, histories: &mut BTreeMap<String, NodeHistory>)
         return Ok(());
     }
     // Read second: a failover is recorded before it taints, so none of these can be missed.
-    let (resources, all) = (context.watched::<SlurmControllerHealth>(), ListParams::default());
-    let resources = call("list slurmcontrollerhealths", resources.list(&all)).await?;
+    let mut resources = Vec::new();
+    for scope in context.scopes() {
+        let (api, all) = (context.scoped::<SlurmControllerHealth>(scope), ListParams::default());
+        resources.extend(call("list slurmcontrollerhealths", api.list(&all)).await?);
+    }
     let failovers =
         resources.iter().filter_map(|each| each.status.as_ref()?.journal.failover.as_ref());
     let in_use: Vec<_> = failovers.map(|failover| &failover.node).collect();

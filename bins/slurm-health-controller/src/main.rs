@@ -23,14 +23,17 @@ enum Command {
 #[derive(Args)]
 struct Run {
     /// Where to serve /healthz, /readyz and /metrics
-    #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8080")]
+    #[arg(long, value_name = "ADDRESS", default_value = "[::]:8080")]
     listen: SocketAddr,
     /// Holds the leader's Lease and the node ledger [default: the pod's or the kubeconfig's]
     #[arg(long, value_name = "NAME", value_parser = namespace)]
     namespace: Option<String>,
-    /// Watch only this namespace [default: all]
-    #[arg(long, value_name = "NAME", value_parser = namespace)]
-    watch_namespace: Option<String>,
+    /// Watch only this namespace; may be repeated [default: all]
+    #[arg(long, value_name = "NAME", value_parser = namespace, value_delimiter = ',')]
+    watch_namespace: Vec<String>,
+    /// The leader's Lease; controllers that watch different namespaces each need their own
+    #[arg(long, value_name = "NAME", default_value = "slurm-health-controller")]
+    lease_name: String,
     /// A CSI driver whose detach cuts the old node off from a ReadWriteOnce volume; may be repeated
     #[arg(long, value_name = "DRIVER")]
     exclusive_driver: Vec<String>,
@@ -83,7 +86,8 @@ fn run(arguments: Run) -> Result<(), Box<dyn Error>> {
 
     let mut options = Options::new(arguments.listen);
     options.namespace = arguments.namespace;
-    options.watch_namespace = arguments.watch_namespace;
+    options.watch_namespaces = arguments.watch_namespace;
+    options.lease_name = arguments.lease_name;
     options.exclusive_drivers = arguments.exclusive_driver;
     let classes = arguments.priority_class.zip(arguments.placeholder_priority_class);
     options.workloads = (arguments.guard_image.zip(classes))
