@@ -29,10 +29,12 @@ mod controller;
 mod lab;
 mod site;
 mod slurm;
+mod stand_in;
 mod tap;
 mod wait;
 
 pub use lab::Lab;
 pub use site::{Pod, Site, SiteBuilder, Storage};
+pub use stand_in::{Operator, StandIn};
 pub use tap::DeleteTap;
 pub use wait::{holds_for, wait_for, wait_until};

@@ -5,6 +5,7 @@ mod bad_input;
 mod budgets;
 mod chart;
 mod failover;
+mod operators;
 mod restarts;
 mod restraint;
 mod soak;
