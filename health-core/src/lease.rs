@@ -5,6 +5,7 @@
 //! all the others, so of two guards that act at the same moment at least one sees the other.
 //! No clocks are compared: every duration is measured by one guard on its own monotonic clock.
 
+mod job_files;
 mod losses;
 mod lost;
 mod report;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use job_files::JobFile;
 pub use losses::{Crash, LostJobs};
 pub use lost::{JobFiles, JobId, LastSave, Unchecked, lost_jobs};
 pub use report::{GUARD_BINARY, GUARD_RUN_DIR, GUARD_STATE_LINK, GuardReport, GuardSighting, Loss};
@@ -126,7 +128,8 @@ impl Lease {
 
     /// The pause between two rounds.
     pub fn interval(&self) -> Duration {
-        (self.timeout / 10).min(Duration::from_millis(500))
+        // While we wait, no slurmctld may be serving.
+        (self.timeout / 10).min(Duration::from_millis(if self.granted { 500 } else { 100 }))
     }
 
     /// Judges a round in which [`Self::stance`] was written.

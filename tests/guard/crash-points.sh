@@ -20,8 +20,9 @@ fill() {
     cp "$FLURM_ROOT/bins/slurmctld-guard/tests/guard/job_state-24.11.5" "$1/job_state"
     echo lab >"$1/clustername"
     echo torn >"$1/node_state.new"
-    echo one >"$1/hash.1/job.1/script"
-    echo two >"$1/hash.2/job.2/script"
+    printf 'one\0' >"$1/hash.1/job.1/script"
+    printf 'two\0' >"$1/hash.2/job.2/script"
+    head -c 4 /dev/zero | tee "$1"/hash.{1/job.1,2/job.2}/environment >/dev/null
 }
 adoption() { mkdir -p "$1" && fill "$1/volume"; }
 takeover() { mkdir -p "$1/volume" && guard "$1" && fill "$1/run/state"; }

@@ -3,6 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use health_core::lease::Unchecked;
+
+/// The outcome of anything that the guard does.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// `EX_TEMPFAIL`: nothing is wrong, but it is another pod's turn.
@@ -10,7 +13,10 @@ const EXIT_REPLACED: u8 = 75;
 /// As `env` and `timeout` do, to stand apart from the command's own failures.
 const EXIT_FAILED: u8 = 125;
 
+/// Why the guard cannot go on.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant means")]
 pub enum Error {
     #[error("cannot {action} {path}: {source}")]
     Io { action: &'static str, path: PathBuf, source: io::Error },
@@ -48,6 +54,9 @@ pub enum Error {
     #[error("{0} has no term.N directory, so the state is missing; restore it from a backup")]
     NoState(PathBuf),
 
+    #[error("cannot keep job ids from being reused: {0}")]
+    UnknownState(#[source] Unchecked),
+
     #[error("{0} has replaced this pod, which will not run slurmctld again; delete this pod")]
     Replaced(String),
 
@@ -56,6 +65,7 @@ pub enum Error {
 }
 
 impl Error {
+    /// What the guard exits with.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Replaced(_) | Self::LeaseLost => EXIT_REPLACED,
@@ -66,6 +76,7 @@ impl Error {
 
 /// Says what an I/O error was about.
 pub trait Context<T> {
+    /// Makes the message "cannot `action` `path`".
     fn context(self, action: &'static str, path: impl AsRef<Path>) -> Result<T>;
 }
 

@@ -1,29 +1,35 @@
 //! Finds the jobs that a crash lost, keeps their files and keeps their ids from being reused.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::collections::BTreeSet;
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use health_core::lease::{
-    GuardReport, JobFiles, JobId, LastSave, Loss, Term, Unchecked, lost_jobs,
+    GuardReport, JobFile, JobFiles, JobId, LastSave, Loss, Term, Unchecked, lost_jobs,
 };
 
 use crate::error::{Context, Result};
 use crate::files::{self, optional};
 use crate::log;
+use crate::state_dir::{self, job_dir};
 
-pub const JOB_STATE: &str = "job_state";
 /// Inside the state, so that one rename commits the record and the state together.
 const LOST_JOBS: &str = "lost-jobs";
 /// slurmctld skips an id that has a directory, and cannot purge one that holds a subdirectory.
 const ID_HOLD: &str = "lost";
 const MAX_REPORTED_LOSSES: usize = 32;
+/// Linux writes data back within a minute. Reading older files too would only slow a failover.
+const WRITEBACK_SECS: i64 = 300;
 
 /// What a state directory shows while no slurmctld is using it.
 #[derive(Default)]
 pub struct Audit {
-    pub lost: Vec<JobId>,
+    save: Option<LastSave>,
+    /// Accepted after the last save.
+    unsaved: BTreeSet<JobId>,
+    /// Their files are not whole. slurmctld would exit at their launch, or run half a script.
+    damaged: BTreeSet<JobId>,
     /// Lost earlier, and no longer in danger of being given out.
     passed: Vec<JobId>,
     unchecked: Option<Unchecked>,
@@ -31,48 +37,79 @@ pub struct Audit {
 
 impl Audit {
     pub fn of(state: &Path) -> Result<Self> {
-        let (mut held, mut jobs) = (Vec::new(), Vec::new());
-        for (_, bucket) in files::numbered::<u8>(state, "hash.")? {
-            for (id, dir) in files::numbered(&bucket, "job.")? {
-                let script = dir.join("script");
-                if files::exists(&dir.join(ID_HOLD))? {
-                    held.push(JobId(id));
-                } else {
-                    // A job that is being written may be acknowledged by a slurmctld that wakes.
-                    let file = optional(fs::metadata(&script)).context("look at", &script)?;
-                    let written_at = file.map_or(i64::MAX, |file| file.mtime());
-                    jobs.push(JobFiles { id: JobId(id), written_at });
-                }
+        let mut audit = Self::default();
+        match state_dir::last_save(state)?.transpose() {
+            Ok(save) => audit.save = save,
+            Err(why) => audit.unchecked = Some(why),
+        }
+        let at_risk_from = audit.save.map_or(i64::MAX, |save| save.saved_at() - WRITEBACK_SECS);
+
+        let mut jobs = Vec::new();
+        for id in state_dir::job_ids(state)? {
+            let dir = job_dir(state, id);
+            if files::exists(&dir.join(ID_HOLD))? {
+                audit.passed.extend(audit.save.filter(|save| save.has_passed(id)).map(|_| id));
+                continue;
+            }
+            let written_at = written_at(&dir)?;
+            let is_whole = match written_at {
+                Some(time) => time < at_risk_from || state_dir::job_is_whole(&dir)?,
+                None => false,
+            };
+            if !is_whole {
+                audit.damaged.insert(id);
+            }
+            // A job that is being written may be acknowledged by a slurmctld that wakes.
+            jobs.push(JobFiles { id, written_at: written_at.unwrap_or(i64::MAX) });
+        }
+        if audit.unchecked.is_none() {
+            match lost_jobs(audit.save.as_ref(), &jobs) {
+                Ok(unsaved) => audit.unsaved.extend(unsaved),
+                Err(why) => audit.unchecked = Some(why),
             }
         }
-        let judge = |save: Option<LastSave>| {
-            held.retain(|id| save.is_some_and(|save| save.has_passed(*id)));
-            Ok(Self { lost: lost_jobs(save.as_ref(), &jobs)?, passed: held, unchecked: None })
-        };
-        let audit = last_save(state)?.transpose().and_then(judge);
-        Ok(audit.unwrap_or_else(|why| Self { unchecked: Some(why), ..Self::default() }))
+        Ok(audit)
     }
 
-    pub fn set_lost_jobs_aside(&self, state: &Path, term: Term) -> Result<()> {
-        if self.lost.is_empty() {
-            return Ok(());
+    pub fn is_clean(&self) -> bool {
+        self.unsaved.is_empty() && self.damaged.is_empty()
+    }
+
+    /// Records the lost jobs, and leaves a state that slurmctld can run on.
+    pub fn repair(&self, state: &Path, term: Term) -> Result<()> {
+        for &id in self.unsaved.union(&self.damaged) {
+            record_loss(state, term, id, &job_dir(state, id))?;
         }
-        let record = state.join(LOST_JOBS).join(format!("term.{term}"));
-        files::create_dir_like(&state.join(LOST_JOBS), state)?;
-        files::create_dir_like(&record, state)?;
-        for &id in &self.lost {
+        for &id in self.unsaved.difference(&self.damaged) {
             let dir = job_dir(state, id);
-            files::link_tree(&dir, &record.join(format!("job.{id}")))?;
             files::create_dir_like(&dir.join(ID_HOLD), &dir)?;
         }
-        Ok(())
+        // slurmctld fails a waiting job that has no directory.
+        for &id in &self.damaged {
+            let dir = job_dir(state, id);
+            if self.save.is_none() && self.unsaved.contains(&id) {
+                files::create_dir_like(&dir.join(ID_HOLD), &dir)?;
+            } else {
+                fs::remove_dir_all(&dir).context("remove", &dir)?;
+            }
+        }
+        // These could not keep a directory: job_state may hold jobs that its header does not count.
+        match self.unsaved.intersection(&self.damaged).last() {
+            Some(last) => state_dir::set_next_id(state, JobId(last.0 + 1)),
+            None => Ok(()),
+        }
     }
 
-    /// Lifts the holds that have done their work. slurmctld purges the rest when it starts.
+    /// Lifts the holds that have done their work.
     pub fn free_passed_ids(&self, state: &Path) -> Result<()> {
         self.passed.iter().try_for_each(|&id| {
-            let hold = job_dir(state, id).join(ID_HOLD);
-            fs::remove_dir(&hold).context("remove", &hold)
+            let dir = job_dir(state, id);
+            // With its files the directory may belong to a job that was saved after all.
+            if state_dir::job_is_whole(&dir)? {
+                fs::remove_dir(dir.join(ID_HOLD)).context("remove", dir.join(ID_HOLD))
+            } else {
+                fs::remove_dir_all(&dir).context("remove", &dir)
+            }
         })
     }
 
@@ -81,35 +118,37 @@ impl Audit {
         if let Some(why) = self.unchecked {
             log::note(format!("cannot look for lost jobs: {why}"));
         }
-        if !self.lost.is_empty() {
-            let ids: Vec<_> = self.lost.iter().map(JobId::to_string).collect();
+        let losses = recorded_losses(&state.join(LOST_JOBS))?;
+        if let Some(loss) = losses.last().filter(|loss| loss.term == term) {
+            let ids: Vec<_> = loss.jobs.iter().map(JobId::to_string).collect();
             log::note(format!(
-                "jobs {} were accepted but never saved; their scripts are in {LOST_JOBS}/term.{term}",
+                "jobs {} are lost; what is left of their files is in {LOST_JOBS}/term.{term}",
                 ids.join(",")
             ));
         }
         let unchecked = self.unchecked.map(|why| why.to_string());
-        Ok(GuardReport { term, losses: recorded_losses(&state.join(LOST_JOBS))?, unchecked })
+        Ok(GuardReport { term, losses, unchecked })
     }
 }
 
-/// The file that slurmctld will load: a crash in mid-save can leave only the `.old` one.
-fn last_save(state: &Path) -> Result<Option<std::result::Result<LastSave, Unchecked>>> {
-    let read = |file: File| {
-        let (written_at, mut header) = (file.metadata()?.mtime(), Vec::new());
-        file.take(LastSave::HEADER_LEN as u64).read_to_end(&mut header)?;
-        Ok(LastSave::parse(&header, written_at))
-    };
-    for path in [state.join(JOB_STATE), state.join(JOB_STATE).with_extension("old")] {
-        if let Some(save) = optional(File::open(&path).and_then(read)).context("read", &path)? {
-            return Ok(Some(save));
+/// When the job's files were written. `None` if one is missing or empty.
+fn written_at(dir: &Path) -> Result<Option<i64>> {
+    let mut latest = None;
+    for path in JobFile::BOTH.map(|file| dir.join(file.name())) {
+        match optional(fs::metadata(&path)).context("look at", &path)? {
+            Some(file) if file.len() > 0 => latest = latest.max(Some(file.mtime())),
+            _ => return Ok(None),
         }
     }
-    Ok(None)
+    Ok(latest)
 }
 
-fn job_dir(state: &Path, id: JobId) -> PathBuf {
-    state.join(format!("hash.{}/job.{id}", id.0 % 10))
+/// Names a job as lost in `state`, and keeps the files that are in `dir`.
+fn record_loss(state: &Path, term: Term, id: JobId, dir: &Path) -> Result<()> {
+    let record = state.join(LOST_JOBS).join(format!("term.{term}"));
+    files::create_dir_like(&state.join(LOST_JOBS), state)?;
+    files::create_dir_like(&record, state)?;
+    files::link_tree(dir, &record.join(format!("job.{id}")))
 }
 
 fn recorded_losses(dir: &Path) -> Result<Vec<Loss>> {

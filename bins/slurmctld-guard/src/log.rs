@@ -24,6 +24,7 @@ static WRITER: LazyLock<Sender<Entry>> = LazyLock::new(|| {
     sender
 });
 
+/// Writes a line to stderr, without ever blocking.
 pub fn note(message: impl AsRef<str>) {
     _ = WRITER.send(Entry::Line(format!("slurmctld-guard: {}\n", message.as_ref())));
 }

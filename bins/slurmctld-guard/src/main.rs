@@ -1,18 +1,4 @@
-//! Runs slurmctld under a lease in its state volume, and names the jobs that a crash lost.
-//!
-//! The main thread is the watchdog ([`supervisor`]) and never touches the volume. One thread
-//! renews the lease ([`tenure`]) and another prepares the state directory ([`volume`]).
-
-mod error;
-mod files;
-mod jobs;
-mod log;
-mod processes;
-mod run_dir;
-mod supervisor;
-mod tenure;
-mod tickets;
-mod volume;
+//! The command line of the guard.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -22,9 +8,7 @@ use std::time::Duration;
 
 use clap::{Parser, Subcommand, value_parser};
 use health_core::lease::GUARD_RUN_DIR;
-
-use error::{Context, Result};
-use run_dir::RunDir;
+use slurmctld_guard::{Context, Result, RunDir, Settings, log};
 
 /// Runs slurmctld under a lease in its state volume, so that two never write the same state.
 ///
@@ -42,12 +26,12 @@ struct Cli {
 
     /// How long a successor waits for this guard once it is silent. slurmctld is paused when the
     /// volume has not answered for two thirds of this
-    #[arg(long, value_name = "SECONDS", default_value_t = 10)]
+    #[arg(long, value_name = "SECONDS", default_value_t = Settings::LEASE_TIMEOUT.as_secs())]
     #[arg(value_parser = value_parser!(u64).range(1..=3600))]
     lease_timeout: u64,
 
     /// How long slurmctld may take to save and exit before it is killed
-    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    #[arg(long, value_name = "SECONDS", default_value_t = Settings::STOP_TIMEOUT.as_secs())]
     #[arg(value_parser = value_parser!(u64).range(1..=3600))]
     stop_timeout: u64,
 
@@ -81,16 +65,14 @@ fn run(cli: Cli) -> Result<u8> {
     match cli.action {
         Some(Action::Install) => run_dir.install().map(|()| 0),
         Some(Action::Status) => {
-            writeln!(io::stdout(), "{}", run_dir.report()?).context("write to", "stdout")?;
-            Ok(0)
+            let json = serde_json::to_string(&run_dir.report()?).context("write to", "stdout")?;
+            writeln!(io::stdout(), "{json}").context("write to", "stdout").map(|()| 0)
         }
         None => {
-            let settings = tenure::Settings {
-                volume: cli.volume,
-                run_dir,
-                lease_timeout: Duration::from_secs(cli.lease_timeout),
-            };
-            supervisor::run(settings, cli.command, Duration::from_secs(cli.stop_timeout))
+            let mut settings = Settings::new(cli.volume, run_dir, cli.command);
+            settings.lease_timeout = Duration::from_secs(cli.lease_timeout);
+            settings.stop_timeout = Duration::from_secs(cli.stop_timeout);
+            slurmctld_guard::run(settings)
         }
     }
 }

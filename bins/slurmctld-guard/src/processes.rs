@@ -1,9 +1,8 @@
 //! The command and whatever it starts.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,16 +11,16 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use crate::error::{Context, Result};
-use crate::files;
+use crate::process_table::{Process, descendants};
 
-/// The command, in a process group of its own. Many images start slurmctld from a shell that
-/// passes no signal on, so stopping and pausing address the whole group.
-pub struct Group {
+/// The command, in a process group of its own, and all its descendants. slurmctld may be any of
+/// them: a shell passes no signal on, and supervisord gives each program a group of its own.
+pub struct Family {
     leader: Pid,
     exit_code: Option<u8>,
 }
 
-impl Group {
+impl Family {
     pub fn spawn(command: &[OsString]) -> Result<Self> {
         let mut words = command.iter();
         let program = words.next().cloned().unwrap_or_default();
@@ -33,7 +32,35 @@ impl Group {
     }
 
     pub fn signal_all(&self, signal: Signal) {
+        for process in descendants() {
+            _ = process::kill_process(process.pid, signal);
+        }
+    }
+
+    /// Reaches slurmctld and what may be standing in for it, and spares daemons such as munged.
+    pub fn signal_slurmctld(&self, signal: Signal) {
         _ = process::kill_process_group(self.leader, signal);
+        for process in descendants() {
+            if process.is_slurmctld() && !self.is_in_group(&process) {
+                _ = process::kill_process(process.pid, signal);
+            }
+        }
+    }
+
+    /// Stops every process, also those that were forked while it went through the others.
+    pub fn pause(&self) {
+        _ = process::kill_process_group(self.leader, Signal::STOP);
+        let mut stopped = HashSet::new();
+        loop {
+            let known = stopped.len();
+            for process in descendants() {
+                stop_every_thread(&process);
+                stopped.insert(process.pid);
+            }
+            if stopped.len() == known {
+                return;
+            }
+        }
     }
 
     pub fn signal_leader(&self, signal: Signal) {
@@ -47,8 +74,12 @@ impl Group {
         self.exit_code
     }
 
-    pub fn is_empty(&self) -> bool {
-        process::test_kill_process_group(self.leader) == Err(Errno::SRCH)
+    pub fn only_helpers_are_left(&self) -> bool {
+        !descendants().iter().any(|process| process.is_slurmctld() || self.is_in_group(process))
+    }
+
+    fn is_in_group(&self, process: &Process) -> bool {
+        process.group == Some(self.leader)
     }
 
     /// Collects the children that have ended, and tells whether any is left.
@@ -69,26 +100,24 @@ impl Group {
 
     /// Kills every descendant, daemons included. False if one outlasts `patience`, as a process
     /// that is blocked on a stalled disk does.
-    pub fn kill_descendants(&mut self, patience: Duration) -> bool {
+    pub fn kill(&mut self, patience: Duration) -> bool {
         let deadline = Instant::now() + patience;
-        self.signal_all(Signal::KILL);
         while self.reap() {
             if Instant::now() > deadline {
                 return false;
             }
-            for child in children() {
-                _ = process::kill_process(child, Signal::KILL);
-            }
+            self.signal_all(Signal::KILL);
             thread::sleep(Duration::from_millis(10));
         }
         true
     }
 }
 
-fn children() -> impl Iterator<Item = Pid> {
-    let ours = format!("\nPPid:\t{}\n", std::process::id());
-    let is_ours =
-        move |dir: &Path| fs::read_to_string(dir.join("status")).is_ok_and(|s| s.contains(&ours));
-    let all = files::numbered(Path::new("/proc"), "").unwrap_or_default();
-    all.into_iter().filter(move |(_, dir)| is_ours(dir)).filter_map(|(pid, _)| Pid::from_raw(pid))
+/// A signal to the process goes to one thread. If that one waits for the disk, the rest run on.
+#[allow(unsafe_code, reason = "rustix has no tgkill")]
+fn stop_every_thread(process: &Process) {
+    for thread in process.threads() {
+        // SAFETY: this system call takes three integers, and touches no memory of ours.
+        unsafe { libc::syscall(libc::SYS_tgkill, process.pid.as_raw_pid(), thread, libc::SIGSTOP) };
+    }
 }

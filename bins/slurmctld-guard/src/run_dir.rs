@@ -18,8 +18,10 @@ const BINARY: &str = "slurmctld-guard";
 const STATE_LINK: &str = "state";
 const POD: &str = "pod.json";
 const REPORT: &str = "report.json";
+const RUNNING: &str = "running.lock";
 
-#[derive(Clone)]
+/// A directory that only one pod or host sees, and that outlives a restart of its guard.
+#[derive(Clone, Debug)]
 pub struct RunDir(PathBuf);
 
 /// What a guard remembers from earlier containers of its pod.
@@ -31,10 +33,12 @@ pub struct Pod {
 }
 
 impl RunDir {
+    /// The directory need not exist yet.
     pub fn new(path: &Path) -> Result<Self> {
         path::absolute(path).context("resolve", path).map(Self)
     }
 
+    /// Copies the running program here.
     pub fn install(&self) -> Result<()> {
         let draft = self.0.join(BINARY).with_extension("new");
         fs::copy("/proc/self/exe", &draft).context("copy this program to", &draft)?;
@@ -42,7 +46,7 @@ impl RunDir {
     }
 
     /// Keeps other guards out for as long as the returned file is open.
-    pub fn occupy(&self, volume: &Path) -> Result<File> {
+    pub(crate) fn occupy(&self, volume: &Path) -> Result<File> {
         // Judged before it is made, so that a mistake leaves nothing in the volume.
         let whole = std::path::absolute(&self.0).context("resolve", &self.0)?;
         let existing = whole.ancestors().find_map(|path| path.canonicalize().ok());
@@ -58,7 +62,7 @@ impl RunDir {
         }
     }
 
-    pub fn pod(&self) -> Result<Pod> {
+    pub(crate) fn pod(&self) -> Result<Pod> {
         let path = self.0.join(POD);
         if let Some(json) = optional(fs::read(&path)).context("read", &path)? {
             return serde_json::from_slice(&json).context("parse", &path);
@@ -76,35 +80,51 @@ impl RunDir {
         Ok(pod)
     }
 
-    pub fn remember(&self, pod: &Pod) -> Result<()> {
-        self.write_json(POD, pod).map(drop)
+    pub(crate) fn remember(&self, pod: &Pod) -> Result<()> {
+        self.write_json(POD, pod)
     }
 
-    pub fn link_state(&self, state: &Path) -> Result<()> {
+    pub(crate) fn link_state(&self, state: &Path) -> Result<()> {
         let link = self.0.join(STATE_LINK);
         optional(fs::remove_file(&link)).context("remove", &link)?;
         symlink(state, &link).context("create", &link)
     }
 
-    /// The report counts for as long as the returned file is open, so it ends with this process.
-    pub fn publish(&self, report: &GuardReport) -> Result<File> {
-        let path = self.write_json(REPORT, report)?;
-        File::open(&path).and_then(|file| file.lock().map(|()| file)).context("lock", &path)
+    /// Reports count for as long as the returned file is open, so they end with this process.
+    pub(crate) fn mark_running(&self) -> Result<File> {
+        let path = self.0.join(RUNNING);
+        File::create(&path).and_then(|file| file.lock().map(|()| file)).context("lock", &path)
     }
 
-    pub fn report(&self) -> Result<String> {
-        let path = self.0.join(REPORT);
-        let file = optional(File::open(&path)).context("open", &path)?;
+    pub(crate) fn publish(&self, report: &GuardReport) -> Result<()> {
+        self.write_json(REPORT, report)
+    }
+
+    /// Creates or removes an empty file, which a probe can test for without starting a program.
+    pub(crate) fn set_flag(&self, name: &str, raised: bool) -> Result<()> {
+        let path = self.0.join(name);
+        match raised {
+            true => File::create(&path).map(drop).context("create", &path),
+            false => optional(fs::remove_file(&path)).map(drop).context("remove", &path),
+        }
+    }
+
+    /// What the guard that runs slurmctld from here has to say.
+    pub fn report(&self) -> Result<GuardReport> {
+        let (running, report) = (self.0.join(RUNNING), self.0.join(REPORT));
+        let file = optional(File::open(&running)).context("open", &running)?;
         match file.as_ref().map(File::try_lock_shared) {
-            Some(Err(TryLockError::WouldBlock)) => fs::read_to_string(&path).context("read", &path),
-            Some(Err(TryLockError::Error(error))) => Err(error).context("lock", &path),
+            Some(Err(TryLockError::WouldBlock)) => {
+                let json = fs::read(&report).context("read", &report)?;
+                serde_json::from_slice(&json).context("parse", &report)
+            }
+            Some(Err(TryLockError::Error(error))) => Err(error).context("lock", &running),
             Some(Ok(())) | None => Err(Error::NotRunning(self.0.clone())),
         }
     }
 
-    fn write_json(&self, name: &str, value: &impl Serialize) -> Result<PathBuf> {
+    fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let path = self.0.join(name);
-        files::replace(&path, &serde_json::to_vec(value).context("write", &path)?)?;
-        Ok(path)
+        files::replace(&path, &serde_json::to_vec(value).context("write", &path)?)
     }
 }

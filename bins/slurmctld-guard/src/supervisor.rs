@@ -1,7 +1,5 @@
 //! The watchdog: slurmctld runs only while the lease is known to be ours.
 
-use std::ffi::OsString;
-use std::fs::File;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,27 +9,24 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SI
 use signal_hook::iterator::Signals;
 
 use crate::error::{Context, Error, Result};
+use crate::event::Event;
 use crate::log;
-use crate::processes::Group;
-use crate::tenure::{self, Release, Settings};
+use crate::processes::Family;
+use crate::settings::Settings;
+use crate::status::{Status, Update};
+use crate::tenure::{self, Release};
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long the way out waits for killed processes to go, and then for the volume.
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+/// How long other daemons may take to stop once slurmctld has. A successor may be waiting.
+const HELPER_PATIENCE: Duration = Duration::from_secs(2);
 
-pub enum Event {
-    Signal(Signal),
-    Renewed {
-        until: Instant,
-        asked_to_leave: bool,
-    },
-    /// Carries the published report, which counts while it is open.
-    StateReady(File),
-    Failed(Error),
-}
-
-/// Runs `command` under the lease, and returns its exit code.
-pub fn run(settings: Settings, command: Vec<OsString>, stop_timeout: Duration) -> Result<u8> {
+/// Runs the command under the lease, and returns its exit code.
+///
+/// This takes over the signals and the children of the whole process.
+pub fn run(settings: Settings) -> Result<u8> {
+    let (command, stop_timeout) = (settings.command.clone(), settings.stop_timeout);
     let (sender, events) = mpsc::channel();
     forward_signals(sender.clone())?;
     let (release, released) = mpsc::channel();
@@ -41,15 +36,14 @@ pub fn run(settings: Settings, command: Vec<OsString>, stop_timeout: Duration) -
         drop(running);
     });
 
-    let mut supervisor =
-        Supervisor { events, stop_timeout, lease_until: Instant::now(), report: None };
-    let mut group = None;
+    let mut supervisor = Supervisor { events, stop_timeout, lease_until: Instant::now() };
+    let mut family = None;
     let outcome = supervisor.await_turn().and_then(|turn| match turn {
-        Turn::Ours => supervisor.watch(group.insert(Group::spawn(&command)?)),
+        Turn::Ours(status) => supervisor.watch(family.insert(Family::spawn(&command)?), &status),
         Turn::Cancelled => Ok(0),
     });
 
-    if group.is_none_or(|mut group| group.kill_descendants(EXIT_PATIENCE)) {
+    if family.is_none_or(|mut family| family.kill(EXIT_PATIENCE)) {
         _ = release.send(Release);
         _ = tenure_ended.recv_timeout(EXIT_PATIENCE);
     } else {
@@ -70,7 +64,7 @@ fn forward_signals(events: Sender<Event>) -> Result<()> {
 }
 
 enum Turn {
-    Ours,
+    Ours(Status),
     Cancelled,
 }
 
@@ -78,7 +72,6 @@ struct Supervisor {
     events: Receiver<Event>,
     stop_timeout: Duration,
     lease_until: Instant,
-    report: Option<File>,
 }
 
 impl Supervisor {
@@ -87,7 +80,11 @@ impl Supervisor {
     }
 
     fn await_turn(&mut self) -> Result<Turn> {
-        while !(self.report.is_some() && self.lease_is_fresh()) {
+        let mut ready = None;
+        loop {
+            if let Some(status) = ready.take_if(|_| self.lease_is_fresh()) {
+                return Ok(Turn::Ours(status));
+            }
             match self.events.recv() {
                 Ok(Event::Signal(Signal::TERM | Signal::INT)) | Err(_) => {
                     return Ok(Turn::Cancelled);
@@ -95,15 +92,14 @@ impl Supervisor {
                 Ok(Event::Signal(_)) => {}
                 Ok(Event::Renewed { asked_to_leave: true, .. }) => return Err(Error::LeaseLost),
                 Ok(Event::Renewed { until, .. }) => self.lease_until = until,
-                Ok(Event::StateReady(report)) => self.report = Some(report),
+                Ok(Event::StateReady(status)) => ready = Some(status),
                 Ok(Event::Failed(error)) => return Err(error),
             }
         }
-        Ok(Turn::Ours)
     }
 
-    fn watch(&mut self, group: &mut Group) -> Result<u8> {
-        let (mut paused, mut kill_at) = (false, None);
+    fn watch(&mut self, family: &mut Family, status: &Status) -> Result<u8> {
+        let (mut paused, mut kill_at, mut helpers_told) = (false, None, false);
         loop {
             let mut stop_because = None;
             match self.events.recv_timeout(TICK) {
@@ -111,7 +107,7 @@ impl Supervisor {
                     stop_because = Some("told to stop");
                 }
                 Ok(Event::Signal(Signal::CHILD) | Event::StateReady(_)) | Err(_) => {}
-                Ok(Event::Signal(signal)) => group.signal_leader(signal),
+                Ok(Event::Signal(signal)) => family.signal_leader(signal),
                 Ok(Event::Renewed { until, asked_to_leave }) => {
                     self.lease_until = until;
                     stop_because = asked_to_leave.then_some("a successor asks for the lease");
@@ -122,31 +118,42 @@ impl Supervisor {
             // A pause, unlike a kill, loses nothing if the volume was only slow.
             if paused == self.lease_is_fresh() {
                 paused = !paused;
-                group.signal_all(if paused { Signal::STOP } else { Signal::CONT });
-                log::note(if paused {
-                    "the lease could not be renewed in time; pausing slurmctld"
+                status.update(Update::Paused(paused));
+                if paused {
+                    family.pause();
+                    log::note("the lease could not be renewed in time; pausing slurmctld");
                 } else {
-                    "the lease is still ours; resuming slurmctld"
-                });
+                    family.signal_all(Signal::CONT);
+                    log::note("the lease is still ours; resuming slurmctld");
+                }
             }
 
-            group.reap();
-            if let Some(code) = group.exit_code() {
-                if group.is_empty() {
+            let any_left = family.reap();
+            if let Some(code) = family.exit_code() {
+                if !any_left {
                     return Ok(code);
                 }
                 stop_because = Some("the command has ended");
+                // Helpers such as munged go last, since slurmctld needs them until it has saved.
+                if !helpers_told && family.only_helpers_are_left() {
+                    helpers_told = true;
+                    family.signal_all(Signal::TERM);
+                    kill_at = Some(Instant::now() + HELPER_PATIENCE);
+                }
             }
             if let (Some(reason), None) = (stop_because, kill_at) {
                 log::note(format!("{reason}; stopping slurmctld"));
                 kill_at = Some(Instant::now() + self.stop_timeout);
-                group.signal_all(Signal::TERM);
+                family.signal_slurmctld(Signal::TERM);
                 if !paused {
                     // Whoever stopped it, it has to run in order to save.
-                    group.signal_all(Signal::CONT);
+                    family.signal_all(Signal::CONT);
                 }
             }
             if kill_at.is_some_and(|at| Instant::now() > at) {
+                if let (true, Some(code)) = (helpers_told, family.exit_code()) {
+                    return Ok(code);
+                }
                 log::note("slurmctld has not stopped within --stop-timeout; killing it");
                 return Ok(128 + Signal::KILL.as_raw() as u8);
             }

@@ -1,7 +1,6 @@
 //! The threads that use the volume. Any call here may block for ever.
 
 use std::fs::File;
-use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,16 +8,12 @@ use std::time::{Duration, Instant};
 use health_core::lease::{Lease, Round, Stance, Standing, Term, Ticket, Tickets, replaced_by};
 
 use crate::error::{Error, Result};
+use crate::event::Event;
 use crate::log;
 use crate::run_dir::RunDir;
-use crate::supervisor::Event;
+use crate::settings::Settings;
+use crate::status::Status;
 use crate::volume::Volume;
-
-pub struct Settings {
-    pub volume: PathBuf,
-    pub run_dir: RunDir,
-    pub lease_timeout: Duration,
-}
 
 /// Says that every process of ours has ended. Hanging up instead lets the lease time out.
 pub struct Release;
@@ -139,7 +134,7 @@ impl Tenure {
             volume.tickets().remove_before(term)?;
             let (state, report) = volume.take_over(term, &released)?;
             run_dir.link_state(&state)?;
-            run_dir.publish(&report)
+            Status::publish(run_dir, report)
         };
         thread::spawn(move || {
             _ = events.send(take_over().map_or_else(Event::Failed, Event::StateReady));

@@ -11,18 +11,19 @@
 //! it, the highest `state.N` is the state. So a crash at any step leaves nothing to undo.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use health_core::lease::{GuardReport, Term};
 
 use crate::error::{Context, Error, Result};
 use crate::files::{self, optional};
+use crate::state_dir::{self, CLUSTER_NAME, JOB_STATE};
 use crate::tickets::TicketDir;
 use crate::{jobs, log};
 
 const LAYOUT_PREFIX: &str = "guard.v";
 const LAYOUT_VERSION: u32 = 1;
-const CLUSTER_NAME: &str = "clustername";
 /// slurmctld refuses a state directory of another cluster, and prints this name.
 const TRIPWIRE: &[u8] = b"moved-by-slurmctld-guard";
 
@@ -34,6 +35,10 @@ pub struct Volume {
 
 impl Volume {
     pub fn open(path: &Path) -> Result<Self> {
+        if let Some(mount) = path.parent().filter(|parent| is_empty_mount(parent)) {
+            // Slinky leaves it to slurmctld to make the state's directory in a new volume.
+            files::create_dir_like(path, mount)?;
+        }
         let root = optional(path.canonicalize()).context("resolve", path)?;
         let root = root.filter(|root| root.is_dir()).ok_or_else(|| Error::NoVolume(path.into()))?;
         match files::numbered::<u32>(&root, LAYOUT_PREFIX)?.pop() {
@@ -82,25 +87,24 @@ impl Volume {
             Some((number, path)) => (Term(number), path),
             None => (Term(0), self.adopt(&home)?),
         };
-        let stray = self.root.join(jobs::JOB_STATE);
+        let stray = self.root.join(JOB_STATE);
         if files::exists(&stray)? {
             return Err(Error::TwoStates { stray, guarded: previous });
         }
 
         let state = home.join(format!("state.{term}"));
         let audit = jobs::Audit::of(&previous)?;
-        if released.contains(&last_writer) && audit.lost.is_empty() {
+        if released.contains(&last_writer) && audit.is_clean() {
             files::rename(&previous, &state)?;
         } else {
             // A rename is not enough for a writer that holds the directory itself, as NFS does.
             let draft = home.join(format!("draft.{term}"));
             files::link_tree(&previous, &draft)?;
-            audit.set_lost_jobs_aside(&draft, term)?;
+            audit.repair(&draft, term)?;
             files::sync_file_system(&draft)?;
             files::rename(&draft, &state)?;
         }
-        drop_unfinished_saves(&state)?;
-        drop_empty_cluster_name(&state)?;
+        state_dir::tidy(&state)?;
         audit.free_passed_ids(&state)?;
         files::sync(&home)?;
         remove_all_but(&home, &state)?;
@@ -153,7 +157,7 @@ impl Volume {
 
     /// Adopting the parent of StateSaveLocation would start slurmctld with an empty queue.
     fn refuse_state_below(&self) -> Result<()> {
-        if files::exists(&self.root.join(jobs::JOB_STATE))? {
+        if files::exists(&self.root.join(JOB_STATE))? {
             return Ok(());
         }
         let entries = self.slurms_entries()?;
@@ -170,11 +174,13 @@ impl Volume {
         }
     }
 
-    /// All but our own files and the file system's, such as `.snapshot`.
+    /// All but our own files, the file system's, such as `.snapshot`, and what is mounted here,
+    /// such as Soperator's JWT key.
     fn slurms_entries(&self) -> Result<Vec<files::Entry>> {
         let mut entries = files::list(&self.root)?;
-        entries.retain(|files::Entry { name, .. }| {
+        entries.retain(|files::Entry { name, path, is_dir }| {
             !(name.starts_with('.')
+                || (!is_dir && device(path) != device(&self.root))
                 || name.starts_with(LAYOUT_PREFIX)
                 || ["lost+found", CLUSTER_NAME].contains(&name.as_str()))
         });
@@ -182,23 +188,15 @@ impl Volume {
     }
 }
 
-/// A frozen slurmctld may have a `.new` file open, and the next save would reuse its inode.
-fn drop_unfinished_saves(state: &Path) -> Result<()> {
-    for entry in files::list(state)? {
-        if !entry.is_dir && entry.name.ends_with(".new") {
-            fs::remove_file(&entry.path).context("remove", &entry.path)?;
-        }
-    }
-    Ok(())
+fn device(path: &Path) -> Option<u64> {
+    fs::symlink_metadata(path).map(|file| file.dev()).ok()
 }
 
-/// Slurm does not sync this file. After a power cut it may be empty, and slurmctld refuses that.
-fn drop_empty_cluster_name(state: &Path) -> Result<()> {
-    let path = state.join(CLUSTER_NAME);
-    match optional(fs::metadata(&path)).context("read", &path)? {
-        Some(file) if file.len() == 0 => fs::remove_file(&path).context("remove", &path),
-        _ => Ok(()),
-    }
+/// Elsewhere a missing directory may mean a mistyped name, or a volume that is not mounted.
+fn is_empty_mount(dir: &Path) -> bool {
+    let is_blank = |entry: &files::Entry| entry.name == "lost+found" || entry.name.starts_with('.');
+    device(dir) != device(&dir.join(".."))
+        && files::list(dir).is_ok_and(|all| all.iter().all(is_blank))
 }
 
 fn remove_all_but(home: &Path, state: &Path) -> Result<()> {

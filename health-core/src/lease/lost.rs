@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 /// A length-prefixed C string, followed by the protocol version, the time and the next job id.
 const MAGIC: &[u8] = b"\0\0\0\x11PROTOCOL_VERSION\0";
-/// Slurm 22.05 to 26.05, whose sources all write the same header.
-const KNOWN_PROTOCOLS: RangeInclusive<u8> = 38..=45;
+/// Slurm 22.05 to 26.11, whose sources all write the same header.
+const KNOWN_PROTOCOLS: RangeInclusive<u8> = 38..=46;
 /// The bits above these name a federation's cluster.
 const MAX_LOCAL_JOB_ID: u32 = 0x03ff_ffff;
 /// Once ids have wrapped at `MaxJobId`, saved jobs also lie above the next id. They are told from
@@ -54,7 +54,7 @@ pub enum Unchecked {
     #[error("job_state does not start with a header that this guard knows")]
     UnknownHeader,
     /// Another release of Slurm wrote the file.
-    #[error("job_state has protocol version {0}, and this guard knows Slurm 22.05 to 26.05")]
+    #[error("job_state has protocol version {0}, and this guard knows Slurm 22.05 to 26.11")]
     UnknownProtocol(u8),
     /// Job ids come from several sequences.
     #[error("the cluster is part of a federation, whose job ids have no single order")]
@@ -78,6 +78,23 @@ impl LastSave {
         }
         // The write may lag the snapshot, and a file server has a clock of its own.
         Ok(Self { next_id: JobId(next_id), saved_at: packed_at.min(written_at) })
+    }
+
+    /// The id that slurmctld will try next.
+    pub fn next_id(&self) -> JobId {
+        self.next_id
+    }
+
+    /// When the file was written, in Unix seconds.
+    pub fn saved_at(&self) -> i64 {
+        self.saved_at
+    }
+
+    /// Changes the next id in the bytes of a `job_state`.
+    pub fn set_next_id(job_state: &mut [u8], next_id: JobId) -> Result<(), Unchecked> {
+        Self::parse(job_state, 0)?;
+        job_state[Self::HEADER_LEN - 4..Self::HEADER_LEN].copy_from_slice(&next_id.0.to_be_bytes());
+        Ok(())
     }
 
     /// Whether slurmctld has moved past `id`, and so will not give it out before ids wrap.
@@ -138,7 +155,8 @@ mod tests {
 
     #[test]
     fn other_formats_are_refused() {
-        assert_eq!(LastSave::parse(&header(46, 1), NOW), Err(Unchecked::UnknownProtocol(46)));
+        assert!(LastSave::parse(&header(46, 1), NOW).is_ok());
+        assert_eq!(LastSave::parse(&header(47, 1), NOW), Err(Unchecked::UnknownProtocol(47)));
         for len in 0..LastSave::HEADER_LEN {
             assert_eq!(LastSave::parse(&header(42, 1)[..len], NOW), Err(Unchecked::UnknownHeader));
         }

@@ -83,16 +83,21 @@ fn a_holder_frozen_in_mid_save_cannot_reach_its_successors_state() {
 #[test]
 fn a_stalled_volume_pauses_slurmctld_until_it_answers_again() {
     let site = Site::new();
-    let pod = site.start("a", 3, "echo $$ >pid; exec sleep 600");
+    // In a process group of its own, as under supervisord.
+    let mut pod = site.start("a", 3, "setsid sh -c 'echo $$ >pid; exec sleep 600' & wait");
     let command = pod.await_command();
 
     // Opening a FIFO blocks the lease's thread just as a dead file server would.
     let stall = site.volume().join("guard.v1/lease/ticket.0");
     mkfifoat(CWD, &stall, Mode::RWXU).unwrap();
     wait_for("the pause", || process_state(command) == Some('T'));
+    wait_for("the flag", || pod.dir.join("paused").exists());
 
     let writer = File::options().write(true).open(&stall).unwrap();
     fs::remove_file(&stall).unwrap();
     drop(writer);
     wait_for("slurmctld to resume", || process_state(command) == Some('S'));
+    wait_for("the flag to go", || !pod.dir.join("paused").exists());
+    pod.signal(Signal::TERM);
+    pod.exit_code();
 }

@@ -27,7 +27,7 @@ pub fn wait_for(what: &str, mut done: impl FnMut() -> bool) {
 }
 
 pub fn read(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(path).unwrap_or_default().trim().to_owned()
+    fs::read_to_string(path).unwrap_or_default().trim_matches(['\n', '\0']).to_owned()
 }
 
 pub fn guard() -> Command {

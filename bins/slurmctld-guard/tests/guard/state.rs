@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use health_core::lease::{JobId, Loss, Term};
+use health_core::lease::{JobId, LastSave, Loss, Term};
 use rustix::process::Signal;
 
 use crate::site::*;
@@ -19,7 +19,8 @@ fn write_state(dir: &Path, job_state: &[u8], jobs: u32) {
     for id in 1..=jobs {
         let job = dir.join(format!("hash.{}/job.{id}", id % 10));
         fs::create_dir_all(&job).unwrap();
-        fs::write(job.join("script"), format!("job {id}")).unwrap();
+        fs::write(job.join("script"), format!("job {id}\0")).unwrap();
+        fs::write(job.join("environment"), [&1_u32.to_ne_bytes()[..], b"A=1\0"].concat()).unwrap();
     }
 }
 
@@ -65,6 +66,33 @@ fn the_hold_on_an_id_ends_once_slurm_has_passed_it() {
 }
 
 #[test]
+fn jobs_whose_files_a_power_cut_damaged_are_named_and_taken_away() {
+    let site = Site::new();
+    let mut job_state = JOB_STATES[1].to_vec();
+    LastSave::set_next_id(&mut job_state, JobId(6)).unwrap();
+    write_state(&site.volume(), &job_state, 6);
+    let file = |id: u32, name| site.volume().join(format!("hash.{id}/job.{id}/{name}"));
+    fs::write(file(2, "script"), "").unwrap();
+    fs::write(file(3, "script"), "#!/bin/sh\nrm -r /scratch").unwrap();
+    fs::write(file(4, "environment"), [0; 8]).unwrap();
+    fs::remove_file(file(5, "environment")).unwrap();
+    // The header is packed before the jobs are, so job_state may hold this one too.
+    fs::write(file(6, "script"), "").unwrap();
+    fs::write(site.volume().join("clustername"), [0; 3]).unwrap();
+
+    stop(site.serving("a", NEVER));
+    let pod = site.serving("a", NEVER);
+    assert_eq!(pod.report().losses, loss(Term(1), 2..=6));
+    for id in 1..=6 {
+        assert_eq!(pod.state().join(format!("hash.{id}/job.{id}")).exists(), id == 1);
+    }
+    assert!(read(pod.state().join("lost-jobs/term.1/job.3/script")).ends_with("/scratch"));
+    let header = fs::read(pod.state().join("job_state")).unwrap();
+    assert_eq!(LastSave::parse(&header, 0).unwrap().next_id(), JobId(7));
+    assert!(!pod.state().join("clustername").exists());
+}
+
+#[test]
 fn a_crash_in_mid_save_is_judged_by_the_file_that_slurm_will_load() {
     let site = Site::new();
     write_state(&site.volume(), JOB_STATES[1], 2);
@@ -81,7 +109,7 @@ fn an_unknown_format_is_reported_and_left_alone() {
     assert!(report.unchecked.unwrap().contains("header"));
     assert_eq!(report.losses, []);
     assert_eq!(read(pod.state().join("job_state")), "something from the future");
-    assert_eq!(fs::read_dir(pod.state().join("hash.2/job.2")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(pod.state().join("hash.2/job.2")).unwrap().count(), 2);
 }
 
 #[test]

@@ -1,0 +1,41 @@
+//! What a site can choose.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::run_dir::RunDir;
+
+/// How to guard one slurmctld.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// What `StateSaveLocation` would be without the guard.
+    pub volume: PathBuf,
+    /// Holds `state`, which slurm.conf must name as `StateSaveLocation`.
+    pub run_dir: RunDir,
+    /// `slurmctld -D`, or anything that runs it in the foreground.
+    pub command: Vec<OsString>,
+    /// How long a successor waits for this guard once it is silent.
+    pub lease_timeout: Duration,
+    /// How long slurmctld may take to save and exit before it is killed.
+    pub stop_timeout: Duration,
+}
+
+impl Settings {
+    /// The default of [`Self::lease_timeout`].
+    pub const LEASE_TIMEOUT: Duration = Duration::from_secs(10);
+    /// The default of [`Self::stop_timeout`].
+    pub const STOP_TIMEOUT: Duration = Duration::from_secs(30);
+
+    /// The defaults for everything else.
+    pub fn new(volume: PathBuf, run_dir: RunDir, command: Vec<OsString>) -> Self {
+        Self {
+            volume,
+            run_dir,
+            command,
+            lease_timeout: Self::LEASE_TIMEOUT,
+            stop_timeout: Self::STOP_TIMEOUT,
+        }
+    }
+}
