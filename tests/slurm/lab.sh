@@ -27,7 +27,7 @@
 # Hosts: ctla, ctlb, ctlc, login, db, n1 to n99.
 # Environment: FLURM_LAB_SUITE (bookworm or trixie), FLURM_LAB_BIN_DIR (target/debug),
 # FLURM_LAB_OWN_MUNGE_KEYS (1 gives each cluster its own), FLURM_LAB_PACKAGES (more Debian packages),
-# FLURM_LAB_SLURM_TREE (an installed Slurm to lay over Debian's).
+# FLURM_LAB_SLURM_TREE (an installed Slurm to lay over Debian's), FLURM_LAB_PATIENCE (seconds to wait).
 # shellcheck disable=SC2094 # the lab directory is opened only to lock it
 set -euo pipefail
 SELF=$(readlink -f "$0")
@@ -39,7 +39,7 @@ HERE=${SELF%/*}
 
 SUITE=${FLURM_LAB_SUITE:-bookworm}
 LABS=$FLURM_CACHE_DIR/slurm/labs
-BOOT_DEADLINE_SECONDS=120
+BOOT_DEADLINE_SECONDS=${FLURM_LAB_PATIENCE:-180}
 
 usage() {
     sed -n '/^# shellcheck/q; 2,$s/^# \?//p' "$SELF" >&2
@@ -138,10 +138,14 @@ need_host() { [ -d "$DIR/hosts/${1:-?}" ] || die "lab $LAB has no host '${1:-}'"
 
 is_on() { grep -qs 'populated 1' "$DIR/cgroup/$1/cgroup.events"; }
 
+is_virtual() { [ -e "$DIR/hosts/$1/root/usr/local/sbin/lab-commands" ]; }
+
 start() {
-    local host
+    local host machine
     for host; do
         need_host "$host"
+        machine=machine
+        ! is_virtual "$host" || machine=virtual-machine
         # Joining the cgroup under the lock means that `down` cannot miss a host that is starting.
         (
             flock --shared 9
@@ -151,7 +155,7 @@ start() {
             # No -p: this must fail if the lab was deleted meanwhile.
             [ -d "$DIR/cgroup/$host" ] || mkdir "$DIR/cgroup/$host"
             echo "$BASHPID" >"$DIR/cgroup/$host/cgroup.procs"
-            exec setsid -f unshare --mount "$HERE/lab/machine.sh" "$DIR" "$host" \
+            exec setsid -f unshare --mount "$HERE/lab/$machine.sh" "$DIR" "$host" \
                 </dev/null >>"$DIR/hosts/$host/console.log" 2>&1 8<&- 9<&-
         ) 9<"$DIR" 8<"$DIR/hosts/$host"
     done
@@ -176,11 +180,27 @@ enter() {
     local host=${1:-} init=
     need_host "$host"
     shift
+    ! is_virtual "$host" || enter_virtual "$host" "$@"
     { read -r init <"$DIR/cgroup/$host/payload/init.scope/cgroup.procs"; } 2>/dev/null || die "$host is not running"
     # Fork through sh: when a guest that is shutting down SIGSTOPs the command, nsenter's own fork
     # stops itself too, never reaps its child, and the reboot hangs for ever.
     exec nsenter --no-fork -t "$init" -m -u -i -n -p -C -T -r -w /bin/sh -c '"$@"; exit' sh \
         /usr/bin/env -i HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin "$@"
+}
+
+# The guest's side of this is in lab/site/virtual-node.
+enter_virtual() {
+    local host=$1 command
+    command=$(mktemp -d "$DIR/shared/.commands-$host/XXXXXX" 2>/dev/null) || die "$host is not running"
+    printf '%q ' exec "${@:2}" >"$command/script"
+    echo "${command##*/}" 1<>"$DIR/hosts/$host/commands.in"
+    until [ -s "$command/status" ]; do
+        { [ -d "$command" ] && is_on "$host"; } || die "$host went down"
+        sleep 0.1
+    done
+    cat "$command/stdout"
+    cat "$command/stderr" >&2
+    exit "$(<"$command/status")"
 }
 
 disk() {
@@ -260,6 +280,7 @@ stop() {
     {
         flock 8
         kill_cgroup "$DIR/cgroup/$1"
+        rm -rf "$DIR/shared/.commands-$1"
     } 8<"$DIR/hosts/$1"
 }
 

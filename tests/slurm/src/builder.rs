@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::host::machine;
 use crate::script::{must, quote, write_file};
 use crate::site::Site;
 use crate::{Lab, Section};
@@ -35,6 +36,7 @@ pub struct LabBuilder {
     enrolled_count: usize,
     own_munge_keys: bool,
     slurmd_conf: Vec<String>,
+    pub(crate) slurmd_options: Vec<&'static str>,
     packages: BTreeSet<String>,
     disk_scripts: Vec<(Hosts, String)>,
     pub(crate) site: Site,
@@ -48,6 +50,7 @@ impl LabBuilder {
             enrolled_count: usize::MAX,
             own_munge_keys: false,
             slurmd_conf: Vec::new(),
+            slurmd_options: Vec::new(),
             packages: BTreeSet::new(),
             disk_scripts: Vec::new(),
             site: Site::default(),
@@ -147,14 +150,15 @@ impl LabBuilder {
     /// Boots the lab, and returns when every node is open in `offline` and enrolled.
     #[track_caller]
     pub fn start(mut self) -> Lab {
-        if !self.slurmd_conf.is_empty() {
-            self.disk_scripts.insert(0, (Hosts::Nodes, slurmd_defaults(&self.slurmd_conf)));
+        if !self.slurmd_conf.is_empty() || !self.slurmd_options.is_empty() {
+            let defaults = slurmd_defaults(&self.slurmd_conf, &self.slurmd_options);
+            self.disk_scripts.insert(0, (Hosts::Nodes, defaults));
         }
-        let nodes: Vec<_> = (1..=self.node_count).map(|number| format!("n{number}")).collect();
+        let nodes: Vec<_> = (1..=self.node_count).map(|it| self.site.node_name(it)).collect();
         let mut hosts: Vec<_> = self.sections.iter().map(|section| section.controller()).collect();
         hosts.push("login");
         hosts.extend(self.site.accounting.then_some("db"));
-        hosts.extend(nodes.iter().map(String::as_str));
+        hosts.extend(nodes.iter().map(|node| machine(node)));
 
         let variables = [
             ("FLURM_LAB_OWN_MUNGE_KEYS", if self.own_munge_keys { "1" } else { "" }.to_owned()),
@@ -193,9 +197,10 @@ pub(crate) fn append(path: &str, lines: &str) -> String {
     format!("printf '%s\\n' {} >>{path}", quote(lines))
 }
 
-fn slurmd_defaults(settings: &[String]) -> String {
+fn slurmd_defaults(settings: &[String], more_options: &[&str]) -> String {
     let has_features = settings.iter().any(|setting| setting.starts_with("Feature="));
     let features = if has_features { "" } else { "Feature=main " };
     let options = format!("-Z --conf '{features}{}' --conf-server ctla", settings.join(" "));
+    let options = [&[options.as_str()], more_options].concat().join(" ");
     write_file("/etc/default/slurmd", &format!("SLURMD_OPTIONS=\"{options}\"\n"))
 }

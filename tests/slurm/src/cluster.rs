@@ -137,6 +137,7 @@ impl Cluster {
 
     /// Submits a shell script as alice, with these sbatch options. The time limit is 10 minutes
     /// unless they set one, and the job is never requeued, so that killing it cannot go unseen.
+    /// With `--reboot`, which Slurm allows only to administrators, the job is root's.
     #[track_caller]
     pub fn submit(&self, options: &str, script: &str) -> Job {
         Job::submit(&self.controller, options, script)

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::script::{capture, lab_sh, must, quote, write_file};
-use crate::wait::{DEADLINE, wait_until};
+use crate::wait::{deadline, wait_until};
 
 const READ_BOOT_ID: &str = "cat /proc/sys/kernel/random/boot_id";
 
@@ -55,6 +55,11 @@ pub struct Host {
     user: Option<String>,
 }
 
+/// What `lab.sh` calls a host: its name without the domain.
+pub(crate) fn machine(host: &str) -> &str {
+    host.split_once('.').map_or(host, |(machine, _)| machine)
+}
+
 impl Host {
     pub(crate) fn new(lab: &str, name: &str) -> Self {
         Self { lab: lab.to_owned(), name: name.to_owned(), user: None }
@@ -63,6 +68,10 @@ impl Host {
     /// The host name, which is also a node's name in Slurm.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(crate) fn machine(&self) -> &str {
+        machine(&self.name)
     }
 
     /// The same host as another user: `alice`, who is in the group `bl1`, or `bob`.
@@ -74,8 +83,8 @@ impl Host {
     /// Runs a shell command, whatever comes of it. It fails while the host is down.
     pub fn run(&self, script: &str) -> Output {
         let mut command = lab_sh("exec", &self.lab);
-        command.args([&self.name, "timeout", "--verbose", "--kill-after=5"]);
-        command.arg(DEADLINE.as_secs().to_string());
+        command.args([self.machine(), "timeout", "--verbose", "--kill-after=5"]);
+        command.arg(deadline().as_secs().to_string());
         if let Some(user) = &self.user {
             command.args(["setpriv", "--reuid", user, "--regid", user]);
             command.args(["--init-groups", "--reset-env"]);
@@ -138,37 +147,37 @@ impl Host {
             let id = self.run(READ_BOOT_ID);
             id.succeeded() && id.stdout != old_boot_id
         });
-        must("wait", &self.lab, &[&self.name]);
+        must("wait", &self.lab, &[self.machine()]);
     }
 
-    /// Kills every process at once. What was written stays on the disk, synced or not.
+    /// Kills every process at once. A container keeps what was written, synced or not.
     #[track_caller]
     pub fn power_off(&self) {
-        must("stop", &self.lab, &[&self.name]);
+        must("stop", &self.lab, &[self.machine()]);
     }
 
     /// Powers on, and waits for the end of the boot.
     #[track_caller]
     pub fn power_on(&self) {
         self.switch_on();
-        must("wait", &self.lab, &[&self.name]);
+        must("wait", &self.lab, &[self.machine()]);
     }
 
     /// Powers on, and does not wait.
     #[track_caller]
     pub fn switch_on(&self) {
-        must("start", &self.lab, &[&self.name]);
+        must("start", &self.lab, &[self.machine()]);
     }
 
     /// Whether the machine has power. It may still be booting.
     pub fn is_on(&self) -> bool {
-        capture(lab_sh("is-on", &self.lab).arg(&self.name), String::new()).succeeded()
+        capture(lab_sh("is-on", &self.lab).arg(self.machine()), String::new()).succeeded()
     }
 
     /// Leaves no room on the disk, until `/filler` is removed.
     #[track_caller]
     pub fn fill_disk(&self) {
-        must("fill", &self.lab, &[&self.name]);
+        must("fill", &self.lab, &[self.machine()]);
     }
 
     /// Runs a move check as the timer would, to its end. For checks that should not reboot.

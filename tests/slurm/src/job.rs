@@ -20,7 +20,8 @@ fn file_stem(controller: &Host) -> String {
 impl Job {
     #[track_caller]
     pub(crate) fn submit(controller: &Host, options: &str, script: &str) -> Self {
-        let id = controller.user("alice").ok(&format!(
+        let user = if options.contains("--reboot") { "root" } else { "alice" };
+        let id = controller.user(user).ok(&format!(
             "sbatch --parsable --no-requeue --time=10 --chdir=/tmp --output={}-%j.out {options} \
              --wrap={}",
             file_stem(controller),

@@ -8,6 +8,7 @@ use std::process::{self, Child, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::{env, fs, thread};
 
+use crate::host::machine;
 use crate::script::lab_sh;
 use crate::{Cluster, Host, LabBuilder, Section, now};
 
@@ -64,11 +65,13 @@ impl Lab {
         &self.name
     }
 
-    /// A host by name: `n1`, `login`, `ctla`.
+    /// A host by name: `n1`, `login`, `ctla`. A node's domain may be left out.
     #[track_caller]
     pub fn host(&self, name: &str) -> Host {
-        assert!(self.directory.join("hosts").join(name).is_dir(), "the lab has no host {name}");
-        Host::new(&self.name, name)
+        let exists = self.directory.join("hosts").join(machine(name)).is_dir();
+        assert!(exists, "the lab has no host {name}");
+        let node = self.nodes.iter().find(|node| machine(node) == name);
+        Host::new(&self.name, node.map_or(name, String::as_str))
     }
 
     /// The login host. It has Flurm's configuration and no Slurm configuration.
@@ -121,7 +124,7 @@ impl Lab {
     }
 
     /// Prints what the nodes logged and what the controllers hold. It must not panic.
-    fn dump(&self) {
+    pub fn dump(&self) {
         if let Ok(log) = fs::read_to_string(self.shared_directory().join("bmc.log")) {
             eprintln!("The BMC was asked:\n{log}");
         }

@@ -23,10 +23,10 @@ pub(crate) fn capture(command: &mut Command, label: String) -> Output {
     }
 }
 
-/// Runs `lab.sh VERB LAB ARGUMENTS`, which must succeed.
+/// Runs `lab.sh VERB LAB ARGUMENTS`, which must succeed, and returns its standard output.
 #[track_caller]
-pub(crate) fn must(verb: &str, lab: &str, arguments: &[&str]) {
-    capture(lab_sh(verb, lab).args(arguments), format!("lab.sh {verb} {lab} {arguments:?}")).ok();
+pub(crate) fn must(verb: &str, lab: &str, arguments: &[&str]) -> String {
+    capture(lab_sh(verb, lab).args(arguments), format!("lab.sh {verb} {lab} {arguments:?}")).ok()
 }
 
 /// Makes one shell word of any text.

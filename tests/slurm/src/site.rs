@@ -20,6 +20,10 @@ const A_DAY: u32 = 86_400;
 #[derive(Debug, Default)]
 pub(crate) struct Site {
     pub(crate) accounting: bool,
+    full_host_names: bool,
+    topology: bool,
+    has_switches_at_home: bool,
+    tls: bool,
     notes: bool,
     suspend_time: Option<u32>,
 }
@@ -68,12 +72,15 @@ impl LabBuilder {
     }
 
     /// topology/tree, with every node under a switch.
-    pub fn topology(self) -> Self {
-        self.in_slurm_conf("TopologyPlugin=topology/tree").on_controllers(switches("n[1-99]"))
+    pub fn topology(mut self) -> Self {
+        self.site.topology = true;
+        self.site.has_switches_at_home = true;
+        self.in_slurm_conf("TopologyPlugin=topology/tree")
     }
 
     /// topology/tree in one cluster, with only the nodes of this hostlist under a switch.
-    pub fn topology_in(self, section: Section, nodes: &str) -> Self {
+    pub fn topology_in(mut self, section: Section, nodes: &str) -> Self {
+        self.site.has_switches_at_home |= section == Section::Offline;
         self.slurm_conf(section, "TopologyPlugin=topology/tree")
             .on_disk(section.controller(), &switches(nodes))
     }
@@ -88,8 +95,10 @@ impl LabBuilder {
             .slurmd_conf("Gres=gpu:a100:2")
     }
 
-    /// Hosts are called `n1.example.org` and so on, also in clusters.ini. Slurm still says `n1`.
-    pub fn full_host_names(self) -> Self {
+    /// Hosts are called `n1.example.org` and so on, also in clusters.ini. That is then a node's
+    /// name in Slurm too, which [`Host::name`] gives.
+    pub fn full_host_names(mut self) -> Self {
+        self.site.full_host_names = true;
         let script = format!(
             r"sed -i 's/$/.{DOMAIN}/' /etc/hostname &&
               sed -i -E '/^10\./s/ (.*)/ \1.{DOMAIN} \1/' /etc/hosts &&
@@ -121,6 +130,34 @@ impl LabBuilder {
             )
     }
 
+    /// tls/s2n with certmgr, and a CA for each cluster, which every host has as
+    /// `/etc/slurm/<controller>-ca.pem`. It needs a Slurm of 25.05 or later that was built with s2n.
+    pub fn tls(mut self) -> Self {
+        self.site.tls = true;
+        self.slurmd_options.push("--ca-cert-file /etc/slurm/ctla-ca.pem");
+        for name in ["token", "validate", "key", "request", "sign"] {
+            let path = format!("/opt/site/certmgr/{name}");
+            self = self.file_everywhere(&path, include_str!("../lab/site/certmgr"));
+        }
+        let node_key = "openssl ecparam -name prime256v1 -genkey -out /etc/slurm/node_key.pem";
+        self.packages(&["openssl"])
+            .on_controllers(include_str!("../lab/site/tls").to_owned())
+            .script(Hosts::Nodes, node_key.to_owned())
+    }
+
+    /// `n1` is a virtual machine with its own kernel, and Slurm tracks jobs with cgroup v2, so the
+    /// lab can have no other node. [`Host::power_off`] loses what it has not synced. It also has
+    /// firewalld and NFS, not enabled.
+    pub fn virtual_machine(self) -> Self {
+        let cgroups = "sed -i 's,linuxproc,cgroup,; s,task/none,task/cgroup,' /etc/slurm/slurm.conf
+            printf 'CgroupPlugin=cgroup/v2\nConstrainRAMSpace=yes\n' >/etc/slurm/cgroup.conf";
+        self.packages(&["qemu-system-x86", "virtiofsd", "e2fsprogs"])
+            .packages(&["linux-image-cloud-amd64", "tiny-initramfs"])
+            .packages(&["firewalld", "nfs-common", "nfs-ganesha", "nfs-ganesha-mem"])
+            .on_disk("n1", include_str!("../lab/site/virtual-node"))
+            .on_controllers(cgroups.to_owned())
+    }
+
     fn on_controllers(self, script: String) -> Self {
         self.script(Hosts::Controllers, script)
     }
@@ -136,10 +173,22 @@ fn switches(nodes: &str) -> String {
 }
 
 impl Site {
+    pub(crate) fn node_name(&self, number: usize) -> String {
+        if self.full_host_names { format!("n{number}.{DOMAIN}") } else { format!("n{number}") }
+    }
+
     #[track_caller]
     pub(crate) fn before_boot(&self, lab: &Lab) {
         if self.suspend_time.is_some() {
             must("bmc", lab.name(), &[]);
+        }
+        for cluster in lab.clusters().iter().filter(|_| self.topology) {
+            let nodes: Vec<_> = lab.nodes().iter().map(|node| node.name().to_owned()).collect();
+            let script = switches(&nodes.join(","));
+            must("disk", lab.name(), &[cluster.controller().name(), "sh", "-c", &script]);
+        }
+        if self.tls {
+            share_certificate_authorities(lab);
         }
         if self.accounting {
             let db = lab.host("db");
@@ -157,6 +206,10 @@ impl Site {
 
     #[track_caller]
     pub(crate) fn before_enrolment(&self, lab: &Lab) {
+        if self.has_switches_at_home {
+            // Slurm puts a dynamic node under its switch only when it reads topology.conf again.
+            lab.offline().scontrol("reconfigure");
+        }
         for node in lab.nodes().iter().filter(|_| self.notes) {
             let (node, comment, extra) = (node.name(), quote(SITE_COMMENT), quote(SITE_EXTRA));
             lab.offline()
@@ -168,6 +221,18 @@ impl Site {
     pub(crate) fn after_enrolment(&self, lab: &Lab) {
         if let Some(seconds) = self.suspend_time.filter(|&seconds| seconds != A_DAY) {
             lab.clusters().iter().for_each(|cluster| cluster.set_suspend_time(seconds));
+        }
+    }
+}
+
+#[track_caller]
+fn share_certificate_authorities(lab: &Lab) {
+    for cluster in lab.clusters() {
+        let controller = cluster.controller().name();
+        let ca = must("disk", lab.name(), &[controller, "cat", "/etc/slurm/ca_cert.pem"]);
+        let write = write_file(&format!("/etc/slurm/{controller}-ca.pem"), &format!("{ca}\n"));
+        for host in lab.nodes().iter().chain([&lab.login()]) {
+            must("disk", lab.name(), &[host.machine(), "sh", "-c", &write]);
         }
     }
 }
@@ -212,13 +277,13 @@ impl Host {
     /// Makes the health check fail, also after a reboot. It drains with `NHC: <fault>`.
     #[track_caller]
     pub fn fall_ill(&self, fault: &str) {
-        self.write("/etc/fault", fault);
+        self.write(&format!("/shared/fault-{}", self.name()), fault);
     }
 
     /// Ends [`Host::fall_ill`].
     #[track_caller]
     pub fn recover(&self) {
-        self.ok("rm /etc/fault");
+        self.ok(&format!("rm /shared/fault-{}", self.name()));
     }
 
     /// Waits until a health check has both begun and ended after this call.

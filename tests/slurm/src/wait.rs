@@ -3,19 +3,24 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-/// Far beyond what anything takes, so that a busy machine fails no test.
-pub(crate) const DEADLINE: Duration = Duration::from_secs(180);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Far beyond what anything takes, so that a busy machine fails no test.
+pub(crate) fn deadline() -> Duration {
+    let seconds = std::env::var("FLURM_LAB_PATIENCE")
+        .map_or(180, |text| text.parse().expect("FLURM_LAB_PATIENCE should be seconds"));
+    Duration::from_secs(seconds)
+}
 
 /// Polls until `probe` has a value. `what` completes "waiting for ...".
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
+    let (started, deadline) = (Instant::now(), deadline());
     loop {
         if let Some(value) = probe() {
             return value;
         }
-        assert!(started.elapsed() < DEADLINE, "gave up after {DEADLINE:?} waiting for {what}");
+        assert!(started.elapsed() < deadline, "gave up after {deadline:?} waiting for {what}");
         sleep(POLL_INTERVAL);
     }
 }

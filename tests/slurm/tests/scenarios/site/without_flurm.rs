@@ -7,31 +7,32 @@ use slurm_lab::{Lab, SITE_COMMENT, SITE_EXTRA};
 fn a_node_sleeps_wakes_reboots_and_falls_ill() {
     let lab = Lab::builder().site().not_enrolled().start();
     let (n1, offline) = (lab.host("n1"), lab.offline());
+    let name = n1.name();
 
     let needs = "--gres=gpu:a100:2 --extra='rack=12' --switches=1";
     let job = offline.submit(needs, "echo $(hostname) $SLURM_JOB_ACCOUNT $SLURM_TOPOLOGY_ADDR");
-    assert_eq!(job.completes(), "n1.example.org physics spine.leaf.n1");
+    assert_eq!(job.completes(), "n1.example.org physics spine.leaf.n1.example.org");
     offline.controller().user("bob").fails("sbatch --wrap=true");
-    offline.controller().fails("scontrol update nodename=n1 extra=prose");
-    let record = offline.node("n1");
+    offline.controller().fails(&format!("scontrol update nodename={name} extra=prose"));
+    let record = offline.node(name);
     assert_eq!((record.field("Comment"), record.field("Extra")), (SITE_COMMENT, SITE_EXTRA));
 
     n1.fall_ill("bad DIMM");
-    offline.wait_node("n1", "ill", |it| it.field("Reason").starts_with("NHC: bad DIMM"));
+    offline.wait_node(name, "ill", |it| it.field("Reason").starts_with("NHC: bad DIMM"));
     n1.recover();
-    offline.wait_open("n1");
+    offline.wait_open(name);
 
     let boot = n1.boot_id();
     offline.submit("--reboot", "true").completes();
     assert_ne!(n1.boot_id(), boot);
 
     let boot = n1.boot_id();
-    offline.scontrol("reboot asap nextstate=resume n1");
+    offline.scontrol(&format!("reboot asap nextstate=resume {name}"));
     n1.wait_rebooted(&boot);
-    offline.wait_open("n1");
+    offline.wait_open(name);
 
     offline.set_suspend_time(5);
-    offline.wait_asleep("n1");
+    offline.wait_asleep(name);
     assert!(!n1.is_on());
     offline.submit("", "true").completes();
 }

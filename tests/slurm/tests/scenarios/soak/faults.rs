@@ -1,0 +1,51 @@
+//! Faults that harm no job by themselves, so that any harm is Flurm's doing.
+
+use slurm_lab::{Cluster, Host};
+
+/// A power loss kills any job, so it strikes only where the agent, frozen, has none and can get none.
+pub fn cut_power_in_transit(node: &Host) -> bool {
+    let frozen = node.run(
+        r#"systemctl kill -s STOP flurm-check || exit
+        grep -q '"committed_in": null\|"greeted": false' /var/lib/flurm/state.json &&
+            ! grep -q '"kind": "restart"' /var/lib/flurm/state.json &&
+            ! ps -C slurmstepd && exit
+        systemctl kill -s CONT flurm-check; false"#,
+    );
+    if frozen.succeeded() {
+        node.power_off();
+        node.switch_on();
+    }
+    frozen.succeeded()
+}
+
+pub fn delete_a_return_trigger(online: &Cluster) -> bool {
+    let back =
+        online.reservations().into_iter().find(|it| it.name.starts_with("flurm_online_main_"));
+    let delete = |name| online.controller().run(&format!("scontrol delete reservationname={name}"));
+    back.is_some_and(|back| delete(back.name).succeeded())
+}
+
+/// Slurm itself kills the jobs that it started and had not saved, so none may have just started.
+pub fn crash(cluster: &Cluster) {
+    while_no_job_starts(cluster, || {
+        cluster.controller().ok("touch /run/closed
+            until [ /var/lib/slurm/slurmctld/job_state -nt /run/closed ]; do
+                sbatch --hold -o /dev/null --wrap=true 2>/dev/null && scancel --state=pending --user=root
+                [ -n \"$(squeue -h -t running)\" ] || break
+                sleep 0.5
+            done");
+        cluster.kill_controller();
+        cluster.start_controller();
+    });
+}
+
+pub fn while_no_job_starts<T>(cluster: &Cluster, work: impl FnOnce() -> T) -> T {
+    let set = |state| {
+        let update = format!("scontrol update partitionname=$p state={state}");
+        cluster.controller().ok(&format!("for p in $(sinfo -h -o %R); do {update}; done"));
+    };
+    set("down");
+    let outcome = work();
+    set("up");
+    outcome
+}
