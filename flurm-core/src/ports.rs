@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::config::{Cluster, CommandLine, Place};
 use crate::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
-use crate::{Feature, NodeName, Span, Timestamp};
+use crate::{Feature, NodeName, Span, Timestamp, Zone};
 
 /// Why a call through a port failed. The text names what failed, on what, and what to do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,6 +40,37 @@ pub trait Slurm {
     fn settings(&self, cluster: &Cluster) -> PortResult<Settings>;
     /// Makes one change.
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()>;
+
+    /// The nodes that topology.conf puts under a switch. Asked only if [`Settings::has_switches`].
+    fn switched_nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeName>> {
+        Err(unsupported("the switches", cluster))
+    }
+
+    /// Whether Slurm finds a node for a job in this reservation and these partitions. It submits
+    /// none. Asked only if [`Settings::has_switches`].
+    fn could_start_job(
+        &self,
+        cluster: &Cluster,
+        _reservation: &str,
+        _partitions: &[String],
+    ) -> PortResult<bool> {
+        Err(unsupported("whether a job could start", cluster))
+    }
+
+    /// The reservations that have a [`Change::QueueWakeJob`]. Asked only if
+    /// [`Settings::saves_power`].
+    fn wake_jobs(&self, cluster: &Cluster) -> PortResult<Vec<String>> {
+        Err(unsupported("the jobs that wake nodes", cluster))
+    }
+
+    /// The nodes that queued jobs ask for or rule out by name. By default there is no queue.
+    fn nodes_named_by_jobs(&self, _cluster: &Cluster) -> PortResult<Vec<NodeName>> {
+        Ok(Vec::new())
+    }
+}
+
+fn unsupported(what: &str, cluster: &Cluster) -> PortError {
+    PortError::Refused(format!("this adapter cannot read {what} in {}", cluster.id))
 }
 
 /// What slurmd is doing on this node.
@@ -66,6 +97,10 @@ pub trait Systemd {
     fn check_bootable(&self, target: &str) -> PortResult<()>;
     /// Switches to a target without a reboot, and waits until it is reached.
     fn isolate(&self, target: &str) -> PortResult<()>;
+    /// Refuses while a package transaction or root's shutdown inhibitor forbids a reboot.
+    fn check_may_reboot(&self) -> PortResult<()> {
+        Ok(())
+    }
     /// Begins a reboot.
     fn reboot(&self) -> PortResult<()>;
     /// What slurmd is doing.
@@ -129,4 +164,8 @@ pub trait Clock {
     fn now(&self) -> Timestamp;
     /// Lets time pass.
     fn sleep(&self, duration: Duration);
+    /// The site's time zone, whose clocks a daily reservation follows.
+    fn zone(&self) -> Zone {
+        Zone::utc()
+    }
 }

@@ -1,26 +1,23 @@
-//! The scontrol arguments for each change.
+//! The client and the arguments for each change.
 
 use flurm_core::slurm::{Change, Reservation};
 use flurm_core::{NodeName, Timestamp};
 
-pub(crate) fn of(change: &Change) -> Vec<String> {
-    let update_node =
-        |node: &NodeName, fields: &[String]| command("update", format!("nodename={node}"), fields);
+use crate::client::Program;
+use crate::queue;
+
+/// `inactive` is what the node's record has as available features, but not as active ones.
+pub(crate) fn of(change: &Change, inactive: &[String]) -> (Program, Vec<String>) {
     let update_reservation =
         |name: &str, field| command("update", format!("reservationname={name}"), &[field]);
-    match change {
+    let for_scontrol = match change {
         Change::Drain(node, reason) => {
             update_node(node, &["state=drain".into(), reason_field(reason)])
         }
-        Change::Resume(node) => update_node(node, &["state=resume".into()]),
+        // Without accounting, Slurm 23.11 to 25.11 keep the old reason and take no empty one.
+        Change::Resume(node) => update_node(node, &["state=resume".into(), reason_field(" ")]),
         Change::Park(node) => update_node(node, &["state=future".into()]),
-        Change::SetFeatures(node, features) => {
-            let list = features.join(",");
-            update_node(
-                node,
-                &[format!("availablefeatures={list}"), format!("activefeatures={list}")],
-            )
-        }
+        Change::SetFeatures(node, features) => set_features(node, features, inactive),
         Change::SetComment(node, text) => update_node(node, &[format!("comment={text}")]),
         Change::SetExtra(node, text) => update_node(node, &[format!("extra={text}")]),
         Change::CreatePlaceholder(node) => {
@@ -38,7 +35,29 @@ pub(crate) fn of(change: &Change) -> Vec<String> {
             command("delete", format!("reservationname={name}"), &[])
         }
         Change::Requeue(job) => command("requeue", job.to_string(), &[]),
-    }
+        Change::KeepAwake(node) => command("update", format!("SuspendExcNodes+={node}"), &[]),
+        Change::LetSleep(node) => command("update", format!("SuspendExcNodes-={node}"), &[]),
+        Change::Reconfigure => vec!["reconfigure".into()],
+        Change::QueueWakeJob(name, partitions) => {
+            return (Program::Sbatch, queue::empty_job(name, partitions));
+        }
+        Change::CancelWakeJob(name) => return (Program::Scancel, queue::wake_job_in(name)),
+    };
+    (Program::Scontrol, for_scontrol)
+}
+
+/// A mode that the node is not booted into must not become active: Slurm would refuse its slurmd.
+fn set_features(node: &NodeName, features: &[String], inactive: &[String]) -> Vec<String> {
+    let active: Vec<_> = features.iter().filter(|it| !inactive.contains(it)).cloned().collect();
+    let (available, active) = (features.join(","), active.join(","));
+    update_node(
+        node,
+        &[format!("availablefeatures={available}"), format!("activefeatures={active}")],
+    )
+}
+
+fn update_node(node: &NodeName, fields: &[String]) -> Vec<String> {
+    command("update", format!("nodename={node}"), fields)
 }
 
 fn command(verb: &str, subject: String, fields: &[String]) -> Vec<String> {

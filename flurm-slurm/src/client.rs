@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use flurm_core::config::Cluster;
-use flurm_core::ports::PortError;
+use flurm_core::ports::{PortError, PortResult};
 use flurm_core::slurm::Change;
 use flurm_core::{Span, printable};
 
@@ -44,7 +44,11 @@ const REFUSALS: [&str; 15] = [
 #[derive(Clone, Copy)]
 pub(crate) enum Program {
     Scontrol,
+    /// scontrol with the tree plugin, without which `show topology` crashes on 24.11.
+    ScontrolForTree,
     Squeue,
+    Sbatch,
+    Scancel,
     Sdiag,
 }
 
@@ -52,7 +56,9 @@ impl Program {
     fn path(self, cluster: &Cluster) -> PathBuf {
         let scontrol = cluster.access.scontrol.clone().unwrap_or_else(|| "scontrol".into());
         match self {
-            Self::Scontrol => scontrol,
+            Self::Scontrol | Self::ScontrolForTree => scontrol,
+            Self::Sbatch => scontrol.with_file_name("sbatch"),
+            Self::Scancel => scontrol.with_file_name("scancel"),
             Self::Squeue => scontrol.with_file_name("squeue"),
             Self::Sdiag => scontrol.with_file_name("sdiag"),
         }
@@ -83,8 +89,13 @@ pub(crate) fn run(
     program: Program,
     arguments: &[impl AsRef<OsStr>],
 ) -> Result<String, Failure> {
-    let (program, timeout) = (program.path(cluster), cluster.access.message_timeout());
-    let mut client = Process::start(cluster, &program, arguments, timeout)
+    let timeout = cluster.access.message_timeout();
+    let more_config = match program {
+        Program::ScontrolForTree => "TopologyPlugin=topology/tree\n",
+        _ => "",
+    };
+    let program = program.path(cluster);
+    let mut client = Process::start(cluster, &program, arguments, timeout, more_config)
         .map_err(|cause| Failure::NotStarted { program, cause })?;
     let output = match client.wait(PROBE_AFTER) {
         Some(output) => output,
@@ -97,12 +108,29 @@ pub(crate) fn run(
     }
 }
 
+/// Parses what a client printed about `what`.
+pub(crate) fn read<T>(
+    cluster: &Cluster,
+    what: &str,
+    output: Result<String, Failure>,
+    parse: fn(&str) -> Result<T, &str>,
+) -> PortResult<T> {
+    let text = output.map_err(|failure| failure.of_read(cluster, what))?;
+    parse(&text).map_err(|line| {
+        let id = &cluster.id;
+        PortError::Unreachable(format!(
+            "cannot read {what} of {id}: Slurm printed something unexpected: {}",
+            printable(line)
+        ))
+    })
+}
+
 /// Asks a small question with little patience. Whether it is answered does not matter.
 fn has_no_controller(cluster: &Cluster) -> bool {
     let scontrol = Program::Scontrol.path(cluster);
     // Each of two rounds waits 2 s for every server whose packets are dropped.
     let limit = Duration::from_secs(3 + 4 * cluster.servers.len() as u64);
-    Process::start(cluster, &scontrol, &["show", "licenses"], PROBE_MESSAGE_TIMEOUT)
+    Process::start(cluster, &scontrol, &["show", "licenses"], PROBE_MESSAGE_TIMEOUT, "")
         .ok()
         .and_then(|mut probe| probe.wait(limit))
         .is_some_and(|it| it.stderr.contains(NO_CONTACT) || it.stdout.contains(NO_CONTACT))
@@ -115,6 +143,13 @@ impl Failure {
 
     pub(crate) fn says_any(&self, phrases: &[&str]) -> bool {
         phrases.iter().any(|words| self.says(words))
+    }
+
+    /// Whether no answer came, as opposed to a refusal.
+    pub(crate) fn is_about_contact(&self) -> bool {
+        !matches!(self, Self::Exited { .. })
+            || self.says_any(&[NO_CONTACT, "Socket timed out"])
+            || self.says_any(&BAD_KEY)
     }
 
     pub(crate) fn of_read(self, cluster: &Cluster, what: &str) -> PortError {

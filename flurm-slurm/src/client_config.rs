@@ -12,9 +12,9 @@ use rustix::fs::{MemfdFlags, memfd_create};
 pub(crate) struct ClientConfig(File);
 
 impl ClientConfig {
-    pub(crate) fn create(cluster: &Cluster, message_timeout: Span) -> io::Result<Self> {
+    pub(crate) fn create(cluster: &Cluster, message_timeout: Span, more: &str) -> io::Result<Self> {
         let mut file = File::from(memfd_create("slurm.conf", MemfdFlags::CLOEXEC)?);
-        file.write_all(text(cluster, message_timeout).as_bytes())?;
+        file.write_all((text(cluster, message_timeout) + more).as_bytes())?;
         Ok(Self(file))
     }
 

@@ -24,14 +24,15 @@ mod client;
 mod client_config;
 mod parse;
 mod process;
+mod queue;
 mod sack;
 
 use flurm_core::config::Cluster;
 use flurm_core::ports::{PortError, PortResult, Slurm};
 use flurm_core::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
-use flurm_core::{NodeName, Timestamp, printable};
+use flurm_core::{NodeName, Timestamp};
 
-use crate::client::{Failure, Program};
+use crate::client::{Failure, Program, read};
 
 /// Reaches any cluster through the Slurm clients on this host.
 #[derive(Clone, Copy, Debug, Default)]
@@ -122,29 +123,46 @@ impl Slurm for Scontrol {
     }
 
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()> {
-        let mut arguments = arguments::of(change);
-        let mut outcome = client::run(cluster, Program::Scontrol, &arguments);
-        // Reservations have comments from Slurm 23.02. Older clients refuse before they send.
-        if outcome.as_ref().is_err_and(|failure| failure.says("Unknown parameter comment=")) {
-            arguments.retain(|argument| !argument.starts_with("comment="));
-            outcome = client::run(cluster, Program::Scontrol, &arguments);
-        }
+        let record = match change {
+            Change::SetFeatures(node, _) => self.node(cluster, node)?,
+            _ => None,
+        };
+        let inactive = record.map(|record| record.inactive_features).unwrap_or_default();
+        let (program, mut arguments) = arguments::of(change, &inactive);
+        let outcome = match (client::run(cluster, program, &arguments), change) {
+            // Reservations have comments from Slurm 23.02. Older clients refuse before they send.
+            (Err(failure), _) if failure.says("Unknown parameter comment=") => {
+                arguments.retain(|argument| !argument.starts_with("comment="));
+                client::run(cluster, program, &arguments)
+            }
+            (Err(failure), Change::DeleteReservation(name)) if failure.says("is in use") => {
+                self.apply(cluster, &Change::CancelWakeJob(name.clone()))?;
+                client::run(cluster, program, &arguments)
+            }
+            (outcome, _) => outcome,
+        };
         outcome.map(drop).map_err(|failure| failure.of_write(cluster, change))
     }
-}
 
-fn read<T>(
-    cluster: &Cluster,
-    what: &str,
-    output: Result<String, Failure>,
-    parse: fn(&str) -> Result<T, &str>,
-) -> PortResult<T> {
-    let text = output.map_err(|failure| failure.of_read(cluster, what))?;
-    parse(&text).map_err(|line| {
-        let id = &cluster.id;
-        PortError::Unreachable(format!(
-            "cannot read {what} of {id}: Slurm printed something unexpected: {}",
-            printable(line)
-        ))
-    })
+    fn switched_nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeName>> {
+        let output = client::run(cluster, Program::ScontrolForTree, &["show", "topology"]);
+        read(cluster, "the switches", output, parse::switched_nodes)
+    }
+
+    fn could_start_job(
+        &self,
+        cluster: &Cluster,
+        reservation: &str,
+        partitions: &[String],
+    ) -> PortResult<bool> {
+        queue::could_start_job(cluster, reservation, partitions)
+    }
+
+    fn wake_jobs(&self, cluster: &Cluster) -> PortResult<Vec<String>> {
+        queue::wake_jobs(cluster)
+    }
+
+    fn nodes_named_by_jobs(&self, cluster: &Cluster) -> PortResult<Vec<NodeName>> {
+        queue::named_nodes(cluster)
+    }
 }

@@ -37,8 +37,9 @@ impl Process {
         program: &Path,
         arguments: &[impl AsRef<OsStr>],
         message_timeout: Span,
+        more_config: &str,
     ) -> io::Result<Self> {
-        let config = ClientConfig::create(cluster, message_timeout)?;
+        let config = ClientConfig::create(cluster, message_timeout, more_config)?;
         let capture = || memfd_create("output", MemfdFlags::CLOEXEC).map(File::from);
         let (stdout, stderr) = (capture()?, capture()?);
         let child = crate::sack::command(cluster, program)

@@ -21,4 +21,8 @@ impl Clock for SystemClock {
     fn sleep(&self, duration: Duration) {
         std::thread::sleep(duration);
     }
+
+    fn zone(&self) -> Zone {
+        system_zone()
+    }
 }

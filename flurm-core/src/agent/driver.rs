@@ -100,10 +100,10 @@ impl<'a> Agent<'a> {
         let Self { config, node, ports } = *self;
         *state = self.load()?;
         let mut machine = Machine::observe(ports).map_err(Reason::Port)?;
-        let mut seen = Observation::default();
+        let (mut seen, zone) = (Observation::default(), &ports.clock.zone());
         loop {
-            let scene =
-                Scene { config, node, now: ports.clock.now(), machine: &machine, seen: &seen };
+            let now = ports.clock.now();
+            let scene = Scene { config, node, now, zone, machine: &machine, seen: &seen };
             let step = match plan::next(scene, state.as_ref()) {
                 Next::Wait(wait) => return Ok(wait),
                 Next::Look(question) => {

@@ -172,6 +172,11 @@ impl Journey {
         Self { trigger: Some(booking), requester: trigger.comment.clone(), ..journey }
     }
 
+    /// When it was meant to begin.
+    pub(super) fn due_at(&self) -> Timestamp {
+        self.trigger.as_ref().map_or(self.began, |trigger| trigger.start)
+    }
+
     /// Only the first failure goes back, so there is never a reboot loop.
     pub(super) fn retreat(&self, now: Timestamp) -> Option<Self> {
         matches!(self.kind, Kind::Loan | Kind::Permanent).then(|| Self {

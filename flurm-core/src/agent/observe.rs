@@ -17,6 +17,11 @@ pub(super) enum Question<'a> {
     Jobs(&'a Cluster),
     Partitions(&'a Cluster),
     Settings(&'a Cluster),
+    SwitchedNodes(&'a Cluster),
+    WakeJobs(&'a Cluster),
+    NodesNamedByJobs(&'a Cluster),
+    /// Could a job start in this reservation and these partitions?
+    JobCouldStart(&'a Cluster, String, Vec<String>),
     /// Could the node boot into this place?
     Boot(Place<'a>),
     /// Could it take on this place's profile?
@@ -25,6 +30,7 @@ pub(super) enum Question<'a> {
     Profile(Place<'a>),
     Gres,
     JobProcesses,
+    MayReboot,
 }
 
 /// What every decision needs.
@@ -56,11 +62,16 @@ pub(super) struct Observation {
     pub(super) jobs: Answers<ClusterId, Vec<Job>>,
     pub(super) partitions: Answers<ClusterId, Vec<Partition>>,
     pub(super) settings: Answers<ClusterId, Settings>,
+    pub(super) switched_nodes: Answers<ClusterId, Vec<NodeName>>,
+    pub(super) wake_jobs: Answers<ClusterId, Vec<String>>,
+    pub(super) nodes_named_by_jobs: Answers<ClusterId, Vec<NodeName>>,
+    pub(super) job_could_start: Answers<ClusterId, bool>,
     pub(super) boot: Answers<Feature, ()>,
     pub(super) fitness: Answers<Feature, ()>,
     pub(super) profile: Answers<Feature, ()>,
     pub(super) gres: Option<PortResult<Vec<String>>>,
     pub(super) job_processes: Option<PortResult<bool>>,
+    pub(super) may_reboot: Option<PortResult<()>>,
     pub(super) tried: Vec<(Step, PortResult<()>)>,
 }
 
@@ -93,6 +104,20 @@ impl Observation {
             Question::Settings(cluster) => {
                 self.settings.insert(cluster.id.clone(), slurm.settings(cluster));
             }
+            Question::SwitchedNodes(cluster) => {
+                self.switched_nodes.insert(cluster.id.clone(), slurm.switched_nodes(cluster));
+            }
+            Question::WakeJobs(cluster) => {
+                self.wake_jobs.insert(cluster.id.clone(), slurm.wake_jobs(cluster));
+            }
+            Question::NodesNamedByJobs(cluster) => {
+                let named = slurm.nodes_named_by_jobs(cluster);
+                self.nodes_named_by_jobs.insert(cluster.id.clone(), named);
+            }
+            Question::JobCouldStart(cluster, reservation, partitions) => {
+                let could = slurm.could_start_job(cluster, &reservation, &partitions);
+                self.job_could_start.insert(cluster.id.clone(), could);
+            }
             Question::Boot(place) => {
                 let bootable = systemd.check_bootable(&config.target(place));
                 self.boot.insert(place.feature.clone(), bootable);
@@ -105,6 +130,7 @@ impl Observation {
             }
             Question::Gres => self.gres = Some(systemd.slurmd_gres()),
             Question::JobProcesses => self.job_processes = Some(host.has_job_processes()),
+            Question::MayReboot => self.may_reboot = Some(systemd.check_may_reboot()),
         }
     }
 
@@ -120,6 +146,8 @@ impl Observation {
         self.record.retain(|(cluster, _), answer| answer.is_err() || !outdates(cluster));
         self.reservations.retain(|cluster, answer| answer.is_err() || !outdates(cluster));
         self.jobs.retain(|cluster, answer| answer.is_err() || !outdates(cluster));
+        self.wake_jobs.retain(|cluster, answer| answer.is_err() || !outdates(cluster));
+        self.job_could_start.retain(|cluster, answer| answer.is_err() || !outdates(cluster));
         // A job can begin for as long as slurmd runs.
         self.job_processes.take_if(|_| step == Step::BarSlurmd);
         self.tried.push((step, outcome));

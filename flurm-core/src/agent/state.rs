@@ -1,6 +1,8 @@
-//! What a node remembers. This is a stored format: a change needs a new version and a migration.
+//! What a node remembers. This is a stored format: a new field must have a default and be left out
+//! while it has that, and any other change needs a new version and a migration.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +43,22 @@ pub struct State {
     /// When the last journey ended.
     pub(super) settled_at: Option<Timestamp>,
     pub(super) failure: Option<Failure>,
+    /// Whether the controller may yet lose the opening that ended the last journey. Only then is a
+    /// drain with no reason Flurm's own.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) opening_is_unsaved: bool,
+    /// The trigger whose destination was found fit while jobs still ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) preflighted: Option<Booking>,
+    /// The place that the node has left, or is leaving, before its `before_leave` commands passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) owes_cleanup: Option<Feature>,
+    /// The clusters in which Flurm has exempted the node from power saving.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) kept_awake: Vec<ClusterId>,
+    /// What the site has been told about the next move.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +97,9 @@ pub(super) struct Arrival {
     /// Whether everything has been found right, in this boot.
     #[serde(default)]
     pub(super) verified: bool,
+    /// Whether the destination has been reconfigured for the node's sake.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) reconfigured: bool,
 }
 
 /// Something of ours that is still in Slurm.
@@ -107,6 +128,31 @@ pub(super) struct Failure {
     pub(super) shown: bool,
 }
 
+/// Something that is in the way of a move, and has been given to `notify`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Warning {
+    pub(super) trigger: Booking,
+    pub(super) kind: WarningKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum WarningKind {
+    Paused,
+    Broken,
+    Overdue,
+}
+
+impl WarningKind {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Paused => "paused",
+            Self::Broken => "broken",
+            Self::Overdue => "overdue",
+        }
+    }
+}
+
 /// The next move of a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -121,7 +167,8 @@ impl State {
     /// The state of a node that is at `place` and rests in `home`. If they differ, it goes home.
     pub fn enrol(home: Feature, place: Feature, now: Timestamp) -> Self {
         let loan = (home != place).then(|| Loan::new(now, now, None));
-        Self::resting(Stay { home, place, loan })
+        // It may stand in for a state that was lost in the middle of an arrival.
+        Self { opening_is_unsaved: true, ..Self::resting(Stay { home, place, loan }) }
     }
 
     pub(super) fn resting(stay: Stay) -> Self {
@@ -134,6 +181,11 @@ impl State {
             leftovers: Vec::new(),
             settled_at: None,
             failure: None,
+            opening_is_unsaved: false,
+            preflighted: None,
+            owes_cleanup: None,
+            kept_awake: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -201,8 +253,7 @@ impl State {
         now: Timestamp,
     ) -> Option<PendingMove> {
         if let Phase::Leaving(Departure { journey, .. }) = &self.phase {
-            let at = journey.trigger.as_ref().map_or(journey.began, |trigger| trigger.start);
-            return Some(PendingMove { to: journey.to.place.clone(), at });
+            return Some(PendingMove { to: journey.to.place.clone(), at: journey.due_at() });
         }
         let stay = self.stay();
         let cluster = &config.place(stay.place.as_str())?.cluster.id;
@@ -263,6 +314,14 @@ impl State {
         let here = config.place(journey.to.place.as_str()).map(|place| &place.cluster.id);
         self.site_drains.retain(|cluster, _| kept.contains(cluster) && Some(cluster) != here);
         (self.phase, self.settled_at) = (Phase::Resting(journey.to.clone()), Some(now));
+        (self.opening_is_unsaved, self.preflighted) = (true, None);
+    }
+
+    /// The node leaves `place`, and may open nowhere until its `before_leave` commands have passed.
+    pub(super) fn owe_cleanup(&mut self, place: Place<'_>) {
+        if !place.profile.before_leave.is_empty() {
+            self.owes_cleanup = Some(place.feature.clone());
+        }
     }
 
     pub(super) fn leave_over(&mut self, thing: Thing) {

@@ -1,6 +1,7 @@
 //! Doing nothing, as a decision: why, and until when.
 
 use crate::ports::PortError;
+use crate::slurm::TopologyFault;
 use crate::{ClusterId, Feature, Span, Timestamp};
 
 /// Why a node does not get on with its move. It reads well after "Waiting: ".
@@ -13,6 +14,21 @@ pub enum Reason {
     /// An administrator has paused the agent.
     #[error("moves are paused: flurm-agent resume lets them go on")]
     Paused,
+    /// Slurm has a reboot of its own under way, or power saving has.
+    #[error("Slurm is rebooting this node, or switching it on or off")]
+    SlurmReboots,
+    /// The site has drained the node, so it is not lent.
+    #[error("the node is drained ({0}): resume it, or book another")]
+    Drained(String),
+    /// A reservation of the site's needs the node where it is.
+    #[error("the reservation '{0}' needs this node: take it out of that, or book another")]
+    Reserved(String),
+    /// No job could start on the node at its destination.
+    #[error("{0}")]
+    Topology(TopologyFault),
+    /// The `before_leave` commands of the place that the node came from have yet to pass.
+    #[error("before_leave of {0} has not passed: {1}")]
+    NotCleanedUp(Feature, String),
     /// The cluster's `max_rebooting` is reached.
     #[error("{0} other nodes are on their way, which is this cluster's max_rebooting")]
     NoSlot(u32),

@@ -151,6 +151,8 @@ pub struct Access {
     /// Words to add to slurmd's command line in this cluster.
     #[serde(deserialize_with = "more_options")]
     pub slurmd_options: Vec<String>,
+    /// Whether a visitor may have slurmctld reconfigured, to get under its switch.
+    pub reconfigure: bool,
     #[serde(deserialize_with = "conf_changes")]
     pub(super) slurmd_conf: NodeConf,
     pub(super) nodes: Vec<NodeGroup>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Fleet, Gap, Held, Loan, Node, Phase, View};
 use crate::config::Config;
-use crate::slurm::{LEAVING_FOR, MOVED_TO, NodeRecord};
+use crate::slurm::{Closure, NodeRecord};
 use crate::trigger::{self, Trigger};
 use crate::{Feature, NodeName, Timestamp};
 
@@ -49,19 +49,22 @@ impl<'a> Sighting<'a> {
     }
 
     fn is_leaving(&self) -> bool {
-        self.record.our_drain().is_some_and(|reason| reason.starts_with(LEAVING_FOR))
+        matches!(self.record.our_drain(), Some(Closure::Leaving(..)))
     }
 
     fn is_arriving(&self) -> bool {
-        // Slurm 22.05 drops the reason when slurmd registers.
-        let unexplained = self.record.is_drained() && self.record.reason.is_none();
-        unexplained || (self.record.our_drain().is_some() && !self.is_leaving())
+        // Several releases of Slurm drop the reason when slurmd registers.
+        self.record.has_unexplained_drain()
+            || (self.record.our_drain().is_some() && !self.is_leaving())
+            || self.view.is_opening(&self.record.name)
     }
 
     /// Where a parked record says its node went. A drain of the site's leaves only the triggers.
     fn went_to(&self, config: &'a Config, now: Timestamp) -> Option<&Feature> {
-        let words = self.record.our_drain().and_then(|reason| reason.strip_prefix(MOVED_TO));
-        let named = words.and_then(|words| config.place(words.split_whitespace().next()?));
+        let named = match self.record.our_drain() {
+            Some(Closure::Moved(feature, _)) => config.place(feature.as_str()),
+            _ => None,
+        };
         let due = self.triggers.iter().filter(|it| it.is_due(now));
         let due = due.min_by_key(|it| trigger::is_return(it)).map(|it| &it.to);
         named.map(|place| place.feature).or(due)
@@ -133,15 +136,15 @@ impl Fleet<'_> {
         }
         self.add_bookings(node, Some(here), seen);
 
-        // The site's own drain is kept, so a node that has one leaves without ours.
-        let closed = here.is_leaving() || here.record.site_drain().is_some();
+        // The trigger alone keeps new jobs away, so a node that waits for its last has no drain.
+        let closed = || here.is_leaving() || here.record.is_busy() || self.waits_its_turn(here);
         let is_next = |loan: &&mut Loan| {
             loan.phase == Phase::Booked
                 && loan.start <= now
                 && Some(&loan.to) != here.place
                 && loan.asking.iter().any(|held| held.cluster == here.view.cluster.id)
         };
-        if let Some(next) = node.loans.iter_mut().find(is_next).filter(|_| closed) {
+        if let Some(next) = node.loans.iter_mut().find(is_next).filter(|_| closed()) {
             next.phase = Phase::Draining;
         }
         (node.phase, node.heading) = match node.loan().map(|loan| (loan.phase, &loan.to)) {
@@ -151,6 +154,14 @@ impl Fleet<'_> {
             Some((phase, _)) => (phase, None),
             None => (Phase::Home, None),
         };
+    }
+
+    /// Whether all of the cluster's `max_rebooting` slots are taken by other nodes.
+    pub(super) fn waits_its_turn(&self, here: &Sighting<'_>) -> bool {
+        self.config.policy(here.view.cluster.id.as_str()).max_rebooting.is_some_and(|limit| {
+            let taken = here.view.reservations.iter().filter(|it| it.is_slot());
+            taken.filter(|it| !it.nodes.contains(&here.record.name)).count() >= limit as usize
+        })
     }
 
     fn moving(

@@ -2,7 +2,7 @@
 
 use super::trace::Sighting;
 use super::{Alert, Fleet, Node, Phase};
-use crate::slurm::{NodeRecord, OUR_PREFIX};
+use crate::slurm::{NodeRecord, Notice};
 use crate::{Feature, Timestamp, printable};
 
 const JOBS: &str = "jobs are still running";
@@ -15,7 +15,7 @@ impl Fleet<'_> {
         };
         node.alert = deadline.filter(|deadline| *deadline < self.now).map(|_| Alert::Overdue);
         node.reason = reason;
-        if let Some(failure) = notice(&node.record, "failed:") {
+        if let Some(Notice::Failed(failure)) = notice(last) {
             (node.alert, node.reason) = (Some(Alert::Failed), Some(failure));
         }
     }
@@ -49,13 +49,14 @@ impl Fleet<'_> {
 
     fn in_place(&self, node: &Node, here: &Sighting<'_>) -> (Option<String>, Option<Timestamp>) {
         let record = &node.record;
-        let obstacle = notice(record, "waiting:").or_else(|| silence(record));
+        let obstacle = notice(here)
+            .filter(|it| !matches!(it, Notice::Failed(_)))
+            .map(|it| it.cause().to_owned())
+            .or_else(|| silence(record));
         let jobs = record.is_busy().then(|| JOBS.to_owned());
         let slot = || {
             let limit = self.config.policy(node.cluster.as_str()).max_rebooting?;
-            let taken = here.view.reservations.iter().filter(|it| it.is_slot());
-            let by_others = taken.filter(|it| !it.nodes.contains(&node.name)).count();
-            (by_others >= limit as usize)
+            self.waits_its_turn(here)
                 .then(|| format!("max_rebooting is {limit}: it waits its turn"))
         };
         let late = |to, start| Some(self.deadline(Some(to), start));
@@ -93,12 +94,8 @@ impl Fleet<'_> {
     }
 }
 
-/// What the agent wrote after `flurm: <kind>` in the record's Comment or Extra.
-fn notice(record: &NodeRecord, kind: &str) -> Option<String> {
-    let mut fields = [&record.comment, &record.extra].into_iter().flatten();
-    fields
-        .find_map(|it| it.strip_prefix(OUR_PREFIX)?.trim_start().strip_prefix(kind))
-        .map(printable)
+fn notice(seen: &Sighting<'_>) -> Option<Notice> {
+    Notice::of(seen.record, seen.view.reservations_of(&seen.record.name))
 }
 
 fn silence(record: &NodeRecord) -> Option<String> {

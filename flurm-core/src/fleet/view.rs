@@ -34,6 +34,11 @@ impl<'c> View<'c> {
         self.records.get(*index.get(node)?).map(Arc::as_ref)
     }
 
+    /// Whether the node's agent still holds jobs off it.
+    pub(crate) fn is_opening(&self, node: &NodeName) -> bool {
+        self.reservations_of(node).any(Reservation::is_hold)
+    }
+
     pub(crate) fn reservations_of(&self, node: &NodeName) -> impl Iterator<Item = &Reservation> {
         let index = self.reservation_index.get_or_init(|| {
             let mut index = HashMap::<_, Vec<_>>::new();

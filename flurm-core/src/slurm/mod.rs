@@ -1,26 +1,27 @@
 //! What Slurm says about a cluster, and the changes that Flurm asks of it.
 
 mod node;
+mod notice;
+mod reason;
 mod reservation;
+mod topology;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 pub use node::NodeRecord;
+pub use notice::Notice;
+pub use reason::Closure;
 pub use reservation::{Reservation, Schedule, Scope};
+pub use topology::TopologyFault;
 
-use crate::{NodeName, Span, Timestamp, printable};
+use crate::{NodeName, Span, Timestamp, hostlist, printable};
 
 /// The node feature that marks a node as running the agent.
 pub const ENROLLED_FEATURE: &str = "flurm";
 
-/// How every reason and comment that Flurm writes begins.
-pub const OUR_PREFIX: &str = "flurm:";
-
-/// How the reason of a drain that may still be undone begins.
-pub(crate) const LEAVING_FOR: &str = "flurm: leaving for";
-/// How the reason of a parked record begins.
-pub(crate) const MOVED_TO: &str = "flurm: moved to";
+/// How the name of the reservation that keeps jobs off a node that is being opened begins.
+const HOLD_PREFIX: &str = "flurm-opening-";
 /// How the name of a reservation that stands for one of `max_rebooting` slots begins.
 pub(crate) const SLOT_PREFIX: &str = "flurm-slot-";
 
@@ -78,6 +79,34 @@ impl Settings {
         self.get(key)
             .is_some_and(|list| list.split(',').any(|item| item.trim().eq_ignore_ascii_case(word)))
     }
+
+    /// Whether the controller is of this release or a later one, such as 23 and 2 for 23.02.
+    pub fn is_at_least(&self, year: u32, month: u32) -> bool {
+        let numbers = self.get("SLURM_VERSION").unwrap_or_default().split('.');
+        numbers.map_while(|number| number.parse::<u32>().ok()).ge([year, month])
+    }
+
+    /// Whether only nodes under a switch get ordinary jobs.
+    pub fn has_switches(&self) -> bool {
+        self.get("TopologyPlugin").is_some_and(|plugin| plugin.ends_with("tree"))
+            && !self.lists("TopologyParam", "TopoOptional")
+    }
+
+    /// Whether Slurm can switch nodes off. A partition may have a `SuspendTime` of its own.
+    pub fn saves_power(&self) -> bool {
+        self.get("SuspendProgram").is_some() && self.get("ResumeProgram").is_some()
+    }
+
+    /// Whether `SuspendExcNodes` names the node.
+    pub fn keeps_awake(&self, node: &NodeName) -> bool {
+        let exempt = self.get("SuspendExcNodes").and_then(|list| hostlist::expand(list).ok());
+        exempt.is_some_and(|exempt| exempt.contains(node))
+    }
+
+    /// Whether Slurm takes [`Change::KeepAwake`]. It does not for a list such as `n[1-9]:2`.
+    pub fn can_keep_awake(&self) -> bool {
+        self.is_at_least(23, 2) && !self.get("SuspendExcNodes").is_some_and(|it| it.contains(':'))
+    }
 }
 
 impl<K: AsRef<str>, V: Into<String>> FromIterator<(K, V)> for Settings {
@@ -102,7 +131,7 @@ pub enum Change {
     Resume(NodeName),
     /// Set `State=FUTURE`, which clears a drain. Refused if it has jobs, or is parked already.
     Park(NodeName),
-    /// Replace a node's available and active features.
+    /// Replace a node's features. Those that it has and that are not active stay inactive.
     SetFeatures(NodeName, Vec<String>),
     /// Replace a node's `Comment`. An empty text clears it.
     SetComment(NodeName, String),
@@ -122,6 +151,16 @@ pub enum Change {
     DeleteReservation(String),
     /// Stop a batch job and put it back in the queue.
     Requeue(u32),
+    /// Queue an empty job in a reservation and these partitions, to wake its node when it begins.
+    QueueWakeJob(String, Vec<String>),
+    /// Cancel that job of a reservation, if there is one. Deleting the reservation does so too.
+    CancelWakeJob(String),
+    /// Exempt a node from power saving, until the next reconfigure.
+    KeepAwake(NodeName),
+    /// End that exemption.
+    LetSleep(NodeName),
+    /// Have the controller read its configuration again.
+    Reconfigure,
 }
 
 impl fmt::Display for Change {
@@ -152,6 +191,15 @@ impl fmt::Display for Change {
             }
             Self::DeleteReservation(name) => write!(f, "delete reservation {}", printable(name)),
             Self::Requeue(job) => write!(f, "requeue job {job}"),
+            Self::QueueWakeJob(name, _) => {
+                write!(f, "queue a job that wakes the node for {}", printable(name))
+            }
+            Self::CancelWakeJob(name) => {
+                write!(f, "cancel the job that wakes the node for {}", printable(name))
+            }
+            Self::KeepAwake(node) => write!(f, "exempt {node} from power saving"),
+            Self::LetSleep(node) => write!(f, "let power saving have {node} again"),
+            Self::Reconfigure => f.write_str("reconfigure slurmctld"),
         }
     }
 }

@@ -1,10 +1,14 @@
 //! A cluster's record of one node.
 
-use super::{ENROLLED_FEATURE, OUR_PREFIX};
+use super::ENROLLED_FEATURE;
+use super::reason::{Author, Closure, author};
 use crate::{NodeName, Timestamp};
 
-/// Reasons with which Slurm only says that it lost sight of a node. A verified arrival cures them.
-const LOST_SIGHT_REASONS: [&str; 2] = ["Not responding", "Node unexpectedly rebooted"];
+/// The states of a node that Slurm is about to reboot, or to switch on or off.
+const TRANSITIONS: [&str; 5] =
+    ["REBOOT_REQUESTED", "REBOOT_ISSUED", "POWERING_UP", "POWER_DOWN", "POWERING_DOWN"];
+/// The states in which Slurm expects the next thing that it hears of a node to be its boot.
+const AWAITING_BOOT: [&str; 4] = ["REBOOT_ISSUED", "POWERING_UP", "POWERING_DOWN", "POWERED_DOWN"];
 
 /// A cluster's record of one node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +22,8 @@ pub struct NodeRecord {
     pub state: Vec<String>,
     /// `AvailableFeatures`.
     pub features: Vec<String>,
+    /// Those of them that are not in `ActiveFeatures`: the modes that it could be rebooted into.
+    pub inactive_features: Vec<String>,
     /// The partitions that hold it.
     pub partitions: Vec<String>,
     /// Its generic resources, such as `gpu:a100:4`.
@@ -42,6 +48,7 @@ impl NodeRecord {
             address: None,
             state: Vec::new(),
             features: Vec::new(),
+            inactive_features: Vec::new(),
             partitions: Vec::new(),
             gres: Vec::new(),
             reason: None,
@@ -84,28 +91,62 @@ impl NodeRecord {
 
     /// Whether it is drained, down or failing, and so gets no new jobs.
     pub fn is_closed(&self) -> bool {
-        ["DRAIN", "DOWN", "FAIL"].iter().any(|word| self.has_state(word))
+        self.has_any_state(&["DRAIN", "DOWN", "FAIL"])
     }
 
     /// Whether jobs or epilogs run on it. Suspended jobs do not show here.
     pub fn is_busy(&self) -> bool {
-        ["ALLOCATED", "MIXED", "COMPLETING"].iter().any(|word| self.has_state(word))
+        self.has_any_state(&["ALLOCATED", "MIXED", "COMPLETING"])
     }
 
-    /// The reason, if Flurm closed the node.
-    pub fn our_drain(&self) -> Option<&str> {
-        self.closing_reason().filter(|reason| reason.starts_with(OUR_PREFIX))
+    /// Whether power saving has switched it off, or is doing so.
+    pub fn is_asleep(&self) -> bool {
+        self.has_any_state(&["POWER_DOWN", "POWERING_DOWN", "POWERED_DOWN"])
     }
 
-    /// The reason, if the site or its health checks closed the node.
+    /// Whether Slurm is about to reboot it, or to switch it on or off.
+    pub fn is_in_transition(&self) -> bool {
+        self.has_any_state(&TRANSITIONS)
+    }
+
+    /// Whether Slurm has rebooted it or switched it off, and waits for its slurmd.
+    pub fn awaits_boot(&self) -> bool {
+        self.has_any_state(&AWAITING_BOOT)
+    }
+
+    /// Whether a drain would end its jobs, as it does for those that wait for the node to boot.
+    pub fn drain_ends_jobs(&self) -> bool {
+        self.is_busy() && self.awaits_boot()
+    }
+
+    /// Why Flurm closed the node, if it did and nothing else has since.
+    pub fn our_drain(&self) -> Option<Closure> {
+        match self.closed_by()? {
+            Author::Flurm(closure) => Some(closure),
+            _ => None,
+        }
+    }
+
+    /// The reason, if the site, its health checks or a fault closed the node.
     pub fn site_drain(&self) -> Option<&str> {
-        self.closing_reason().filter(|reason| {
-            !reason.starts_with(OUR_PREFIX) && !LOST_SIGHT_REASONS.contains(reason)
-        })
+        match self.closed_by()? {
+            Author::Site(reason) => Some(reason),
+            _ => None,
+        }
     }
 
-    fn closing_reason(&self) -> Option<&str> {
-        let reason = self.reason.as_deref().filter(|_| self.is_closed())?;
-        Some(reason.trim_end_matches(" : Not responding"))
+    /// Whether it is drained, and the reason does not say by whom. Slurm drops reasons at times.
+    pub(crate) fn has_unexplained_drain(&self) -> bool {
+        self.is_drained()
+            && !self.is_in_transition()
+            && matches!(self.closed_by(), Some(Author::Nobody))
+    }
+
+    fn closed_by(&self) -> Option<Author<'_>> {
+        self.is_closed().then(|| author(self.reason.as_deref().unwrap_or_default()))
+    }
+
+    fn has_any_state(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.has_state(word))
     }
 }

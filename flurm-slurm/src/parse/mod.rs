@@ -9,7 +9,7 @@ mod reservation;
 mod tests;
 
 use flurm_core::slurm::{Job, Partition, Settings};
-use flurm_core::{Timestamp, hostlist};
+use flurm_core::{NodeName, Timestamp, hostlist};
 pub(crate) use node::nodes;
 pub(crate) use reservation::reservations;
 
@@ -46,6 +46,14 @@ pub(crate) fn settings(text: &str) -> Result<Settings, &str> {
     // Backwards, so that a plugin's section further down cannot hide a main setting.
     let settings: Settings = pairs.rev().collect();
     if settings.get("ClusterName").is_some() { Ok(settings) } else { Err(text) }
+}
+
+/// `scontrol show topology`. A leaf switch lists its nodes as topology.conf does, known or not.
+pub(crate) fn switched_nodes(text: &str) -> Result<Vec<NodeName>, &str> {
+    let leaves = text.lines().filter(|line| field(line, "Level") == Some("0"));
+    let lists = leaves.filter_map(|line| field(line, "Nodes")).filter(|list| *list != "(null)");
+    let nodes: Result<Vec<_>, _> = lists.map(|list| hostlist::expand(list).or(Err(list))).collect();
+    Ok(nodes?.concat())
 }
 
 /// `sdiag output at <time> (<epoch>)`, where the time is the controller's.

@@ -11,11 +11,14 @@ const TRAILING_KEYS: [&str; 7] = [
     "InstanceId",
     "InstanceType",
     "ReservationName",
-    "TLSCertSet",
+    "TLSCertTokenSet",
     "TLSCertLastRenewal",
     "Topology",
     "Parameters",
 ];
+
+/// What stands for a line break in a reason.
+const LINE_BREAK: &str = "        ";
 
 pub(crate) fn nodes(text: &str) -> Result<Vec<NodeRecord>, &str> {
     if text.starts_with("No nodes in the system") {
@@ -32,6 +35,7 @@ struct Fields<'a> {
     state: Option<&'a str>,
     address: Option<&'a str>,
     features: Option<&'a str>,
+    active_features: Option<&'a str>,
     partitions: Option<&'a str>,
     slurmd_start: Option<&'a str>,
     gres: Option<&'a str>,
@@ -53,6 +57,7 @@ impl<'a> Fields<'a> {
                 ("State=", &mut fields.state),
                 ("NodeAddr=", &mut fields.address),
                 ("AvailableFeatures=", &mut fields.features),
+                ("ActiveFeatures=", &mut fields.active_features),
                 ("Partitions=", &mut fields.partitions),
                 ("SlurmdStartTime=", &mut fields.slurmd_start),
                 ("Gres=", &mut fields.gres),
@@ -71,6 +76,11 @@ fn node(record: &str) -> Option<NodeRecord> {
         fields.state?.split('+').map(|word| word.trim_end_matches('*').to_owned()).collect();
     node.address = fields.address.map(str::to_owned);
     node.features = list(fields.features);
+    if fields.active_features.is_some() && fields.active_features != fields.features {
+        let active = list(fields.active_features);
+        node.inactive_features =
+            node.features.iter().filter(|it| !active.contains(it)).cloned().collect();
+    }
     node.partitions = list(fields.partitions);
     node.slurmd_start = fields.slurmd_start.and_then(timestamp);
     node.gres = gres(fields.gres);
@@ -78,7 +88,8 @@ fn node(record: &str) -> Option<NodeRecord> {
     let mut rest = without_trailing_fields(fields.free);
     if let Some(text) = rest.strip_prefix(" Reason=") {
         let (reason, time, after) = split_reason(text);
-        (node.reason, node.reason_time, rest) = (Some(reason.to_owned()), time, after);
+        (node.reason, node.reason_time, rest) =
+            (Some(reason).filter(|it| !it.trim().is_empty()), time, after);
     }
     let (comment, extra) =
         rest.split_once(" Extra=").map_or((rest, None), |(comment, extra)| (comment, Some(extra)));
@@ -102,21 +113,20 @@ fn without_trailing_fields(free: &str) -> &str {
     })
 }
 
-/// Splits `text [user@time] rest`. The stamp is missing from a reason set in `slurmd --conf`.
-fn split_reason(text: &str) -> (&str, Option<Timestamp>, &str) {
+/// Splits `first line [user@time]        second line rest`. The stamp is missing from a reason
+/// set in `slurmd --conf`.
+fn split_reason(text: &str) -> (String, Option<Timestamp>, &str) {
     let stamped = text.match_indices(" [").find_map(|(at, _)| {
         let (stamp, rest) = text[at + 2..].split_once(']')?;
         let (_, time) = stamp.rsplit_once('@').filter(|_| !stamp.contains(' '))?;
-        let ends_reason = rest.is_empty()
+        let ends_line = rest.is_empty()
+            || rest.starts_with(LINE_BREAK)
             || ["Comment=", "Extra="].iter().any(|key| rest.trim_start().starts_with(key));
-        ends_reason.then(|| (&text[..at], timestamp(time), rest))
+        ends_line.then(|| (&text[..at], timestamp(time), rest))
     });
-    stamped.unwrap_or_else(|| {
-        let end = [" Comment=", " Extra="]
-            .iter()
-            .filter_map(|key| text.find(key))
-            .min()
-            .unwrap_or(text.len());
-        (&text[..end], None, &text[end..])
-    })
+    let (first_line, time, more) = stamped.unwrap_or(("", None, text));
+    let keys = [" Comment=", " Extra="].into_iter();
+    let (lines, rest) =
+        more.split_at(keys.filter_map(|key| more.find(key)).min().unwrap_or(more.len()));
+    (format!("{first_line}{}", lines.trim_end().replace(LINE_BREAK, "\n")), time, rest)
 }

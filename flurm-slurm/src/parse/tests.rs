@@ -95,7 +95,7 @@ proptest! {
 #[test]
 fn the_fields_of_newer_releases_are_passed_over() {
     let tail = "SuspendTime=INFINITE Reason=two words [slurm@9] InstanceId=i InstanceType=t \
-                ReservationName=r TLSCertSet=no Topology=a:b";
+                ReservationName=r TLSCertTokenSet=No TLSCertLastRenewal=9 Topology=a:b";
     let node = nodes(&node_line("n1", tail)).unwrap().remove(0);
     assert_eq!((node.site_drain(), node.comment.as_deref()), (Some("two words"), None));
 

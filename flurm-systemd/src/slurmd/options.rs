@@ -4,7 +4,7 @@ use std::fmt;
 
 use flurm_core::config::{Config, NodeConf, Place};
 use flurm_core::ports::{PortError, PortResult};
-use flurm_core::slurm::{ENROLLED_FEATURE, OUR_PREFIX};
+use flurm_core::slurm::{Closure, ENROLLED_FEATURE};
 use flurm_core::{Feature, NodeName, printable};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -82,8 +82,9 @@ impl Options {
         let features: Vec<_> =
             ours.into_iter().chain(self.features().filter(is_the_sites)).collect();
         let arriving = NodeConf::parse(&format!(
-            "Features= Feature={} State=DRAIN Reason=\"{OUR_PREFIX} arriving\"",
-            features.join(",")
+            "Features= Feature={} State=DRAIN Reason=\"{}\"",
+            features.join(","),
+            Closure::Arriving
         ));
         Self {
             conf: self.conf.clone().with(&cluster.slurmd_conf(node)).with(&arriving),

@@ -4,7 +4,7 @@
 //! home must be on the node's disk.
 
 use flurm_core::agent::State;
-use flurm_core::slurm::OUR_PREFIX;
+use flurm_core::slurm::Notice;
 use flurm_core::{Feature, Span, Timestamp};
 
 use crate::controller::Controller;
@@ -208,7 +208,8 @@ impl World {
             _ if self.ledger.slurmd_failed && record.down && !record.drained => {}
             _ => require(record.is_open() || drained_by_site, "the node is closed")?,
         }
-        let waits = |it: &String| it.starts_with(OUR_PREFIX) && !it.contains("failed");
-        require(!record.comment.iter().chain(&record.extra).any(waits), "a notice is left")
+        let shown = self.controller(daemon.section).show(&self.node, self.now);
+        let notice = shown.and_then(|record| Notice::of(&record, []));
+        require(matches!(notice, None | Some(Notice::Failed(_))), "a notice is left")
     }
 }

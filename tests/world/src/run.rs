@@ -163,8 +163,12 @@ impl World {
         Check { report, slurm_reads: process.slurm_reads.take(), writes: process.writes.take() }
     }
 
-    /// A node whose state was lost may ask for an administrator, who does as the message says.
+    /// A node that is drained, or whose state was lost, asks for an administrator, who does as the
+    /// message says.
     fn call_for_help(&mut self, report: &Report) {
+        if matches!(report.waiting, Some(Reason::Drained(_))) {
+            self.happen(Event::Cancel);
+        }
         let asks = matches!(report.waiting, Some(Reason::NoState(_)));
         if !(asks && self.ledger.state_was_lost && self.controllers.iter().all(Controller::is_up)) {
             return;

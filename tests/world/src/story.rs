@@ -5,7 +5,7 @@ use std::ops::Range;
 use flurm_core::Span;
 
 use crate::Event::{self, DamageState, Drain, ForceReturn, Keep, Lend, Move, Outage, Unfit};
-use crate::Section::{Offline, Online};
+use crate::Section::Online;
 use crate::{Release, World};
 
 const AGENT: &str = "[agent]\ninterval = '2m'\nnotify = ['/site/notify']\n";
@@ -133,13 +133,14 @@ impl Story {
         focus: 190..590,
         ..Self::LOAN
     };
-    /// A node that the site has drained goes and comes back, and is never open.
+    /// A node that the borrower has drained comes home with that drain.
     pub const DRAINED: Self = Self {
         name: "drained",
-        events: &[(5, Drain(Offline)), LEND],
-        route: &["main"],
-        focus: 0..590,
+        events: &[LEND, (200, Drain(Online))],
+        route: &["main", "xyz"],
+        focus: 199..590,
         returns_to_service: false,
+        strict: false,
         ..Self::LOAN
     };
     /// The site limits reboots, and requeues jobs that are in the way.

@@ -119,6 +119,13 @@ impl Tables {
                 self.reservations.retain(|it| it.name != *name);
             }
             Change::Requeue(_) => {}
+            Change::QueueWakeJob(..)
+            | Change::CancelWakeJob(_)
+            | Change::KeepAwake(_)
+            | Change::LetSleep(_)
+            | Change::Reconfigure => {
+                unreachable!("these clusters have no power saving or switches")
+            }
         }
         Ok(())
     }

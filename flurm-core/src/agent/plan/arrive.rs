@@ -1,6 +1,6 @@
 //! From the switch to the first job: join closed, verify everything, and only then open.
 
-use super::record::away_at;
+use super::opening::opens_under_hold;
 use super::{Flow, Next, Planner, aside};
 use crate::agent::Reason;
 use crate::agent::journey::Kind;
@@ -9,7 +9,7 @@ use crate::agent::step::Step;
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::{Cluster, Place};
 use crate::ports::Slurmd;
-use crate::slurm::{Change, NodeRecord, OUR_PREFIX};
+use crate::slurm::{Change, Closure, NodeRecord};
 use crate::{Span, Timestamp, printable};
 
 /// For this long after its start, mounts and slurmd are expected at any moment.
@@ -20,10 +20,11 @@ const REGISTER_WITHIN: Span = Span::from_secs(30);
 impl<'c, 's> Planner<'c, 's> {
     pub(super) fn arrive(&self, arrival: &Arrival) -> Flow<'c, Wait> {
         if arrival.boot_id != self.machine.host.boot_id {
-            let Arrival { joined, greeted, .. } = *arrival;
+            let Arrival { joined, greeted, reconfigured, .. } = *arrival;
             return self.advance(Arrival {
                 joined,
                 greeted,
+                reconfigured,
                 ..self.arrival(arrival.journey.clone())
             });
         }
@@ -32,7 +33,8 @@ impl<'c, 's> Planner<'c, 's> {
             Err(obstacle) => obstacle,
         };
         // What is about to clear is no failure, however long the agent itself was held up.
-        if obstacle.is_brief() || !self.is_overdue(arrival)? {
+        let is_final = matches!(obstacle.reason, Some(Reason::NotCleanedUp(..)));
+        if obstacle.is_brief() || !(is_final || self.is_overdue(arrival)?) {
             return Ok(obstacle);
         }
         self.give_up(arrival, obstacle)
@@ -50,11 +52,21 @@ impl<'c, 's> Planner<'c, 's> {
         let journey = &arrival.journey;
         let (from, to) = (self.place(&journey.from.place)?, self.place(&journey.to.place)?);
         self.keep_target(to)?;
-        eagerly(self.now < arrival.since + EAGER_FOR, self.has_profile(to))?;
+        if let Err(wait) = aside(self.has_profile(to))? {
+            if matches!(self.machine.slurmd, Slurmd::Running { .. })
+                && let Some(record) = self.record(to.cluster)?
+            {
+                self.keep_closed(to.cluster, record, &Closure::Arriving)?;
+            }
+            return eagerly(self.now < arrival.since + EAGER_FOR, Err(Next::Wait(wait)));
+        }
+        self.verify_if_awaited(arrival, to)?;
 
         let record = self.join(arrival, from, to)?;
         if !arrival.verified {
+            self.keep_awake(to.cluster)?;
             self.verify_record(record, from, to)?;
+            self.clean_up(journey)?;
             if !arrival.greeted && journey.kind != Kind::Restart {
                 self.run_all("after_arrive", &to.profile.after_arrive, to, journey)?;
                 return self.advance(Arrival { greeted: true, ..arrival.clone() });
@@ -65,6 +77,10 @@ impl<'c, 's> Planner<'c, 's> {
         }
 
         self.hand_over(record, arrival, from, to)?;
+        if opens_under_hold(self.settings(to.cluster)?) {
+            self.could_work(record, arrival, to.cluster)?;
+            self.end_hold(to.cluster, record)?;
+        }
         self.announce(format!("arrived: {journey}"), |state| {
             state.settle(self.config, journey, self.now);
             // A failure that was got over needs no more attention; one that ended a move does.
@@ -72,6 +88,21 @@ impl<'c, 's> Planner<'c, 's> {
                 .failure
                 .take_if(|failure| failure.journey == *journey && journey.kind != Kind::Retreat);
         })
+    }
+
+    /// A node that Slurm has booted is verified before slurmd starts, and not under a drain: that
+    /// would end the job that it was booted for, or be lifted when slurmd registers.
+    fn verify_if_awaited(&self, arrival: &Arrival, to: Place<'c>) -> Flow<'c> {
+        let journey = &arrival.journey;
+        if arrival.verified || journey.kind != Kind::Restart {
+            return Ok(());
+        }
+        let is_awaited = |it: &&NodeRecord| it.awaits_boot() && it.has_feature(to.feature.as_str());
+        let Some(record) = self.record(to.cluster)?.filter(is_awaited) else { return Ok(()) };
+        self.remember_drain(to.cluster, record)?;
+        self.clean_up(journey)?;
+        self.run_all("verify", &to.profile.verify, to, journey)?;
+        self.advance(Arrival { verified: true, ..arrival.clone() })
     }
 
     fn has_profile(&self, place: Place<'c>) -> Flow<'c> {
@@ -97,7 +128,7 @@ impl<'c, 's> Planner<'c, 's> {
                 self.forget_closing(arrival)?;
             }
             if !arrival.verified {
-                self.keep_closed(cluster, record, &format!("{OUR_PREFIX} arriving"))?;
+                self.keep_closed(cluster, record, &Closure::Arriving)?;
             }
             // Slurm ignores the features that slurmd announces for a record that exists.
             self.keep_features(to, record)?;
@@ -106,7 +137,7 @@ impl<'c, 's> Planner<'c, 's> {
         let Slurmd::Running { since } = self.machine.slurmd else {
             // The parking was saved before the node left, so a source that is out of reach is safe.
             if from.cluster.id != cluster.id && aside(self.record(from.cluster))?.is_ok() {
-                let parked = aside(self.keep_parked(from.cluster, &away_at(to)))?;
+                let parked = aside(self.keep_parked(from.cluster, to))?;
                 if let Err(wait) = parked
                     && !self.may_leave_unparked(from, to)
                 {
@@ -128,19 +159,26 @@ impl<'c, 's> Planner<'c, 's> {
         match record.filter(|record| has_registered(record, since)) {
             Some(record) => Ok(record),
             None if self.now >= since + REGISTER_WITHIN => self.must(Step::BarSlurmd),
-            None => eagerly(
-                self.now < since + EAGER_FOR,
-                self.wait(Reason::Registering(cluster.id.clone())),
-            ),
+            None => {
+                // A parked record stays parked when Slurm refuses a registration.
+                let valid = record.map_or(Ok(()), |record| self.is_accepted(cluster, record));
+                let silent = valid.and(self.wait(Reason::Registering(cluster.id.clone())));
+                eagerly(self.now < since + EAGER_FOR, silent)
+            }
         }
+    }
+
+    fn is_accepted(&self, cluster: &Cluster, record: &NodeRecord) -> Flow<'c> {
+        if !record.has_state("INVALID_REG") {
+            return Ok(());
+        }
+        let why = printable(record.reason.as_deref().unwrap_or("see slurmctld's log"));
+        self.unfit(format!("{} refuses slurmd's registration: {why}", cluster.id))
     }
 
     fn verify_record(&self, record: &NodeRecord, from: Place<'c>, to: Place<'c>) -> Flow<'c> {
         let cluster = to.cluster;
-        if record.has_state("INVALID_REG") {
-            let why = printable(record.reason.as_deref().unwrap_or("see slurmctld's log"));
-            return self.unfit(format!("{} refuses slurmd's registration: {why}", cluster.id));
-        }
+        self.is_accepted(cluster, record)?;
         let partition = self.partition(to)?;
         let in_partition =
             record.partitions.iter().any(|it| partition.is_none_or(|name| name == it));
@@ -154,7 +192,11 @@ impl<'c, 's> Planner<'c, 's> {
             ));
         }
         let kind = |gres: &str| gres.split(':').next().map(str::to_owned);
-        match self.gres()?.iter().find(|own| record.gres.iter().all(|it| kind(it) != kind(own))) {
+        match self
+            .gres(cluster)?
+            .iter()
+            .find(|own| record.gres.iter().all(|it| kind(it) != kind(own)))
+        {
             Some(lost) => self.unfit(format!(
                 "{} dropped this node's {}: check GresTypes and gres.conf there",
                 cluster.id,
@@ -198,14 +240,39 @@ impl<'c, 's> Planner<'c, 's> {
         match drains.get(&cluster.id).or(carried) {
             _ if !record.is_closed() => Ok(()),
             None if record.site_drain().is_some() => Ok(()),
-            None => self.change(cluster, Change::Resume(self.node.clone())),
+            None => self.resume(cluster, record),
             Some(reason) if record.site_drain().is_none() => {
                 self.forget_closing(arrival)?;
-                self.change(cluster, Change::Drain(self.node.clone(), reason.clone()))
+                self.drain(cluster, record, reason.clone())
             }
             // The saved reason is dropped once the node rests, so Slurm must have it for good.
             Some(_) => self.closing_is_saved(arrival, cluster),
         }
+    }
+
+    /// Slurm would start a job on a node that is open under its hold. One under no switch looks
+    /// just the same in every other way.
+    fn could_work(&self, record: &NodeRecord, arrival: &Arrival, cluster: &'c Cluster) -> Flow<'c> {
+        let applies = self.settings(cluster)?.has_switches() && !record.is_closed();
+        let Some(hold) = self.hold(cluster)?.filter(|_| applies) else { return Ok(()) };
+        if record.has_state("NOT_RESPONDING") {
+            let is_fresh = self.now < hold.start + EAGER_FOR;
+            return eagerly(is_fresh, self.wait(Reason::Registering(cluster.id.clone())));
+        }
+        if self.could_start_job(cluster, hold, record)? {
+            return Ok(());
+        }
+        if cluster.access.reconfigure && !arrival.reconfigured {
+            // It is not repeated even if it timed out, since a large cluster takes minutes.
+            let _ = self.attempt(Step::Slurm(cluster.id.clone(), Change::Reconfigure))?;
+            return self.advance(Arrival { reconfigured: true, ..arrival.clone() });
+        }
+        let advice = format!(
+            "{} would start no job on this node: check that topology.conf has it under a switch, \
+             and reconfigure slurmctld (before Slurm 23.11, restart it)",
+            cluster.id
+        );
+        self.unfit(advice)
     }
 
     /// The drain that the record shows would outlast a crash of its controller.

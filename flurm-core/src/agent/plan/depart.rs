@@ -1,53 +1,116 @@
 //! From a due trigger to an empty node. All of this is undone if the trigger goes away.
 
-use super::record::leaving_for;
-use super::{Flow, Planner, SLOW_RETRY, aside};
+use super::{Flow, Planner, aside};
 use crate::agent::Reason;
 use crate::agent::journey::{Booking, Journey, Kind};
 use crate::agent::state::{Departure, Phase, State};
 use crate::agent::step::Step;
 use crate::agent::wait::Wait;
 use crate::config::{Cluster, Place};
-use crate::slurm::{Change, NodeRecord, Reservation, SLOT_PREFIX, Settings};
-use crate::{Span, Timestamp};
+use crate::slurm::{Change, Closure, NodeRecord, Reservation, SLOT_PREFIX, Settings};
+use crate::trigger::Trigger;
+use crate::{Span, Timestamp, printable};
 
 /// Slurm makes no shorter reservation.
 const SHORTEST_SLOT: Span = Span::from_secs(60);
 
-impl<'c> Planner<'c, '_> {
+impl<'c, 's> Planner<'c, 's> {
     pub(super) fn depart(&self, mut journey: Journey, record: &NodeRecord) -> Flow<'c, Wait> {
         let (from, to) = (self.place(&journey.from.place)?, self.place(&journey.to.place)?);
         let source = from.cluster;
-        let preflight = || self.or_show(source, record, self.preflight(from, to));
-
-        let reason = leaving_for(to);
-        if record.site_drain().is_none() && record.our_drain() != Some(&reason) {
-            preflight()?;
-            return self.change(source, Change::Drain(self.node.clone(), reason));
+        if journey.kind != Kind::Return {
+            self.or_show(source, record, self.is_free(source, record, &journey))?;
         }
         if self.has_jobs(source, record)? {
-            let began = journey.trigger.as_ref().map_or(self.now, |trigger| trigger.start);
-            self.requeue_if_due(source, to, began)?;
-            return self.wait(Reason::Jobs);
+            return self.wait_for_jobs(&journey, from, to, record);
         }
-        preflight()?;
+        self.is_left_alone(record)?;
+        self.or_show(source, record, self.preflight(from, to))?;
+        self.or_show(source, record, self.may_reboot())?;
         journey.spent.extend(self.take_slot(source)?);
+        journey.trigger.iter().try_for_each(|it| self.cancel_wake_job(source, &it.name))?;
+        // From here on no job may start, even if the trigger is deleted.
+        self.close_for(to, source, record)?;
 
         let hooks = self.run_all("before_leave", &from.profile.before_leave, from, &journey);
-        // A loan always ends, whatever the borrower's hook says.
-        match journey.kind {
-            Kind::Return => drop(aside(hooks)?),
-            _ => self.or_show(source, record, hooks)?,
-        }
+        // A loan always ends, whatever the borrower's commands say. The node then stays closed.
+        let is_clean = match journey.kind {
+            Kind::Return => aside(hooks)?.is_ok(),
+            _ => self.or_show(source, record, hooks).map(|()| true)?,
+        };
         drop(aside(self.show(source, record, None))?);
 
         let settings = [(source, self.settings(source)?), (to.cluster, self.settings(to.cluster)?)];
         self.set_out(journey, true, |state| {
             state.failure = None;
+            if !is_clean {
+                state.owe_cleanup(from);
+            }
             for (cluster, settings) in settings {
                 remember_port(state, cluster, settings);
             }
         })
+    }
+
+    /// The site has no claim on the node: no drain, and no reservation for the time of the loan.
+    fn is_free(&self, source: &'c Cluster, record: &NodeRecord, journey: &Journey) -> Flow<'c> {
+        if let Some(reason) = record.site_drain().filter(|_| !record.is_in_transition()) {
+            return self.wait(Reason::Drained(printable(reason)));
+        }
+        // A node that goes for good leaves later reservations behind, with its parked record.
+        let until = journey.to.until().unwrap_or(self.now + Span::from_secs(1));
+        let mut claims = self.site_reservations(source)?.into_iter();
+        match claims
+            .find(|it| it.holds(self.node, &record.partitions, self.now, Some(until), self.zone))
+        {
+            Some(claim) => self.wait(Reason::Reserved(printable(&claim.name))),
+            None => Ok(()),
+        }
+    }
+
+    fn site_reservations(&self, cluster: &'c Cluster) -> Flow<'c, Vec<&'s Reservation>> {
+        let is_sites =
+            |it: &&Reservation| !it.is_made_by_agent() && Trigger::read(it, self.config).is_none();
+        Ok(self.reservations(cluster)?.iter().filter(is_sites).collect())
+    }
+
+    /// The trigger keeps new jobs away, so the node is not drained meanwhile. A drain would end a
+    /// job that is rebooting the node, and would hide a failed epilog or health check.
+    fn wait_for_jobs<T>(
+        &self,
+        journey: &Journey,
+        from: Place<'c>,
+        to: Place<'c>,
+        record: &NodeRecord,
+    ) -> Flow<'c, T> {
+        let source = from.cluster;
+        if self.state.preflighted != journey.trigger {
+            self.or_show(source, record, self.preflight(from, to))?;
+            return self.save(|state| state.preflighted.clone_from(&journey.trigger));
+        }
+        drop(aside(self.show_standing(source, record))?);
+        // Only jobs that are given a reservation on the node can still start.
+        let admits_jobs = |it: &Reservation| {
+            let is_in_force = it.start <= self.now && !it.is_over(self.now);
+            is_in_force && it.nodes.contains(self.node)
+        };
+        let is_trigger = |it: &&Reservation| Trigger::read(it, self.config).is_some();
+        let triggers =
+            self.reservations(source)?.iter().filter(is_trigger).filter(|it| it.is_for_jobs);
+        let overlapping = self.site_reservations(source)?.into_iter().filter(|it| it.overlaps);
+        if triggers.chain(overlapping).any(admits_jobs) {
+            drop(aside(self.close_for(to, source, record))?);
+        }
+        self.requeue_if_due(source, to, journey.due_at())?;
+        self.wait(Reason::Jobs)
+    }
+
+    fn close_for(&self, to: Place<'_>, source: &Cluster, record: &NodeRecord) -> Flow<'c> {
+        let closure = Closure::leaving_for(to);
+        if record.site_drain().is_some() || record.our_drain().as_ref() == Some(&closure) {
+            return Ok(());
+        }
+        self.drain(source, record, closure.to_string())
     }
 
     pub(super) fn set_out<T>(
@@ -66,13 +129,6 @@ impl<'c> Planner<'c, '_> {
     /// A node with only suspended jobs looks idle, so the queue is asked too.
     pub(super) fn has_jobs(&self, cluster: &'c Cluster, record: &NodeRecord) -> Flow<'c, bool> {
         Ok(record.is_busy() || !self.jobs(cluster)?.is_empty())
-    }
-
-    /// Shows in Slurm why the node does not leave, since that takes a person to cure.
-    fn or_show(&self, cluster: &Cluster, record: &NodeRecord, rule: Flow<'c>) -> Flow<'c> {
-        let Err(wait) = aside(rule)? else { return Ok(()) };
-        drop(aside(self.show(cluster, record, Some(&format!("waiting: {}", wait.cause()))))?);
-        Err(super::Next::Wait(wait.postponed(self.now, SLOW_RETRY)))
     }
 
     fn requeue_if_due(&self, source: &'c Cluster, to: Place<'_>, began: Timestamp) -> Flow<'c> {

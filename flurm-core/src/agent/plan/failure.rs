@@ -3,10 +3,8 @@
 use super::{Flow, Planner, SLOW_RETRY, aside};
 use crate::agent::journey::{Booking, Journey, Stay};
 use crate::agent::state::{Arrival, Failure, Thing};
-use crate::agent::step::Step;
 use crate::agent::wait::Wait;
 use crate::config::Cluster;
-use crate::slurm::NodeRecord;
 
 impl<'c> Planner<'c, '_> {
     pub(super) fn give_up(&self, arrival: &Arrival, obstacle: Wait) -> Flow<'c, Wait> {
@@ -40,10 +38,14 @@ impl<'c> Planner<'c, '_> {
         let until = spent.first().map(|back| back.start).or(stay.until());
         if self.is_over(until) && aside(self.could_boot(self.place(&stay.home)?))?.is_ok() {
             let home = Journey { spent, ..Journey::home_from(stay, self.now) };
-            return self.set_out(home, true, |state| state.settle(self.config, journey, self.now));
+            let here = self.place(&stay.place)?;
+            return self.set_out(home, true, |state| {
+                state.settle(self.config, journey, self.now);
+                state.owe_cleanup(here);
+            });
         }
         if let Ok(Some(record)) = aside(self.record(cluster))? {
-            drop(aside(self.show_failure(cluster, record))?);
+            drop(aside(self.show_standing(cluster, record))?);
         }
         Ok(obstacle.postponed(self.now, SLOW_RETRY))
     }
@@ -69,31 +71,5 @@ impl<'c> Planner<'c, '_> {
             state.settle(self.config, &journey, self.now);
             state.failure = Some(Failure { journey, text, notified: false, shown: false });
         })
-    }
-
-    /// The site hears of each failure once, whatever its command answers.
-    pub(super) fn notify(&self) -> Flow<'c> {
-        let Some(failure) = self.state.failure.as_ref().filter(|it| !it.notified) else {
-            return Ok(());
-        };
-        if let Some(command) = &self.config.agent().notify {
-            let timeout = self.place(&failure.journey.to.place)?.profile.timeout();
-            let mut hook = self.hook("notify", command, timeout, &failure.journey);
-            hook.variables.push(("FLURM_FAILURE", failure.text.clone()));
-            let _ = self.attempt(Step::Run(hook))?;
-        }
-        self.save(|state| state.failure = Some(Failure { notified: true, ..failure.clone() }))
-    }
-
-    /// The record shows a failure, once, so that an administrator can clear it; else nothing of ours.
-    pub(super) fn show_failure(&self, cluster: &Cluster, record: &NodeRecord) -> Flow<'c> {
-        match &self.state.failure {
-            None => self.show(cluster, record, None),
-            Some(failure) if failure.shown => Ok(()),
-            Some(failure) => {
-                self.show(cluster, record, Some(&format!("failed: {}", failure.text)))?;
-                self.save(|state| state.failure = Some(Failure { shown: true, ..failure.clone() }))
-            }
-        }
     }
 }

@@ -1,6 +1,5 @@
 //! From an empty node to the switch: park the record, change the default target, reboot.
 
-use super::record::{away_at, leaving_for};
 use super::{Flow, Next, Planner, SLOW_RETRY, aside};
 use crate::agent::Reason;
 use crate::agent::journey::Journey;
@@ -9,6 +8,7 @@ use crate::agent::step::Step;
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::Place;
 use crate::ports::Slurmd;
+use crate::slurm::Closure;
 
 impl<'c> Planner<'c, '_> {
     pub(super) fn leave(&self, departure: &Departure) -> Flow<'c, Wait> {
@@ -23,6 +23,8 @@ impl<'c> Planner<'c, '_> {
             }
             self.bar_slurmd()?;
             if !same_boot {
+                // The last chance with the mounts that the commands were written for.
+                drop(aside(self.clean_up(journey))?);
                 let committed_in = Some(host.boot_id.clone());
                 return self.update(Departure { committed_in, ..departure.clone() });
             }
@@ -54,6 +56,7 @@ impl<'c> Planner<'c, '_> {
             joined: false,
             greeted: false,
             verified: false,
+            reconfigured: false,
         }
     }
 
@@ -69,17 +72,22 @@ impl<'c> Planner<'c, '_> {
             return self.update(Departure { parked_at: None, ..departure.clone() });
         }
         if !record.is_parked() {
-            self.keep_closed(source, record, &leaving_for(to))?;
-            // Only if somebody opened the node at the last moment, or the controller forgot the drain.
-            if self.has_jobs(source, record)? {
-                if !matches!(self.machine.slurmd, Slurmd::Running { .. }) {
+            // Only if somebody opened the node or asked for a reboot at the last moment, or the
+            // controller forgot the drain. Either needs slurmd to come to an end.
+            let is_empty = self.is_left_alone(record).and_then(|()| {
+                self.keep_closed(source, record, &Closure::leaving_for(to))?;
+                if self.has_jobs(source, record)? { self.wait(Reason::Jobs) } else { Ok(()) }
+            });
+            if let Err(wait) = aside(is_empty)? {
+                let needs_slurmd = matches!(wait.reason, Some(Reason::Jobs | Reason::SlurmReboots));
+                if needs_slurmd && !matches!(self.machine.slurmd, Slurmd::Running { .. }) {
                     return self.must(Step::StartSlurmd(from.feature.clone()));
                 }
-                return self.wait(Reason::Jobs);
+                return Err(Next::Wait(wait));
             }
         }
         self.bar_slurmd()?;
-        self.keep_parked(source, &away_at(to))?;
+        self.keep_parked(source, to)?;
 
         // A record that comes back to life is harmless only if it cannot reach the new slurmd.
         if self.state.ports_differ(from, to) {
@@ -89,6 +97,17 @@ impl<'c> Planner<'c, '_> {
             return self.update(Departure { parked_at: Some(self.now), ..departure.clone() });
         };
         self.is_saved(source, parked_at)
+    }
+
+    /// The `before_leave` commands that the node went without have passed.
+    pub(super) fn clean_up(&self, journey: &Journey) -> Flow<'c> {
+        let Some(feature) = &self.state.owes_cleanup else { return Ok(()) };
+        let place = self.place(feature)?;
+        let hooks = self.run_all("before_leave", &place.profile.before_leave, place, journey);
+        match aside(hooks)? {
+            Ok(()) => self.save(|state| state.owes_cleanup = None),
+            Err(failed) => self.wait(Reason::NotCleanedUp(feature.clone(), failed.cause())),
+        }
     }
 
     /// A record that is left behind can kill the next cluster's jobs, unless the ports differ.

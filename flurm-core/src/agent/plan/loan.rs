@@ -1,7 +1,6 @@
 //! The life of a loan: its return trigger, its note at home, and its end.
 
 use super::depart::remember_port;
-use super::record::away_at;
 use super::{Flow, Next, Planner, aside};
 use crate::Timestamp;
 use crate::agent::Reason;
@@ -89,7 +88,7 @@ impl<'c, 's> Planner<'c, 's> {
     pub(super) fn look_after_home(&self, stay: &Stay) -> Flow<'c> {
         let Some(loan) = &stay.loan else { return Ok(()) };
         let (home, place) = (self.place(&stay.home)?.cluster, self.place(&stay.place)?);
-        if home.id != place.cluster.id && aside(self.keep_parked(home, &away_at(place)))?.is_ok() {
+        if home.id != place.cluster.id && aside(self.keep_parked(home, place))?.is_ok() {
             drop(aside(self.mirror(stay, loan, home))?);
         }
         Ok(())
@@ -136,6 +135,9 @@ impl<'c, 's> Planner<'c, 's> {
             Err(wait) => return Err(Next::Wait(wait)),
         };
         let journey = Journey::home_from(stay, self.now);
-        self.set_out(journey, true, |state| remember_port(state, home.cluster, settings))
+        self.set_out(journey, true, |state| {
+            remember_port(state, home.cluster, settings);
+            state.owe_cleanup(from);
+        })
     }
 }

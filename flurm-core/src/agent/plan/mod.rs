@@ -8,6 +8,9 @@ mod depart;
 mod failure;
 mod leave;
 mod loan;
+mod notice;
+mod opening;
+mod power;
 mod preflight;
 mod record;
 mod recover;
@@ -72,7 +75,7 @@ impl<'c, 's> std::ops::Deref for Planner<'c, 's> {
 
 impl<'c> Planner<'c, '_> {
     fn plan(&self) -> Flow<'c, Wait> {
-        self.notify()?;
+        self.notify_of_failure()?;
         match &self.state.phase {
             Phase::Resting(stay) => self.rest(stay),
             Phase::Leaving(departure) => self.leave(departure),

@@ -3,15 +3,18 @@
 use std::collections::BTreeSet;
 
 use super::{Flow, Planner};
+use crate::agent::Reason;
 use crate::config::{Cluster, Place};
 use crate::printable;
+use crate::slurm::TopologyFault;
 use crate::trigger::Trigger;
 
 impl<'c> Planner<'c, '_> {
     pub(super) fn preflight(&self, from: Place<'c>, to: Place<'c>) -> Flow<'c> {
         self.could_boot(to)?;
         // A loan always ends. At home, a node with a faulty profile stays closed and says why.
-        if to.feature != self.state.stay().home() {
+        let goes_home = to.feature == self.state.stay().home();
+        if !goes_home {
             self.could_enter(to)?;
         }
         let (cluster, settings) = (to.cluster, self.settings(to.cluster)?);
@@ -32,7 +35,16 @@ impl<'c> Planner<'c, '_> {
             self.has_room(cluster, self.nodes_ahead(from.cluster, cluster)?)?;
         }
         self.partition(to)?;
-        let mut kinds = self.gres()?.iter().filter_map(|gres| gres.split(':').next());
+        if settings.has_switches() && !goes_home {
+            let (switched, known) =
+                (self.switched_nodes(cluster)?, self.record(cluster)?.is_some());
+            if let Some(fault) = TopologyFault::find(cluster, settings, switched, self.node, known)
+            {
+                return self.wait(Reason::Topology(fault));
+            }
+        }
+        let gres = self.gres(cluster)?;
+        let mut kinds = gres.iter().filter_map(|gres| gres.split(':').next());
         match kinds.find(|kind| !settings.lists("GresTypes", kind)) {
             Some(kind) => self.unfit(format!(
                 "{} does not know this node's '{}': add it to GresTypes and gres.conf there",

@@ -1,23 +1,27 @@
 //! Rules for a node's record that hold in every phase.
 
 use super::{Flow, Planner};
+use crate::agent::Reason;
 use crate::config::{Cluster, Place};
-use crate::slurm::{Change, ENROLLED_FEATURE, LEAVING_FOR, MOVED_TO, NodeRecord, OUR_PREFIX};
+use crate::slurm::{Change, Closure, ENROLLED_FEATURE, NodeRecord};
 
-pub(super) fn leaving_for(place: Place<'_>) -> String {
-    format!("{LEAVING_FOR} {} in {}", place.feature, place.cluster.id)
-}
+/// What a drain is given whose reason Slurm has dropped, so that it is never taken for Flurm's.
+const NO_REASON: &str = "drained, with no reason given";
 
-pub(super) fn away_at(place: Place<'_>) -> String {
-    format!("{MOVED_TO} {} in {}", place.feature, place.cluster.id)
+/// NHC resumes a node that it has drained as soon as the node passes.
+fn lifts_itself(reason: &str) -> bool {
+    reason.starts_with("NHC:")
 }
 
 impl<'c> Planner<'c, '_> {
     /// The site's drain is saved before anything that makes Slurm forget it.
     pub(super) fn remember_drain(&self, cluster: &Cluster, record: &NodeRecord) -> Flow<'c> {
         let remembered = self.state.site_drains.get(&cluster.id).map(String::as_str);
+        // Slurm's own words: a reboot's drain may end with it, and a refusal replaces the reason.
+        let is_slurms = ["REBOOT_REQUESTED", "REBOOT_ISSUED"].iter().any(|it| record.has_state(it))
+            || (record.has_state("INVALID_REG") && remembered.is_some());
         match record.site_drain() {
-            Some(reason) if remembered != Some(reason) => self.save(|state| {
+            Some(reason) if remembered != Some(reason) && !is_slurms => self.save(|state| {
                 state.site_drains.insert(cluster.id.clone(), reason.to_owned());
             }),
             None if remembered.is_some() && !record.is_parked() && !record.is_closed() => {
@@ -27,25 +31,52 @@ impl<'c> Planner<'c, '_> {
         }
     }
 
-    /// The record takes no new jobs. A reason of the site's is never overwritten.
+    /// A drain that Flurm cannot have set is the site's, even if it has no reason.
+    pub(super) fn disown_unexplained_drain(
+        &self,
+        cluster: &Cluster,
+        record: &NodeRecord,
+    ) -> Flow<'c> {
+        let may_be_ours =
+            record.is_parked() || (self.state.opening_is_unsaved && record.is_enrolled());
+        if may_be_ours || !record.has_unexplained_drain() {
+            return Ok(());
+        }
+        self.drain(cluster, record, NO_REASON.into())
+    }
+
+    /// The record takes no new jobs. A reason of the site's stays, unless it would lift itself.
     pub(super) fn keep_closed(
         &self,
         cluster: &Cluster,
         record: &NodeRecord,
-        reason: &str,
+        closure: &Closure,
     ) -> Flow<'c> {
         self.remember_drain(cluster, record)?;
-        if record.is_drained() {
+        if record.is_drained() && !record.site_drain().is_some_and(lifts_itself) {
             return Ok(());
         }
-        let reason = self.state.site_drains.get(&cluster.id).map_or(reason, String::as_str);
-        self.change(cluster, Change::Drain(self.node.clone(), reason.to_owned()))
+        let sites = self.state.site_drains.get(&cluster.id).filter(|it| !lifts_itself(it));
+        self.drain(cluster, record, sites.cloned().unwrap_or_else(|| closure.to_string()))
+    }
+
+    /// Every drain goes through here, since Slurm ends the jobs of a node that it is booting.
+    pub(super) fn drain<T>(
+        &self,
+        cluster: &Cluster,
+        record: &NodeRecord,
+        reason: String,
+    ) -> Flow<'c, T> {
+        if record.drain_ends_jobs() {
+            return self.wait(Reason::SlurmReboots);
+        }
+        self.change(cluster, Change::Drain(self.node.clone(), reason))
     }
 
     /// The cluster has no record, or one that it leaves alone and that would come back closed.
-    pub(super) fn keep_parked(&self, cluster: &'c Cluster, reason: &str) -> Flow<'c> {
+    pub(super) fn keep_parked(&self, cluster: &'c Cluster, away_at: Place<'_>) -> Flow<'c> {
         let Some(record) = self.record(cluster)? else { return Ok(()) };
-        self.keep_closed(cluster, record, reason)?;
+        self.keep_closed(cluster, record, &Closure::moved_to(away_at))?;
         if record.is_parked() {
             return Ok(());
         }
@@ -63,35 +94,4 @@ impl<'c> Planner<'c, '_> {
         }
         self.change(place.cluster, Change::SetFeatures(self.node.clone(), features))
     }
-
-    /// Shows a text in the record, or removes ours. It takes only a field that the site leaves empty.
-    pub(super) fn show(
-        &self,
-        cluster: &Cluster,
-        record: &NodeRecord,
-        text: Option<&str>,
-    ) -> Flow<'c> {
-        let wanted = text.map(notice);
-        let ours =
-            |field: &Option<String>| field.as_ref().is_some_and(|it| it.starts_with(OUR_PREFIX));
-        let in_extra = ours(&record.extra) || (record.comment.is_some() && !ours(&record.comment));
-        let (field, set): (_, fn(_, _) -> _) = if in_extra {
-            (&record.extra, Change::SetExtra)
-        } else {
-            (&record.comment, Change::SetComment)
-        };
-        if *field == wanted || (field.is_some() && !ours(field)) {
-            return Ok(());
-        }
-        self.change(cluster, set(self.node.clone(), wanted.unwrap_or_default()))
-    }
-}
-
-/// One line that reads back from `scontrol` as it was written.
-fn notice(text: &str) -> String {
-    const MAX_CHARS: usize = 400;
-    let plain: String = crate::printable(text).replace('=', " ").replace('"', "'");
-    let words: Vec<_> = plain.split_whitespace().collect();
-    let line: String = words.join(" ").chars().take(MAX_CHARS).collect();
-    format!("{OUR_PREFIX} {}", line.trim_end())
 }

@@ -31,6 +31,7 @@ impl<'c, 's> Scene<'c, 's> {
         let stay = self.stay(place, &traces)?;
 
         let mut state = State::resting(stay.clone());
+        state.opening_is_unsaved = true;
         let kept = stay.clusters(self.config);
         for trace in &traces {
             let id = &trace.cluster.id;

@@ -3,12 +3,13 @@
 use super::{Flow, Planner, SLOW_RETRY, aside};
 use crate::agent::Reason;
 use crate::agent::journey::{Booking, Journey, Kind, Stay};
-use crate::agent::state::{Arrival, Phase};
+use crate::agent::state::{Arrival, Phase, WarningKind};
 use crate::agent::step::Step;
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::{Cluster, Place};
 use crate::ports::Slurmd;
-use crate::slurm::{Change, LEAVING_FOR, NodeRecord};
+use crate::printable;
+use crate::slurm::{Closure, NodeRecord};
 use crate::trigger::Trigger;
 
 impl<'c> Planner<'c, '_> {
@@ -28,9 +29,18 @@ impl<'c> Planner<'c, '_> {
     }
 
     fn boot(&self, stay: &Stay, place: Place<'c>) -> Flow<'c, Wait> {
-        self.notice_forgotten_move(stay, place.cluster)?;
-        let profile = place.profile;
+        let (cluster, profile) = (place.cluster, place.profile);
+        self.notice_forgotten_move(stay, cluster)?;
+        let record = aside(self.record(cluster))?.ok().flatten();
+        if let Some(record) = record {
+            drop(aside(self.disown_unexplained_drain(cluster, record))?);
+        }
+        // Slurm drops the reason of a drained node that boots while it is meant to be off.
+        let would_lose_reason =
+            record.is_some_and(|it| it.is_asleep() && it.site_drain().is_some());
         let needs_proof = stay.loan.is_some()
+            || would_lose_reason
+            || self.state.owes_cleanup.is_some()
             || !profile.verify.is_empty()
             || self.machine.host.entered.as_ref() != Some(place.feature)
             || aside(self.profile_is_in_force(place))?.is_err();
@@ -55,7 +65,9 @@ impl<'c> Planner<'c, '_> {
 
     fn follow_triggers(&self, stay: &Stay, place: Place<'c>) -> Flow<'c, Wait> {
         let cluster = place.cluster;
-        let record = match self.record(cluster)? {
+        let record = self.record(cluster)?;
+        record.iter().try_for_each(|record| self.disown_unexplained_drain(cluster, record))?;
+        let record = match record {
             Some(record) if !needs_arrival(record) => record,
             // Somebody stopped slurmd on purpose. Only a loan has to go on regardless.
             _ if self.machine.slurmd == Slurmd::Stopped && stay.loan.is_none() => {
@@ -67,39 +79,99 @@ impl<'c> Planner<'c, '_> {
         self.follow_return_trigger(stay, cluster, &triggers)?;
 
         let due = stay.choose(&triggers, self.now);
-        if let Some(trigger) = due.filter(|_| !self.machine.host.paused) {
-            let mut journey = Journey::asked(self.config, stay, &cluster.id, trigger, self.now);
-            if stay.loan.is_some() {
-                let returns = triggers.iter().filter(|it| it.to == stay.home && *it != trigger);
-                journey.spent.extend(returns.map(|it| Booking::of(&cluster.id, it)));
-            }
-            if trigger.to == stay.place {
-                let news = format!("new terms, no move: {journey}");
-                return self.announce(news, |state| state.settle(self.config, &journey, self.now));
-            }
-            return self.depart(journey, record);
+        let next = due.or_else(|| triggers.iter().find(|trigger| trigger.to != stay.place));
+        self.stay_wakeable(stay, cluster, record, next)?;
+        let journey = next.map(|trigger| self.journey(stay, cluster, trigger, &triggers));
+        journey.iter().try_for_each(|journey| self.warn_if_unable(journey, record))?;
+        if let Some(journey) = journey.filter(|_| due.is_some() && !self.machine.host.paused) {
+            return self.obey(journey, cluster, record);
         }
 
-        if record.our_drain().is_some() {
-            return self.change(cluster, Change::Resume(self.node.clone()));
+        // Jobs must not start without their firewall or mounts, so the node closes until it has them.
+        if self.machine.host.entered.as_ref() == Some(place.feature)
+            && !record.is_closed()
+            && aside(self.profile_is_in_force(place))?.is_err()
+        {
+            return self.restart(stay);
         }
+        if record.our_drain().is_some() {
+            return self.resume(cluster, record);
+        }
+        self.end_hold(cluster, record)?;
         self.release_slot(cluster)?;
         if self.config.place_of(&cluster.id, record).is_none() || !record.is_enrolled() {
             self.keep_features(place, record)?;
         }
-        self.show_failure(cluster, record)?;
+        self.show_standing(cluster, record)?;
         let next = triggers.iter().map(|trigger| trigger.start).find(|start| *start > self.now);
         let recheck = next.map_or(Recheck::Whenever, Recheck::At);
-        Ok(Wait { reason: due.map(|_| Reason::Paused), recheck })
+        Ok(Wait { reason: due.map(|_| Reason::Paused), recheck }.and(self.confirm_opening()?))
+    }
+
+    /// What `trigger`, one of the node's `triggers`, asks for.
+    fn journey(
+        &self,
+        stay: &Stay,
+        cluster: &Cluster,
+        trigger: &Trigger,
+        triggers: &[Trigger],
+    ) -> Journey {
+        let mut journey = Journey::asked(self.config, stay, &cluster.id, trigger, self.now);
+        if stay.loan.is_some() {
+            let returns = triggers.iter().filter(|it| it.to == stay.home && *it != trigger);
+            journey.spent.extend(returns.map(|it| Booking::of(&cluster.id, it)));
+        }
+        journey
+    }
+
+    fn obey(&self, journey: Journey, cluster: &'c Cluster, record: &NodeRecord) -> Flow<'c, Wait> {
+        if journey.to.place == journey.from.place {
+            let news = format!("new terms, no move: {journey}");
+            return self.announce(news, |state| state.settle(self.config, &journey, self.now));
+        }
+        self.end_hold(cluster, record)?;
+        let wait = aside(self.depart(journey.clone(), record))?.unwrap_or_else(|wait| wait);
+        // Jobs at home may take as long as they like. Those at a borrower must end with the loan.
+        let is_expected = match wait.reason {
+            Some(Reason::Jobs) => journey.kind != Kind::Return,
+            Some(Reason::NoSlot(_) | Reason::Drained(_)) => true,
+            _ => false,
+        };
+        let deadline = journey.due_at() + self.config.lead_time(&journey.to.place);
+        if !is_expected && self.now >= deadline {
+            let text = format!("late for {}: {}", journey.to.place, wait.cause());
+            self.warn(WarningKind::Overdue, &journey, &text)?;
+        }
+        Ok(wait)
+    }
+
+    /// Tells the site as soon as a node that is booked or lent is paused or drained.
+    fn warn_if_unable(&self, journey: &Journey, record: &NodeRecord) -> Flow<'c> {
+        if self.machine.host.paused {
+            self.warn(WarningKind::Paused, journey, &Reason::Paused.to_string())?;
+        }
+        let Some(reason) = record.site_drain().filter(|_| !record.is_in_transition()) else {
+            return Ok(());
+        };
+        self.warn(WarningKind::Broken, journey, &format!("drained: {}", printable(reason)))
+    }
+
+    /// Called with a record that needs no arrival: once that is saved, it will not need one again.
+    fn confirm_opening(&self) -> Flow<'c, Wait> {
+        if !self.state.opening_is_unsaved {
+            return Ok(Wait::IDLE);
+        }
+        match self.state.settled_at.and_then(|time| self.unsaved_until(time)) {
+            Some(saved) => Ok(Wait::idle_until(saved)),
+            None => self.save(|state| state.opening_is_unsaved = false),
+        }
     }
 }
 
 /// Whether the record is as only an arrival leaves it: the controller has lost what came after.
 pub(super) fn needs_arrival(record: &NodeRecord) -> bool {
-    // Slurm 22.05 drops the reason at registration, and no administrator can drain without one.
-    let has_no_owner = record.site_drain().is_none() && record.our_drain().is_none();
-    let closed_by_slurmd = record.is_drained() && has_no_owner;
-    let closed_for_arrival =
-        record.our_drain().is_some_and(|reason| !reason.starts_with(LEAVING_FOR));
-    record.is_parked() || closed_by_slurmd || closed_for_arrival
+    // Several releases of Slurm drop the reason when slurmd registers.
+    record.is_parked()
+        || record.has_unexplained_drain()
+        || record.our_drain().is_some_and(|closure| !matches!(closure, Closure::Leaving(..)))
 }

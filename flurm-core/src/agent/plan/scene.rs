@@ -9,7 +9,7 @@ use crate::agent::wait::{Recheck, Wait};
 use crate::config::{Cluster, CommandLine, Config, Place};
 use crate::ports::PortResult;
 use crate::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
-use crate::{Feature, NodeName, Span, Timestamp};
+use crate::{Feature, NodeName, Span, Timestamp, Zone};
 
 /// All that a plan depends on, besides the saved state.
 #[derive(Clone, Copy)]
@@ -17,6 +17,7 @@ pub(in crate::agent) struct Scene<'c, 's> {
     pub(in crate::agent) config: &'c Config,
     pub(in crate::agent) node: &'c NodeName,
     pub(in crate::agent) now: Timestamp,
+    pub(in crate::agent) zone: &'s Zone,
     pub(in crate::agent) machine: &'s Machine,
     pub(in crate::agent) seen: &'s Observation,
 }
@@ -66,8 +67,38 @@ impl<'c, 's> Scene<'c, 's> {
         self.fact(self.seen.settings.get(&cluster.id), Question::Settings(cluster))
     }
 
-    pub(super) fn gres(&self) -> Flow<'c, &'s Vec<String>> {
-        self.fact(self.seen.gres.as_ref(), Question::Gres)
+    pub(super) fn switched_nodes(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<NodeName>> {
+        self.fact(self.seen.switched_nodes.get(&cluster.id), Question::SwitchedNodes(cluster))
+    }
+
+    pub(super) fn wake_jobs(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<String>> {
+        self.fact(self.seen.wake_jobs.get(&cluster.id), Question::WakeJobs(cluster))
+    }
+
+    pub(super) fn is_named_by_jobs(&self, cluster: &'c Cluster) -> Flow<'c, bool> {
+        let answer = self.seen.nodes_named_by_jobs.get(&cluster.id);
+        Ok(self.fact(answer, Question::NodesNamedByJobs(cluster))?.contains(self.node))
+    }
+
+    pub(super) fn could_start_job(
+        &self,
+        cluster: &'c Cluster,
+        hold: &Reservation,
+        record: &NodeRecord,
+    ) -> Flow<'c, bool> {
+        let question =
+            Question::JobCouldStart(cluster, hold.name.clone(), record.partitions.clone());
+        self.fact(self.seen.job_could_start.get(&cluster.id), question).copied()
+    }
+
+    /// The generic resources that slurmd announces in this cluster.
+    pub(super) fn gres(&self, cluster: &Cluster) -> Flow<'c, Vec<String>> {
+        let own = self.fact(self.seen.gres.as_ref(), Question::Gres)?;
+        Ok(cluster.gres(self.node, own))
+    }
+
+    pub(super) fn may_reboot(&self) -> Flow<'c> {
+        self.fact(self.seen.may_reboot.as_ref(), Question::MayReboot).copied()
     }
 
     pub(super) fn has_job_processes(&self) -> Flow<'c, bool> {

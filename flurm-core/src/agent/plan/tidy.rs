@@ -1,6 +1,5 @@
 //! Removes what finished moves have left in Slurm.
 
-use super::record::away_at;
 use super::{Flow, Planner, SLOW_RETRY, aside};
 use crate::agent::Reason;
 use crate::agent::journey::Stay;
@@ -17,6 +16,12 @@ impl<'c> Planner<'c, '_> {
         for (index, leftover) in self.state.leftovers.iter().enumerate() {
             let wait = aside(self.clear(stay, index, leftover))?;
             waits = waits.and(wait.unwrap_or_else(|stuck| stuck.postponed(self.now, SLOW_RETRY)));
+        }
+        let here = &self.place(&stay.place)?.cluster.id;
+        for left in self.state.kept_awake.iter().filter(|cluster| *cluster != here) {
+            if let Err(stuck) = aside(self.let_sleep(left))? {
+                waits = waits.and(stuck.postponed(self.now, SLOW_RETRY));
+            }
         }
         Ok(waits)
     }
@@ -42,7 +47,13 @@ impl<'c> Planner<'c, '_> {
         match (deletion, leftover.gone_since) {
             (Some(_), Some(_)) => mark(None),
             (Some(_), None) if matches!(leftover.thing, Thing::Record(_)) => {
-                self.delete_record(stay, cluster)
+                let wait = self.empty_record(stay, cluster)?;
+                // Its place under a switch would go with it, and come back only by a reconfigure.
+                match wait {
+                    Some(wait) => Ok(wait),
+                    None if self.settings(cluster)?.has_switches() => forget(),
+                    None => self.change(cluster, Change::DeleteNode(self.node.clone())),
+                }
             }
             (Some(deletion), None) => self.change(cluster, deletion),
             (None, None) => mark(Some(self.now)),
@@ -52,10 +63,12 @@ impl<'c> Planner<'c, '_> {
         }
     }
 
-    fn delete_record(&self, stay: &Stay, cluster: &'c Cluster) -> Flow<'c, Wait> {
+    /// Nothing depends on the old record any more, or else how long to wait for that.
+    fn empty_record(&self, stay: &Stay, cluster: &'c Cluster) -> Flow<'c, Option<Wait>> {
         let place = self.place(&stay.place)?;
-        self.keep_parked(cluster, &away_at(place))?;
-        let is_ours = |it: &&Reservation| it.is_slot() || Trigger::read(it, self.config).is_some();
+        self.keep_parked(cluster, place)?;
+        let is_ours =
+            |it: &&Reservation| it.is_made_by_agent() || Trigger::read(it, self.config).is_some();
         let holding = self.reservations(cluster)?.iter().filter(|it| it.nodes.contains(self.node));
         let (ours, theirs): (Vec<_>, Vec<_>) = holding.partition(is_ours);
         if let Some(own) = ours.first() {
@@ -63,15 +76,16 @@ impl<'c> Planner<'c, '_> {
         }
         // Deleting the record would purge the site's reservation, or hand it to another node.
         if !theirs.is_empty() {
-            return Ok(Wait::IDLE);
+            return Ok(Some(Wait::IDLE));
         }
         // The old record goes only once the new one is safe, or the node could vanish from both.
         if let Some(saved) = self.state.settled_at.and_then(|time| self.unsaved_until(time)) {
-            return Ok(Wait::idle_until(saved));
+            return Ok(Some(Wait::idle_until(saved)));
         }
         if self.record(place.cluster)?.is_none() {
             return self.wait(Reason::Registering(place.cluster.id.clone()));
         }
-        self.change(cluster, Change::DeleteNode(self.node.clone()))
+        // The next reconfigure would fail each job that names a node with no record.
+        Ok(self.is_named_by_jobs(cluster)?.then_some(Wait::IDLE))
     }
 }

@@ -50,7 +50,7 @@ fn a_loan_is_extended_in_every_phase() {
     // At 03:00 the loan has run out, and only a job keeps the node from leaving.
     let (boot, job) = (lab.host("n1").boot_id(), online.occupy("-p xyz"));
     login.ok("flurm-reserve return -w n1");
-    online.wait_node("n1", "draining", |node| node.is("DRAIN"));
+    lab.host("n1").wait_ok("flurm-status | grep '^Waiting: jobs'");
     login.ok("flurm-reserve extend -w n1 -d 1h --wait");
     job.release().completes();
     wait_phase(&lab, "lent");

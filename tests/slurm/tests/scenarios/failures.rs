@@ -89,8 +89,8 @@ fn an_unfit_destination_is_refused_before_any_drain() {
     n1.write(needs_more, "[Unit]\nRequires=never-installed.service\n");
     refused("beamline2", "never-installed.service is missing");
 
-    n1.ok("mv /etc/systemd/system/slurmd.service.d/zz-flurm.conf /run");
-    refused("xyz", "zz-flurm.conf is missing");
+    n1.ok("mv /etc/systemd/system/flurm-alarm.service /run");
+    refused("xyz", "flurm-alarm.service is missing");
     n1.ok("flurm-agent install");
 
     online.scontrol("create nodename=other[1-2] state=future");
@@ -147,7 +147,7 @@ fn a_pause_holds_a_move_and_an_administrators_drain_comes_home() {
     let lab = Lab::builder().start();
     let (login, n1, offline) = (lab.login(), lab.host("n1"), lab.offline());
     n1.ok("flurm-agent pause");
-    login.ok("flurm-reserve -p xyz -w n1 -d 2h");
+    offline.reserve("flurm_offline_xyz_20270101000000_0", "nodes=n1 starttime=now duration=120");
     n1.check();
     assert!(n1.status()[3].starts_with("Waiting: moves are paused"), "{:?}", n1.status());
     assert!(!offline.node("n1").is("DRAIN"));

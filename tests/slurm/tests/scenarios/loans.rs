@@ -97,9 +97,8 @@ fn a_busy_node_finishes_its_job_first() {
     let job = offline.occupy("-w n1");
 
     lab.login().ok("flurm-reserve -p xyz -w n1 -d 2h");
-    let draining = offline.wait_node("n1", "draining", |node| node.is("DRAIN"));
-    assert!(draining.field("Reason").starts_with("flurm:"), "{draining:?}");
-    n1.wait_ok("flurm-status | sed -n 4p | grep '^Waiting: '");
+    let queued = offline.submit("-w n1", "true");
+    n1.wait_ok("flurm-status | sed -n 4p | grep '^Waiting: jobs'");
     assert_eq!(job.state(), "RUNNING");
     assert_eq!(n1.boot_id(), boot);
     assert_eq!(lab.online().find_node("n1"), None);
@@ -107,22 +106,21 @@ fn a_busy_node_finishes_its_job_first() {
     job.release().completes();
     lab.online().wait_open("n1");
     runs_a_job(&lab.online(), "xyz", "n1");
+    assert_eq!(queued.state(), "PENDING");
 }
 
 #[test]
 #[ignore = "needs the lab"]
 fn deleting_the_trigger_undoes_the_drain() {
-    let lab = Lab::builder().start();
+    let lab = Lab::builder().flurm_toml("[profile.main]\nbefore_leave = [['/bin/false']]").start();
     let (n1, offline) = (lab.host("n1"), lab.offline());
     let boot = n1.boot_id();
-    let job = offline.occupy("-w n1");
     let said = lab.login().ok("flurm-reserve -p xyz -w n1 -d 2h");
     offline.wait_node("n1", "draining", |node| node.is("DRAIN"));
 
     offline.delete_reservation(created(&said)[0]);
 
     offline.wait_open("n1");
-    job.release().completes();
     stays_put(&n1, "offline");
     assert_eq!(n1.boot_id(), boot);
     runs_a_job(&offline, "main", "n1");

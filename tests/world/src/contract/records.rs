@@ -32,7 +32,10 @@ fn only_a_closed_record_can_be_resumed(site: &Site<'_>) {
     site.refuses(Resume(site.node()));
 
     site.accepts(Drain(site.node(), "flurm: leaving for main in offline".into()));
-    assert_eq!(site.record().our_drain(), Some("flurm: leaving for main in offline"));
+    assert_eq!(
+        site.record().our_drain().unwrap().to_string(),
+        "flurm: leaving for main in offline"
+    );
     site.accepts(Drain(site.node(), "bad \"DIMM\" a=1".into()));
     assert_eq!(site.record().site_drain(), Some("bad \"DIMM\" a=1"));
 
@@ -132,7 +135,7 @@ fn a_reboot_takes_a_live_record_down(site: &Site<'_>) {
     site.bench.reboot();
     site.register("xyz");
     assert_eq!(site.state(), if site.is_old() { "down drained" } else { "drained" });
-    assert_eq!(site.record().our_drain(), Some("flurm: arriving"));
+    assert_eq!(site.record().our_drain().unwrap().to_string(), "flurm: arriving");
     site.accepts(Resume(site.node()));
     assert_eq!(site.state(), "");
 }

@@ -31,11 +31,11 @@ fn a_second_check_changes_nothing() {
 }
 
 #[test]
-fn an_idle_check_reads_slurm_twice_at_home_and_three_times_on_loan() {
+fn an_idle_check_reads_slurm_twice_at_home_and_four_times_on_loan() {
     for release in Release::ALL {
         let mut start = Story::LOAN.begin(release);
         assert_eq!(start.check().slurm_reads, 2);
-        assert_eq!(start.clone().until(150).check().slurm_reads, 3);
+        assert_eq!(start.clone().until(150).check().slurm_reads, 4);
         for story in &Story::ALL {
             let check = story.begin(release).run(&[]).unwrap().check();
             assert_eq!(check.slurm_reads, 2, "{} on {release:?}", story.name);
