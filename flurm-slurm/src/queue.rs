@@ -57,7 +57,7 @@ pub(crate) fn named_nodes(cluster: &Cluster) -> PortResult<Vec<NodeName>> {
 
 /// The arguments for sbatch.
 pub(crate) fn empty_job(reservation: &str, partitions: &[String]) -> Vec<String> {
-    let fixed = ["--time=1", "--mem=32M", "--no-requeue", "--chdir=/", "--output=/dev/null"];
+    let fixed = ["--time=1", "--no-requeue", "--chdir=/", "--output=/dev/null"];
     let mut arguments = Vec::from(fixed.map(str::to_owned));
     arguments.extend([
         format!("--job-name={WAKE_JOB}"),

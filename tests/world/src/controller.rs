@@ -196,7 +196,9 @@ impl Controller {
 
     pub fn start(&mut self) {
         (self.down_until, self.silent_since) = (None, None);
-        Rc::make_mut(&mut self.tables).rebuild_partitions(&self.conf.partitions);
+        let tables = Rc::make_mut(&mut self.tables);
+        tables.rebuild_partitions(&self.conf.partitions);
+        tables.keeps_awake = false;
     }
 
     fn replace(&mut self, tables: Tables, now: Timestamp) {

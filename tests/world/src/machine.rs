@@ -39,6 +39,8 @@ pub(crate) struct Machine {
     pub disk_full_until: Option<Timestamp>,
     /// The places whose `verify` command fails.
     pub unfit_for: Vec<&'static str>,
+    /// Whether a job has run in `online` since its `before_leave` command last did.
+    pub has_borrowers_data: bool,
     pub off_until: Option<Timestamp>,
     pub boot_count: u32,
     pub boot: Boot,

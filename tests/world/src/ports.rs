@@ -15,7 +15,7 @@ use flurm_core::{NodeName, Span, Timestamp};
 use crate::controller::{Controller, JOB_LENGTH};
 use crate::promises::{Claim, Ledger};
 use crate::world::{LateWrite, SECOND};
-use crate::{Event, Landing, World};
+use crate::{Event, Landing, Release, World};
 
 /// How long a client waits for a controller that does not answer.
 const MESSAGE_TIMEOUT: Span = Span::from_secs(5);
@@ -184,13 +184,31 @@ impl Slurm for Process<'_, '_> {
     }
 
     fn settings(&self, cluster: &Cluster) -> PortResult<Settings> {
+        let is_managed = self.world.borrow().story.is_managed;
         self.read(cluster, |controller, _| {
-            Settings::from_iter([
+            let exempt = controller.tables.keeps_awake.then(|| controller.node.to_string());
+            let managed = [
+                ("HealthCheckProgram", "/site/health".into()),
+                ("SuspendProgram", "/site/off".into()),
+                ("ResumeProgram", "/site/on".into()),
+                ("SuspendExcNodes", exempt.unwrap_or_default()),
+            ];
+            let version = match controller.conf.release {
+                Release::V22_05 => "22.05.8",
+                Release::V24_11 => "24.11.5",
+            };
+            let plain = [
                 ("ClusterName", cluster.slurm_name.clone()),
                 ("MaxNodeCount", "200".into()),
                 ("SlurmdPort", controller.conf.slurmd_port.to_string()),
-            ])
+                ("SLURM_VERSION", version.into()),
+            ];
+            plain.into_iter().chain(managed.into_iter().filter(|_| is_managed)).collect()
         })
+    }
+
+    fn wake_jobs(&self, cluster: &Cluster) -> PortResult<Vec<String>> {
+        self.read(cluster, |controller, _| controller.tables.wake_jobs.clone())
     }
 
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()> {
@@ -300,6 +318,7 @@ impl Host for Process<'_, '_> {
         self.act(|world| {
             world.pass(SECOND);
             let machine = &mut world.machine;
+            machine.has_borrowers_data &= !command.program.ends_with("wipe");
             if command.program.ends_with("nhc") {
                 let here = machine.boot.entered.as_ref().map(|it| it.as_str());
                 if machine.unfit_for.iter().any(|place| Some(*place) == here) {

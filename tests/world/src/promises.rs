@@ -120,6 +120,13 @@ impl World {
         if !boot.verified || boot.entered.as_ref() != Some(&daemon.feature) {
             return Err("the node is open before its profile is verified");
         }
+        // Only the node's state knows that a wipe is owed.
+        if self.machine.has_borrowers_data
+            && daemon.section != Section::Online
+            && !self.ledger.state_was_lost
+        {
+            return Err("the node is open with the data of another cluster's jobs");
+        }
         if record.partitions != [daemon.feature.as_str()] {
             return Err("the node is open in the partition of another place");
         }
@@ -193,6 +200,9 @@ impl World {
             require(tables.records.keys().all(|it| *it == self.node), "a placeholder is left")?;
             let ours = tables.reservations.iter().any(|it| it.name != SITE_RESERVATION);
             require(!ours, "a reservation is left")?;
+            require(tables.wake_jobs.is_empty(), "a job is left")?;
+            // Only the node's state tells its own exemption from one of the site's.
+            require(!tables.keeps_awake || self.ledger.state_was_lost, "the node is kept awake")?;
             let kept = controller.record().is_none_or(|record| {
                 section == daemon.section || (record.parked && !tables.reservations.is_empty())
             });

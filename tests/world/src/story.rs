@@ -16,6 +16,7 @@ const PROFILES: &str = "
     [profile.online]
     verify = [['/site/nhc']]
     after_arrive = [['/site/welcome']]
+    before_leave = [['/site/wipe']]
     [profile.spare]
     verify = [['/site/nhc']]
 ";
@@ -44,6 +45,8 @@ pub struct Story {
     pub own_ports: bool,
     /// Whether `ReturnToService` is 2, which opens a rebooted node, rather than 0.
     pub returns_to_service: bool,
+    /// Whether the clusters have a health check and power saving. No node ever falls ill or asleep.
+    pub is_managed: bool,
     /// From the start of a reboot to the first check. A short one lies within Slurm's save window.
     pub boot_time: Span,
     /// Whether the node must take just this route, and on time. Some faults rightly prevent that.
@@ -60,6 +63,7 @@ impl Story {
         focus: OUTWARD,
         own_ports: false,
         returns_to_service: true,
+        is_managed: false,
         boot_time: Span::from_secs(2),
         strict: true,
     };
@@ -143,7 +147,7 @@ impl Story {
         strict: false,
         ..Self::LOAN
     };
-    /// The site limits reboots, and requeues jobs that are in the way.
+    /// The site limits reboots, requeues jobs that are in the way, checks health and saves power.
     pub const POLICIES: Self = Self {
         name: "slot_and_requeue",
         flurm_toml: &[
@@ -151,6 +155,7 @@ impl Story {
             PROFILES,
             "[policy.offline]\nmax_rebooting = 1\n[policy.xyz]\nrequeue_after = '2s'",
         ],
+        is_managed: true,
         returns_to_service: false,
         ..Self::LOAN
     };
@@ -176,6 +181,10 @@ impl Story {
     /// The world at its first second.
     pub fn begin(&self, release: Release) -> World {
         World::new(self, release)
+    }
+
+    pub(crate) fn wipes_disks(&self) -> bool {
+        self.flurm_toml.contains(&PROFILES)
     }
 
     pub(crate) fn may_requeue(&self) -> bool {

@@ -60,6 +60,10 @@ pub(crate) struct Context<'a> {
 pub(crate) struct Tables {
     pub records: BTreeMap<NodeName, Record>,
     pub reservations: Vec<Reservation>,
+    /// The reservations that have a job queued to wake the node.
+    pub wake_jobs: Vec<String>,
+    /// Whether `SuspendExcNodes` has the node.
+    pub keeps_awake: bool,
 }
 
 impl Tables {
@@ -117,15 +121,17 @@ impl Tables {
             Change::DeleteReservation(name) => {
                 self.reservation(name)?;
                 self.reservations.retain(|it| it.name != *name);
+                self.wake_jobs.retain(|it| it != name);
             }
             Change::Requeue(_) => {}
-            Change::QueueWakeJob(..)
-            | Change::CancelWakeJob(_)
-            | Change::KeepAwake(_)
-            | Change::LetSleep(_)
-            | Change::Reconfigure => {
-                unreachable!("these clusters have no power saving or switches")
+            Change::QueueWakeJob(name, _) => {
+                self.reservation(name)?;
+                self.wake_jobs.push(name.clone());
             }
+            Change::CancelWakeJob(name) => self.wake_jobs.retain(|it| it != name),
+            Change::KeepAwake(_) => self.keeps_awake = true,
+            Change::LetSleep(_) => self.keeps_awake = false,
+            Change::Reconfigure => unreachable!("these clusters have no switches"),
         }
         Ok(())
     }

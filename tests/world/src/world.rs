@@ -289,6 +289,8 @@ impl World {
         {
             controller.job = Some(now);
             self.machine.boot.job = Some((section, now));
+            self.machine.has_borrowers_data |=
+                section == Section::Online && self.story.wipes_disks();
         }
     }
 

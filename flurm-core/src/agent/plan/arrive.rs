@@ -51,6 +51,10 @@ impl<'c, 's> Planner<'c, 's> {
     fn open(&self, arrival: &Arrival) -> Flow<'c, Wait> {
         let journey = &arrival.journey;
         let (from, to) = (self.place(&journey.from.place)?, self.place(&journey.to.place)?);
+        // It is not repeated even if it timed out, since a large cluster takes minutes.
+        if !arrival.reconfigured && self.has_tried(to.cluster, Change::Reconfigure) {
+            return self.advance(Arrival { reconfigured: true, ..arrival.clone() });
+        }
         self.keep_target(to)?;
         if let Err(wait) = aside(self.has_profile(to))? {
             if matches!(self.machine.slurmd, Slurmd::Running { .. })
@@ -217,8 +221,7 @@ impl<'c, 's> Planner<'c, 's> {
         if self.record_of(cluster, &placeholder)?.is_some() {
             return self.change(cluster, Change::DeleteNode(placeholder));
         }
-        let delete = Step::Slurm(cluster.id.clone(), Change::DeleteNode(placeholder.clone()));
-        if self.seen.tried.iter().any(|(tried, _)| *tried == delete) {
+        if self.has_tried(cluster, Change::DeleteNode(placeholder.clone())) {
             return Ok(());
         }
         self.has_room(cluster, 0)?;
@@ -263,9 +266,7 @@ impl<'c, 's> Planner<'c, 's> {
             return Ok(());
         }
         if cluster.access.reconfigure && !arrival.reconfigured {
-            // It is not repeated even if it timed out, since a large cluster takes minutes.
-            let _ = self.attempt(Step::Slurm(cluster.id.clone(), Change::Reconfigure))?;
-            return self.advance(Arrival { reconfigured: true, ..arrival.clone() });
+            return self.change(cluster, Change::Reconfigure);
         }
         let advice = format!(
             "{} would start no job on this node: check that topology.conf has it under a switch, \

@@ -43,7 +43,8 @@ impl<'c> Planner<'c, '_> {
                 return self.wait(Reason::Topology(fault));
             }
         }
-        let gres = self.gres(cluster)?;
+        let mut gres = self.gres(cluster)?;
+        gres.extend(self.detected_gpus(from.cluster, cluster)?);
         let mut kinds = gres.iter().filter_map(|gres| gres.split(':').next());
         match kinds.find(|kind| !settings.lists("GresTypes", kind)) {
             Some(kind) => self.unfit(format!(
@@ -53,6 +54,16 @@ impl<'c> Planner<'c, '_> {
             )),
             None => Ok(()),
         }
+    }
+
+    /// From Slurm 26.05 slurmd also announces GPUs that its options do not name.
+    fn detected_gpus(&self, source: &'c Cluster, destination: &Cluster) -> Flow<'c, Vec<String>> {
+        let is_gpu = |gres: &&String| gres.split(':').next() == Some("gpu");
+        if self.gres(source)?.iter().any(|gres| is_gpu(&gres)) {
+            return Ok(Vec::new());
+        }
+        let shown = self.record(source)?.into_iter().flat_map(|record| &record.gres);
+        Ok(destination.gres(self.node, &Vec::from_iter(shown.filter(is_gpu).cloned())))
     }
 
     /// One more record fits after `ahead` others. One too many crashes slurmctld 22.05.

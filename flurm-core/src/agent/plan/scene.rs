@@ -151,6 +151,11 @@ impl<'c, 's> Scene<'c, 's> {
         self.must(Step::Slurm(cluster.id.clone(), change))
     }
 
+    pub(super) fn has_tried(&self, cluster: &Cluster, change: Change) -> bool {
+        let step = Step::Slurm(cluster.id.clone(), change);
+        self.seen.tried.iter().any(|(tried, _)| *tried == step)
+    }
+
     pub(super) fn hook(
         &self,
         key: &'static str,

@@ -76,7 +76,8 @@ fn a_fault_while_the_last_job_runs_keeps_the_node_at_home() {
 #[test]
 #[ignore = "needs the lab"]
 fn a_fault_that_appears_on_the_way_is_found_before_the_first_job() {
-    let toml = "[profile.offline]\nbefore_leave = [['/bin/sh', '-c', 'echo cable >/etc/fault']]";
+    let toml =
+        "[profile.offline]\nbefore_leave = [['/bin/sh', '-c', 'echo cable >/shared/fault-n1']]";
     let lab = Lab::builder()
         .health_check()
         .slurm_conf(Section::Online, "HealthCheckInterval=3600")
@@ -174,10 +175,8 @@ fn a_failure_and_a_pause_are_seen_where_the_site_uses_comment_and_extra() {
     offline.scontrol("update nodename=n2 extra=");
 
     login.ok("flurm-reserve -p xyz -w n[1-2] -d 2h");
-    for node in ["n1", "n2"] {
-        login.wait_ok(&format!("flurm-status --all | grep '{node}.*failed'"));
-        offline.wait_open(node);
-    }
+    login.wait_ok(r"flurm-status --all | grep 'n\[1-2\].*failed'");
+    offline.wait_open("n1");
     login.fails("flurm-status --all --check");
     let record = offline.node("n1");
     assert_eq!((record.field("Comment"), record.field("Extra")), (SITE_COMMENT, SITE_EXTRA));
@@ -186,10 +185,10 @@ fn a_failure_and_a_pause_are_seen_where_the_site_uses_comment_and_extra() {
     lab.host("n1").ok("flurm-agent pause");
     login.wait_ok("flurm-status --all | grep 'n1.*paused'");
     lab.host("n1").ok("flurm-agent resume");
-    login.wait_ok("flurm-status --all | grep 'n1.*failed'");
+    login.wait_ok(r"flurm-status --all | grep 'n\[1-2\].*failed'");
     offline.delete_reservation("flurm-failed-n1");
     lab.host("n1").check();
-    login.fails("flurm-status --all | grep 'n1.*failed'");
+    login.fails("flurm-status --all | grep '^n1 .*failed'");
 }
 
 #[test]
