@@ -30,6 +30,7 @@ flurm-reserve books nodes and changes their loans. flurm-status shows them.
 Summary: Moves a compute node between Slurm clusters
 Requires: flurm-client = %{version}-%{release}
 Requires: systemd >= 239
+Requires: dbus
 
 %description agent
 It does nothing until the node is enrolled with flurm-agent install.

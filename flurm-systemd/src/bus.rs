@@ -6,14 +6,19 @@ use flurm_core::ports::{PortError, PortResult};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use zbus::blocking::{Connection, connection};
-use zbus::zvariant::{DynamicType, OwnedObjectPath, OwnedValue, Type};
+use zbus::zvariant::{DynamicType, ObjectPath, OwnedObjectPath, OwnedValue, Type};
 
 const SERVICE: &str = "org.freedesktop.systemd1";
 const MANAGER_PATH: &str = "/org/freedesktop/systemd1";
+const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Longer than systemd itself lets a unit take to stop, and another to start.
 const JOB_TIMEOUT: Duration = Duration::from_secs(200);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
+
+/// Of its fields, 0 is the name, 3 the active state, and 8 the type of the unit's job.
+type UnitRow =
+    (String, String, String, String, String, String, OwnedObjectPath, u32, String, OwnedObjectPath);
 
 /// How a new job treats the jobs and units that there are. See `systemctl --job-mode`.
 #[derive(Clone, Copy, Debug)]
@@ -73,11 +78,39 @@ impl Bus {
 
     /// The active and starting units whose names match a glob.
     pub(crate) fn active_units(&self, pattern: &str) -> PortResult<Vec<String>> {
-        type Path = OwnedObjectPath;
-        type Row = (String, String, String, String, String, String, Path, u32, String, Path);
-        let arguments = (vec!["active", "activating"], vec![pattern]);
-        let rows: Vec<Row> = self.call("list the units", "ListUnitsByPatterns", &arguments)?;
-        Ok(rows.into_iter().map(|row| row.0).collect())
+        Ok(self.list(&["active", "activating"], &[pattern])?.into_iter().map(|row| row.0).collect())
+    }
+
+    pub(crate) fn is_any_up_or_queued(&self, units: &[&str]) -> PortResult<bool> {
+        let is_up = |row: &UnitRow| !matches!(row.3.as_str(), "inactive" | "failed");
+        Ok(self.list(&[], units)?.iter().any(|row| is_up(row) || row.8 == "start"))
+    }
+
+    fn list(&self, states: &[&str], patterns: &[&str]) -> PortResult<Vec<UnitRow>> {
+        self.call("list the units", "ListUnitsByPatterns", &(states, patterns))
+    }
+
+    /// When systemd started, on the monotonic clock.
+    pub(crate) fn started(&self) -> PortResult<Duration> {
+        let manager = ObjectPath::from_static_str_unchecked(MANAGER_PATH).into();
+        let value = self.property(&manager, "Manager", "UserspaceTimestampMonotonic");
+        let micros = value.and_then(|value| Ok(u64::try_from(value)?));
+        micros.map(Duration::from_micros).map_err(|it| failure("read when systemd started", it))
+    }
+
+    pub(crate) fn call_logind<R: DeserializeOwned + Type>(&self, method: &str) -> zbus::Result<R> {
+        let (service, interface) = ("org.freedesktop.login1", "org.freedesktop.login1.Manager");
+        let path = "/org/freedesktop/login1";
+        self.0.call_method(Some(service), path, Some(interface), method, &())?.body().deserialize()
+    }
+
+    /// What `timedatectl` shows as "System clock synchronized", or no if that cannot be read.
+    pub(crate) fn is_clock_synchronized(&self) -> bool {
+        let (service, path) = ("org.freedesktop.timedate1", "/org/freedesktop/timedate1");
+        let arguments = (service, "NTPSynchronized");
+        let reply = self.0.call_method(Some(service), path, Some(PROPERTIES), "Get", &arguments);
+        let value = reply.and_then(|reply| reply.body().deserialize::<OwnedValue>());
+        value.is_ok_and(|value| bool::try_from(value).unwrap_or(false))
     }
 
     pub(crate) fn start(&self, unit: &str, mode: Mode) -> PortResult<Job<'_>> {
@@ -103,8 +136,7 @@ impl Bus {
     }
 
     fn property(&self, path: &OwnedObjectPath, kind: &str, name: &str) -> zbus::Result<OwnedValue> {
-        let (properties, arguments) =
-            (Some("org.freedesktop.DBus.Properties"), (format!("{SERVICE}.{kind}"), name));
+        let (properties, arguments) = (Some(PROPERTIES), (format!("{SERVICE}.{kind}"), name));
         self.0.call_method(Some(SERVICE), path, properties, "Get", &arguments)?.body().deserialize()
     }
 }

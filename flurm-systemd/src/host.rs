@@ -10,7 +10,7 @@ use flurm_core::ports::{Host, HostFacts, PortError, PortResult};
 use flurm_core::{NodeName, Span};
 
 use crate::files::{self, cannot};
-use crate::{Layout, command, processes, profile};
+use crate::{Layout, command, processes, profile, trust};
 
 /// Something that an administrator has told the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,11 +70,22 @@ impl<'a> LocalHost<'a> {
     /// A failure is kept for [`Host::verify_profile`] until a later call succeeds.
     pub fn apply_profile(&self, place: Place<'_>, stay: Option<&Stay>) -> PortResult<()> {
         let outcome = profile::apply(&self.layout, self.node, place, stay);
+        let outcome = outcome.and(profile::start_keeper(&self.layout, place.profile));
         match &outcome {
             Ok(()) => files::remove(&self.error_file()),
             Err(error) => files::write_atomically(&self.error_file(), error.to_string().as_bytes()),
         }?;
         outcome
+    }
+
+    /// Puts back the firewall of the profile as it was last applied. Returns whether there is one.
+    pub fn keep_firewall() -> PortResult<bool> {
+        profile::keep_firewall(&Layout::live())
+    }
+
+    /// One line for each edit that was made to a replaced file, for as long as its copy is there.
+    pub fn kept_edits(&self) -> PortResult<Vec<String>> {
+        profile::kept_edits(&self.layout)
     }
 
     fn place_file(&self) -> PathBuf {
@@ -118,6 +129,7 @@ impl Host for LocalHost<'_> {
         timeout: Span,
         variables: &[(&'static str, String)],
     ) -> PortResult<()> {
+        trust::require_command(line)?;
         let mut program = command::clean(&line.program);
         program.args(&line.arguments).envs(variables.iter().cloned());
         command::run(&mut program, timeout).map(drop)

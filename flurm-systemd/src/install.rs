@@ -21,7 +21,7 @@ const USUAL_BASE: &str = "multi-user.target";
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Role<'a> {
-    /// It only books nodes, and needs a munged or sackd for each cluster that has its own key.
+    /// It books and watches nodes, with a munged or sackd for each cluster that has its own key.
     Login,
     /// It moves.
     Node {
@@ -97,17 +97,18 @@ impl Installation {
         let mut this = Self::read(layout)?.unwrap_or_default();
         this.config_dir = config_dir.to_owned();
         let wanted = match role {
-            Role::Login => units::for_login(config),
+            Role::Login => units::for_login(config, config_dir),
             Role::Node { agent, .. } => {
                 let boot =
                     this.boot.take().map_or_else(|| site_boot(layout, manager, config), Ok)?;
                 units::for_node(config, agent, &this.boot.insert(boot).target)
             }
         };
+        let has_gate = this.files().any(|it| units::is_slurmd_drop_in(it) && files::exists(it));
         let changed = this.claim(layout, &wanted)?;
 
         if let (Some(manager), Role::Node { place, .. }) = (manager, role)
-            && !files::exists(Path::new(units::SLURMD_DROP_IN))
+            && !has_gate
         {
             manager.open_gate(place)?;
         }
@@ -123,20 +124,47 @@ impl Installation {
             start_units(manager, &wanted, &changed)?;
             if let Role::Node { place, .. } = role {
                 start_place(manager, config, place)?;
+                // It may be the program of another release.
+                manager.bus.restart_if_running(units::FIREWALL_SERVICE)?;
             }
         }
         Ok(this)
     }
 
+    /// Puts back the drop-in that bars slurmd if something has removed it, as `systemctl revert` does.
+    pub fn restore_gate(
+        &self,
+        layout: &Layout,
+        manager: &Manager,
+        config: &Config,
+        agent: impl FnOnce() -> PortResult<PathBuf>,
+    ) -> PortResult<()> {
+        let is_lost =
+            |path: &Path| units::is_slurmd_drop_in(path) && !files::exists(&layout.path(path));
+        let Some((boot, lost)) = self.boot.as_ref().zip(self.files().find(|it| is_lost(it))) else {
+            return Ok(());
+        };
+        let wanted = units::for_node(config, &agent()?, &boot.target);
+        let mut drop_ins = wanted.into_iter().filter(|file| units::is_slurmd_drop_in(&file.path));
+        drop_ins
+            .try_for_each(|file| write(layout, &Generated { path: lost.to_owned(), ..file }))?;
+        manager.bus.reload()
+    }
+
     /// Gives the host back as it was. Jobs and slurmd are left running.
     pub fn uninstall(mut self, layout: &Layout, manager: Option<&Manager>) -> PortResult<()> {
         // First what a node could not boot without.
-        self.remove_files(layout, manager, |path| path == Path::new(units::SLURMD_DROP_IN))?;
+        self.remove_files(layout, manager, units::is_slurmd_drop_in)?;
         let default = layout.path(DEFAULT_TARGET_LINK);
         match &self.boot {
             Some(SiteBoot { link: Some(link), .. }) => files::link(&default, link)?,
             Some(SiteBoot { link: None, .. }) => files::remove(&default)?,
             None => {}
+        }
+        if let Some(manager) =
+            manager.filter(|it| it.is_active(units::FIREWALL_SERVICE) == Ok(true))
+        {
+            manager.bus.stop(units::FIREWALL_SERVICE)?.wait()?;
         }
         profile::revert(layout)?;
         self.remove_files(layout, manager, |_| true)?;
@@ -272,9 +300,10 @@ fn start_units(manager: &Manager, wanted: &[Generated], changed: &[&Generated]) 
     Ok(())
 }
 
-/// Starting the target with all that it wants would also start what an administrator has stopped.
+/// Starting the target with all that it wants would also start a check, which may begin a move, and
+/// whatever an administrator has stopped.
 fn start_place(manager: &Manager, config: &Config, place: Place<'_>) -> PortResult<()> {
-    manager.bus.start(&units::place_service(place.feature), Mode::Replace)?.wait()?;
+    manager.bus.start(&units::place_service(place.feature), Mode::Alone)?.wait()?;
     for target in [units::cluster_target(config, place.cluster), config.target(place)] {
         manager.bus.start(&target, Mode::Alone)?.wait()?;
     }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use flurm_core::Zone;
+
 pub(crate) const UNIT_DIR: &str = "/etc/systemd/system";
 pub(crate) const DEFAULT_TARGET_LINK: &str = "/etc/systemd/system/default.target";
 /// slurmd's options for the place that it may join. Without this file it does not start.
@@ -34,6 +36,12 @@ impl Layout {
     pub(crate) fn default_target(&self) -> Option<(String, PathBuf)> {
         let link = self.path(DEFAULT_TARGET_LINK).read_link().ok()?;
         Some((link.file_name()?.to_str()?.to_owned(), link))
+    }
+
+    /// The host's time zone. `TZ` is not read, so that a time means the same whoever asks.
+    pub fn zone(&self) -> Zone {
+        let bytes = std::fs::read(self.path("/etc/localtime")).ok();
+        bytes.and_then(|bytes| Zone::from_tzif(&bytes)).unwrap_or_else(Zone::utc)
     }
 
     /// The directory of what outlasts a reboot.

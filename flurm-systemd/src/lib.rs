@@ -32,10 +32,12 @@
 //! [`Store`]: flurm_core::ports::Store
 
 mod bus;
+mod clock;
 mod command;
 mod files;
 pub mod fitness;
 mod host;
+mod inhibitors;
 mod install;
 mod layout;
 mod manager;
@@ -43,11 +45,14 @@ mod processes;
 mod profile;
 mod slurmd;
 mod store;
+pub mod trust;
 mod units;
 
+pub use clock::ClockWait;
 pub use files::{lock, within_deadline, write_atomically};
 pub use host::{LocalHost, Switch};
 pub use install::{Installation, Role};
 pub use layout::Layout;
 pub use manager::Manager;
+pub use profile::FirewallChanges;
 pub use store::StateFile;

@@ -7,12 +7,11 @@ use std::time::{Duration, SystemTime};
 use flurm_core::config::{Config, Place};
 use flurm_core::ports::{PortError, PortResult, Slurmd, Systemd};
 use flurm_core::{Feature, NodeName, Span, Timestamp};
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::bus::{Bus, Mode};
 use crate::files::{self, cannot};
 use crate::layout::DEFAULT_TARGET_LINK;
-use crate::{Layout, slurmd, units};
+use crate::{Layout, clock, inhibitors, slurmd, units};
 
 /// This host's systemd, over D-Bus. Reading needs no root.
 #[derive(Clone, Debug)]
@@ -46,10 +45,9 @@ impl Manager {
             return Ok(None);
         }
         let next: u64 = timer.get("Timer", "NextElapseUSecMonotonic")?;
-        let uptime = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
         // While its check runs, the timer has no next run.
         let left = Duration::from_micros(if next == u64::MAX { 0 } else { next });
-        Ok(Some(timestamp(SystemTime::now() + left.saturating_sub(uptime))))
+        Ok(Some(timestamp(SystemTime::now() + left.saturating_sub(clock::monotonic()))))
     }
 
     /// Has systemd start a check, and does not wait for it.
@@ -165,6 +163,7 @@ impl Systemd for Manager {
     }
 
     fn isolate(&self, target: &str) -> PortResult<()> {
+        inhibitors::check(&self.bus)?;
         // Until then systemd has the name default.target on two units, and refuses to load this one.
         self.bus.reload()?;
         self.bus.start(target, Mode::Isolate)?.wait()?;
@@ -174,7 +173,12 @@ impl Systemd for Manager {
         Err(PortError::MaybeApplied(format!("{target} was not reached: see journalctl -b")))
     }
 
+    fn check_may_reboot(&self) -> PortResult<()> {
+        inhibitors::check(&self.bus)
+    }
+
     fn reboot(&self) -> PortResult<()> {
+        inhibitors::check(&self.bus)?;
         // Through logind, a user's inhibitor could keep the node from ever going home.
         self.bus.start("reboot.target", Mode::Irreversibly).map(drop)
     }
@@ -197,8 +201,10 @@ impl Systemd for Manager {
     }
 
     fn set_alarm(&self, after: Span) -> PortResult<()> {
-        let alarm = units::alarm(after);
         let set = self.bus.active_units(units::ANY_ALARM).and_then(|earlier| {
+            let alarm = units::alarm(
+                (clock::monotonic() + after.into()).saturating_sub(self.bus.started()?),
+            );
             self.bus.restart(&alarm)?;
             let mut others = earlier.iter().filter(|other| **other != alarm);
             others.try_for_each(|other| self.bus.stop(other).map(drop))

@@ -7,8 +7,7 @@ use flurm_core::{Timestamp, Zone};
 
 /// The host's time zone. `TZ` is not read, so that a time means the same whoever types it.
 pub(crate) fn system_zone() -> Zone {
-    let bytes = std::fs::read("/etc/localtime").ok();
-    bytes.and_then(|bytes| Zone::from_tzif(&bytes)).unwrap_or_else(Zone::utc)
+    flurm_systemd::Layout::live().zone()
 }
 
 pub(crate) struct SystemClock;

@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use flurm_core::config::{Config, ConfigError, MAX_FILE_BYTES, Source};
+use flurm_core::ports::PortError;
+use flurm_systemd::trust;
 
 pub(crate) const DEFAULT_DIR: &str = "/opt/flurm/etc";
 pub(crate) const CLUSTERS_INI: &str = "clusters.ini";
@@ -28,7 +30,7 @@ impl ConfigDir {
     /// The config, for a command that users may run through sudo.
     pub(crate) fn load_for_user(&self) -> Result<Config, ConfigError> {
         self.refuse_choice_under_sudo()?;
-        ConfigFiles::read(&self.chosen().unwrap_or_else(|| DEFAULT_DIR.into()))?.parse()
+        Ok(ConfigFiles::load_trusted(&self.chosen().unwrap_or_else(|| DEFAULT_DIR.into()))?.0)
     }
 
     /// The config holds the policy and names programs that root runs.
@@ -52,6 +54,18 @@ pub(crate) struct ConfigFiles {
 }
 
 impl ConfigFiles {
+    /// The config to act on. Root refuses one that others can change, or whose clients they can.
+    pub(crate) fn load_trusted(dir: &Path) -> Result<(Config, Self), ConfigError> {
+        let refusal = |error: PortError| ConfigError::new(error.to_string());
+        let require = |name| trust::require(&dir.join(name), &[]);
+        [CLUSTERS_INI, FLURM_TOML].into_iter().try_for_each(require).map_err(refusal)?;
+        let files = Self::read(dir)?;
+        let config = files.parse()?;
+        config.clusters().iter().try_for_each(trust::require_clients).map_err(refusal)?;
+        Ok((config, files))
+    }
+
+    /// The files whoever may have written them, for showing or checking only.
     pub(crate) fn read(dir: &Path) -> Result<Self, ConfigError> {
         let clusters_ini = read_if_there(&dir.join(CLUSTERS_INI))?.ok_or_else(|| {
             let path = dir.join(CLUSTERS_INI);

@@ -66,13 +66,14 @@ impl Config {
 
 fn profile(feature: &Feature, profile: &Profile) -> Option<String> {
     let timeout = Some(profile.timeout()).filter(|it| *it != Profile::default().timeout());
-    let file = |it: &super::FileOverride| json!({ "path": path(Some(&it.path)), "source": path(Some(&it.source)) });
+    let file = |it: &super::FileOverride| json!({ "path": path(Some(&it.path)), "source": path(Some(&it.source)), "owner": it.owner });
     table(
         &head("profile", feature.as_str()),
         [
             ("motd", json!(profile.motd)),
             ("nftables", path(profile.nftables.as_deref())),
             ("firewalld_zone", json!(profile.firewalld_zone)),
+            ("firewalld_except", list(&profile.firewalld_except, |it| json!(it))),
             ("mounts", list(&profile.mounts, mount)),
             ("files", list(&profile.files, file)),
             ("units", list(&profile.units, |it| json!(it))),

@@ -1,8 +1,10 @@
 //! Reads clusters.ini.
 //!
-//! The INI crates keep no line numbers and let a repeated key win silently, so this is by hand.
+//! rust-ini keeps no line numbers, so it is given one line at a time, and every error names its line.
 
 use std::collections::BTreeMap;
+
+use ini::{Ini, ParseOption};
 
 use super::{Access, Cluster, ConfigError, Server, Source};
 use crate::slurm::ENROLLED_FEATURE;
@@ -45,22 +47,28 @@ fn read_line(text: &str, line: usize, sections: &mut Vec<Section>) -> Result<(),
     if text.is_empty() {
         return Ok(());
     }
-    if let Some(header) = text.strip_prefix('[') {
-        let name = header.strip_suffix(']').ok_or("a section header must end with ']'")?;
-        let id: ClusterId = name.trim().parse().map_err(|error| format!("{error}"))?;
-        if let Some(first) = sections.iter().find(|section| section.id == id) {
-            return Err(format!(
-                "[{id}] is already on line {}: merge the two, or rename one",
-                first.line
-            ));
-        }
-        sections.push(Section { id, line, entries: BTreeMap::new() });
-        return Ok(());
-    }
-    let (key, value) = text.split_once('=').ok_or_else(|| {
+    let options = ParseOption { enabled_quote: false, enabled_escape: false, ..Default::default() };
+    let parsed = Ini::load_from_str_opt(text, options).map_err(|_| {
         format!("expected 'key = value' or '[section]', found '{}'", printable(text))
     })?;
-    let key = key.trim();
+    for (name, entries) in &parsed {
+        name.map_or(Ok(()), |name| open_section(name, line, sections))?;
+        entries.iter().try_for_each(|(key, value)| add_entry(key, value, line, sections))?;
+    }
+    Ok(())
+}
+
+fn open_section(name: &str, line: usize, sections: &mut Vec<Section>) -> Result<(), String> {
+    let id: ClusterId = name.parse().map_err(|error| format!("{error}"))?;
+    if let Some(first) = sections.iter().find(|section| section.id == id) {
+        let first = first.line;
+        return Err(format!("[{id}] is already on line {first}: merge the two, or rename one"));
+    }
+    sections.push(Section { id, line, entries: BTreeMap::new() });
+    Ok(())
+}
+
+fn add_entry(key: &str, value: &str, line: usize, sections: &mut [Section]) -> Result<(), String> {
     let key = KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key)).ok_or_else(|| {
         format!(
             "unknown key '{}'{}; the keys are {}",
@@ -94,12 +102,20 @@ fn read_line(text: &str, line: usize, sections: &mut Vec<Section>) -> Result<(),
 
 fn without_comment(text: &str) -> Result<&str, String> {
     let Some((before, after)) = text.split_once(['#', ';']) else { return Ok(text) };
-    // In `features=a;b` a list is likelier than a comment, and dropping `b` would go unseen.
-    let is_word = |c: char| c.is_alphanumeric();
-    if text[before.len()..].starts_with(';')
-        && before.ends_with(is_word)
-        && after.starts_with(is_word)
-    {
+    // In `features=a; b` a list is likelier than a comment, and dropping `b` would go unseen.
+    let is_word = |c: char| c.is_alphanumeric() || "_\"'[]".contains(c);
+    let key = before.split(['=', ':']).next().unwrap_or_default().trim();
+    let is_list = ["server", "features"].iter().any(|list| list.eq_ignore_ascii_case(key));
+    let goes_on = match is_list {
+        true => {
+            before.ends_with(|c: char| !c.is_whitespace())
+                && after.trim_start().starts_with(is_word)
+        }
+        false => {
+            before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)
+        }
+    };
+    if goes_on && text[before.len()..].starts_with(';') {
         return Err(
             "';' inside a value: separate values with commas, or put a space before a comment"
                 .into(),

@@ -3,6 +3,7 @@
 mod cluster;
 mod describe;
 mod ini;
+mod motd;
 mod profile;
 mod settings;
 mod slurmd;
@@ -13,6 +14,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use cluster::{Access, Cluster, Server};
+pub use motd::fill_motd;
 pub use profile::{CommandLine, FileOverride, Mount, MountMode, MountSource, Profile};
 pub use settings::{AgentSettings, Policy};
 pub use slurmd::NodeConf;

@@ -14,13 +14,17 @@ const DEFAULT_COMMAND_TIMEOUT: Span = Span::from_secs(120);
 #[non_exhaustive]
 pub struct Profile {
     /// The text of /etc/motd, with `{node}`, `{cluster}`, `{feature}`, `{home}` and `{until}` filled in.
+    #[serde(deserialize_with = "super::motd::template")]
     pub motd: Option<String>,
     /// An nftables file to load.
     #[serde(deserialize_with = "optional_path")]
     pub nftables: Option<PathBuf>,
-    /// The firewalld zone to make the default.
+    /// The firewalld zone to make the default, and that of every interface and source.
     #[serde(deserialize_with = "optional_word")]
     pub firewalld_zone: Option<String>,
+    /// The interfaces and sources that keep a zone of their own.
+    #[serde(deserialize_with = "bindings")]
+    pub firewalld_except: Vec<String>,
     /// File systems that must be read-write, read-only or absent.
     pub mounts: Vec<Mount>,
     /// Files to replace.
@@ -57,6 +61,7 @@ impl Profile {
             motd: feature.motd.or(self.motd),
             nftables: feature.nftables.or(self.nftables),
             firewalld_zone: feature.firewalld_zone.or(self.firewalld_zone),
+            firewalld_except: [self.firewalld_except, feature.firewalld_except].concat(),
             mounts: [self.mounts, feature.mounts].concat(),
             files: [self.files, feature.files].concat(),
             units: [self.units, feature.units].concat(),
@@ -121,6 +126,9 @@ pub struct FileOverride {
     /// The file whose contents, mode and owner it gets.
     #[serde(deserialize_with = "path")]
     pub source: PathBuf,
+    /// The one user besides root who may be able to change `source`.
+    #[serde(default, deserialize_with = "optional_word")]
+    pub owner: Option<String>,
 }
 
 /// How a file system must be mounted.
@@ -265,6 +273,18 @@ fn optional_word<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, 
             "'{}' may hold only letters, digits, '_', '-' and '.'",
             printable(&word)
         ))),
+    }
+}
+
+fn bindings<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let names = Vec::<String>::deserialize(input)?;
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.:/+".contains(c);
+    match names.iter().find(|name| name.is_empty() || !name.chars().all(is_plain)) {
+        Some(name) => Err(de::Error::custom(format!(
+            "'{}' is not one interface or source, as firewall-cmd --get-active-zones shows them",
+            printable(name)
+        ))),
+        None => Ok(names),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 
 use super::profile::optional_path;
@@ -58,6 +58,7 @@ impl Default for AgentSettings {
 #[non_exhaustive]
 pub struct Policy {
     /// Feature: the groups whose members may borrow nodes for it.
+    #[serde(default, deserialize_with = "optional_groups")]
     pub groups: Option<Vec<String>>,
     /// Feature: the most nodes on loan to it at one time.
     pub max_nodes: Option<u32>,
@@ -108,7 +109,36 @@ impl Policy {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct BookingSettings {
+    #[serde(deserialize_with = "groups")]
     admin_groups: Vec<String>,
+}
+
+/// A directory's group may have spaces in its name, as `domain users` has. None has these.
+fn groups<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let names = Vec::<String>::deserialize(input)?;
+    let is_list = |name: &&String| name.contains([',', ';']);
+    if let Some(list) = names.iter().find(is_list) {
+        let parts: Vec<_> =
+            list.split([',', ';']).map(printable).filter(|it| !it.is_empty()).collect();
+        return Err(de::Error::custom(format!("give each group its own quotes: write {parts:?}")));
+    }
+    let is_wrong = |name: &&String| {
+        name.is_empty()
+            || name.trim() != *name
+            || name.starts_with(['%', '@'])
+            || name.contains(|c: char| c == ':' || c.is_control())
+    };
+    match names.iter().find(is_wrong) {
+        Some(name) => Err(de::Error::custom(format!(
+            "{:?} is not the name of a group: write it as id -Gn prints it",
+            name.chars().take(64).collect::<String>()
+        ))),
+        None => Ok(names),
+    }
+}
+
+fn optional_groups<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
+    groups(input).map(Some)
 }
 
 type Tables<T> = BTreeMap<Spanned<String>, T>;
@@ -202,6 +232,13 @@ fn check_whole(config: &Config) -> Result<(), String> {
             "one cluster has a munge_key, so all need theirs: add it to [cluster.{}]",
             keyless.id
         ));
+    }
+    let mut replaced =
+        config.places().flat_map(|place| &place.profile.files).map(|file| &file.path);
+    let is_a_ca =
+        |path: &&PathBuf| clusters.iter().any(|it| it.access.tls_ca.as_ref() == Some(path));
+    if let Some(path) = replaced.find(is_a_ca) {
+        return Err(format!("a profile replaces {}: name a copy of it as tls_ca", path.display()));
     }
     let mut targets: Vec<_> = config.places().map(|place| config.target(place)).collect();
     targets.extend(config.cluster_targets.values().cloned());

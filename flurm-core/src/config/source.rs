@@ -39,16 +39,7 @@ impl<'a> Source<'a> {
                 "the file is larger than {MAX_FILE_BYTES} bytes: is it the right one?"
             )));
         }
-        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-            String::from_utf16_lossy(
-                &bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>(),
-            )
-        };
-        let text = match self.bytes {
-            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-            [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-        };
+        let (text, _, _) = encoding_rs::UTF_8.decode(self.bytes);
         Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
     }
 

@@ -27,6 +27,10 @@ fn the_file_as_people_save_it_reads_like_the_clean_one() {
         ("\n", "\r"),
         ("[offline]", "\u{feff}[ Offline ]  # the big one"),
         ("server=", "  Server = "),
+        ("=", ": "),
+        ("\nserver", " # as of May \\\n\tserver"),
+        ("beamline2\n", "beamline2\n  ; features=old\n"),
+        ("cluster-B", "cluster-B; the small one"),
         ("ctl1,ctl2", "\"ctl1\" , 'CTL2',"),
         ("beamline1,beamline2", "\"beamline1, beamline2\" ; both"),
         ("=main", "=main# home"),
@@ -65,6 +69,10 @@ fn mistakes_in_the_ini_name_the_line_and_the_fix() {
         ("[online]", "[OFFLINE]", "clusters.ini:5: [offline] is already on line 1"),
         ("beamline2", "main", "clusters.ini:8: the feature 'main' already belongs to [offline]"),
         (",beamline2", ";beamline2", "clusters.ini:8: ';' inside a value"),
+        (",beamline2", "; beamline2", "clusters.ini:8: ';' inside a value"),
+        ("ctl1,ctl2", "'ctl1'; 'ctl2'", "clusters.ini:3: ';' inside a value"),
+        (",beamline2", ",\n  beamline2", "clusters.ini:9: expected 'key = value'"),
+        ("[online]", "[online] too", "clusters.ini:5: expected 'key = value'"),
         ("cluster-B", "Cluster-a", "clusters.ini:6: [offline] is already the cluster 'cluster-a'"),
         (CLEAN, "", "clusters.ini: two or more clusters are needed"),
     ];
@@ -122,6 +130,11 @@ fn mistakes_in_the_toml_name_the_line_and_the_fix() {
             "flurm.toml:2: ",
             "say what to mount",
         ),
+        ("[policy.main]\ngroups = ['bl1,bl2']", "flurm.toml:2: ", r#"write ["bl1", "bl2"]"#),
+        ("[booking]\nadmin_groups = ['%wheel']", "flurm.toml:2: ", "not the name of a group"),
+        ("[profile.main]\nmotd = 'to {untill}'", "flurm.toml:2: ", "(did you mean 'until'?)"),
+        ("[profile.main]\nmotd = '{ Node }'", "flurm.toml:2: ", "(did you mean 'node'?)"),
+        ("[profile.main]\nfirewalld_except = ['ib0,ib1']", "flurm.toml:2: ", "one interface"),
         ("[cluster.online]\nslurmd_conf = 'Weight 9'", "flurm.toml:2: ", "such as Weight=10"),
         ("[cluster.online]\nslurmd_conf = 'feature=x'", "flurm.toml:2: ", "Flurm sets that"),
         ("[cluster.online]\nslurmd_options = ['--conf=a']", "flurm.toml:2: ", "use slurmd_conf"),
@@ -174,7 +187,9 @@ fn the_config_as_described_reads_back_the_same() {
         partition = "p"
         timeout = "9s"
         units = ["a.service"]
-        files = [{ path = "/etc/a", source = "/etc/b" }]
+        files = [{ path = "/etc/a", source = "/etc/b", owner = "det" }]
+        motd = "{{node}} is {node}, ${HOME} {1,2} {}"
+        firewalld_except = ["ib0", "10.0.0.0/8"]
         mounts = [{ path = "/d", what = "s:/e", type = "nfs", options = "a, b", mode = "ro" }, { path = "/x", mode = "absent" }]
         before_leave = [["/bin/a", "two\nlines"]]
         after_arrive = [["/bin/b"]]

@@ -108,7 +108,7 @@ impl Reservation {
     }
 
     /// Whether a node made it for its own work: a slot, a hold or a notice. Triggers are not.
-    pub(crate) fn is_made_by_agent(&self) -> bool {
+    pub fn is_made_by_agent(&self) -> bool {
         self.is_slot() || self.is_hold() || Notice::in_reservation(self).is_some()
     }
 

@@ -1,15 +1,17 @@
-//! Makes a profile's zone the default of firewalld.
+//! Makes a profile's zone the default of firewalld, and that of every interface and source.
+
+use std::collections::BTreeMap;
 
 use flurm_core::Span;
 use flurm_core::ports::{PortError, PortResult};
 use serde::{Deserialize, Serialize};
 
-use crate::{Layout, StateFile, command, files};
+use crate::{Layout, StateFile, command};
 
 const TIMEOUT: Span = Span::from_secs(30);
 
 pub(super) fn check(zone: &str) -> PortResult<()> {
-    if firewall_cmd("--get-zones")?.split_whitespace().any(|known| known == zone) {
+    if firewall_cmd(&["--get-zones"])?.split_whitespace().any(|known| known == zone) {
         return Ok(());
     }
     Err(PortError::Refused(format!(
@@ -17,35 +19,67 @@ pub(super) fn check(zone: &str) -> PortResult<()> {
     )))
 }
 
+/// The zone of each interface and source, by firewall-cmd's option that changes it.
+type Bindings = BTreeMap<String, String>;
+
 /// firewalld keeps its default zone over a reboot, so the site's is kept on the disk too.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Zones {
     site: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    moved: Bindings,
 }
 
-pub(super) fn apply(layout: &Layout, wanted: Option<&str>) -> PortResult<()> {
-    let (file, applied) = (StateFile::named(layout, "zone.json"), layout.run_dir().join("zone"));
-    let site = file.load_record::<Zones>()?.unwrap_or_default().site;
-    let set = |zone: &str| firewall_cmd(&format!("--set-default-zone={zone}"));
-    match (wanted, site) {
-        (None, None) => Ok(()),
-        (None, Some(site)) => {
-            set(&site)?;
-            files::remove(&applied)?;
-            file.save_record(&Zones::default())
-        }
-        (Some(zone), _) if files::read_text(&applied)?.as_deref() == Some(zone) => Ok(()),
-        (Some(zone), site) => {
-            if site.is_none() {
-                let site = Some(firewall_cmd("--get-default-zone")?.trim().to_owned());
-                file.save_record(&Zones { site })?;
-            }
-            set(zone)?;
-            files::write_atomically(&applied, zone.as_bytes())
-        }
+pub(super) fn apply(layout: &Layout, wanted: Option<&str>, except: &[String]) -> PortResult<()> {
+    let file = StateFile::named(layout, "zone.json");
+    let mut zones: Zones = file.load_record()?.unwrap_or_default();
+    let Some(default) = wanted.map(str::to_owned).or(zones.site.clone()) else { return Ok(()) };
+    let present = firewall_cmd(&["--get-default-zone"])?.trim().to_owned();
+    if zones.site.is_none() {
+        zones.site = Some(present.clone());
+        file.save_record(&zones)?;
     }
+    if present != default {
+        firewall_cmd(&[&format!("--set-default-zone={default}")])?;
+    }
+
+    let is_excepted = |option: &str| {
+        option
+            .split_once('=')
+            .is_some_and(|(_, it)| it == "lo" || except.iter().any(|own| own == it))
+    };
+    for (option, present) in bindings(&firewall_cmd(&["--get-active-zones"])?) {
+        let own = zones.moved.get(&option).map(String::as_str);
+        let zone = wanted.filter(|_| !is_excepted(&option)).or(own).unwrap_or(&present).to_owned();
+        if zone == present {
+            continue;
+        }
+        if own.is_none() {
+            zones.moved.insert(option.clone(), present);
+            file.save_record(&zones)?;
+        }
+        firewall_cmd(&[&format!("--zone={zone}"), &option])?;
+    }
+    if wanted.is_none() { file.save_record(&Zones::default()) } else { Ok(()) }
 }
 
-fn firewall_cmd(argument: &str) -> PortResult<String> {
-    command::output(command::clean("firewall-cmd").arg(argument), TIMEOUT)
+fn bindings(active_zones: &str) -> Bindings {
+    let (mut bindings, mut zone) = (Bindings::new(), "");
+    for line in active_zones.lines() {
+        let mut words = line.split_whitespace();
+        let option = match words.next() {
+            Some("interfaces:") => "--change-interface",
+            Some("sources:") => "--change-source",
+            first => {
+                zone = first.unwrap_or(zone);
+                continue;
+            }
+        };
+        bindings.extend(words.map(|name| (format!("{option}={name}"), zone.to_owned())));
+    }
+    bindings
+}
+
+fn firewall_cmd(arguments: &[&str]) -> PortResult<String> {
+    command::output(command::clean("firewall-cmd").args(arguments), TIMEOUT)
 }

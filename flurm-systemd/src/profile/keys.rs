@@ -9,6 +9,7 @@ use super::Wanted;
 use super::overlay::{Overlay, Replacement};
 use super::sources::Source;
 use crate::files::Access;
+use crate::trust;
 
 pub(super) const MUNGE_KEY: &str = "/etc/munge/munge.key";
 const SLURM_KEY: &str = "/etc/slurm/slurm.key";
@@ -18,7 +19,7 @@ pub(super) const ALL: [&str; 3] = [MUNGE_KEY, SLURM_KEY, SLURM_JWKS];
 pub(super) fn replacements(
     overlay: &Overlay<'_>,
     cluster: &Cluster,
-    read: impl Fn(&Path) -> PortResult<Source>,
+    read: impl Fn(&Path, &[&str]) -> PortResult<Source>,
 ) -> Vec<PortResult<Wanted>> {
     let keys = &cluster.access;
     // slurmd takes slurm.jwks before slurm.key, and either before munge, whatever the cluster uses.
@@ -37,7 +38,9 @@ pub(super) fn replacements(
                 cluster.id
             )));
         }
-        let Source { bytes, access } = read(&overlay.original(source))?;
+        // The daemons' own users hold these keys anyway.
+        let owners = ["munge", trust::slurm_user(cluster)];
+        let Source { bytes, access } = read(&overlay.original(source), &owners)?;
         // The daemons insist on the owner and mode that their key has now, and on its being private.
         let private = Access { mode: access.mode & !0o007, ..access };
         let access = Access::of(&overlay.original(Path::new(path))).unwrap_or(private);

@@ -1,8 +1,10 @@
 //! Makes a node what its place's profile says, and undoes what the last place's did.
 
+mod firewall;
 mod firewalld;
 mod gpfs;
 mod keys;
+mod mount_table;
 mod mounts;
 mod nftables;
 mod overlay;
@@ -13,16 +15,18 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use flurm_core::NodeName;
+pub use firewall::FirewallChanges;
+pub(crate) use firewall::start_keeper;
 use flurm_core::agent::Stay;
-use flurm_core::config::{Config, FileOverride, Place, Profile};
+use flurm_core::config::{Config, FileOverride, Place, Profile, fill_motd};
 use flurm_core::ports::{PortError, PortResult};
+use flurm_core::{NodeName, Zone};
 use overlay::{Overlay, Replacement};
 use sources::Source;
 
 use crate::bus::Bus;
 use crate::files::{self, Access};
-use crate::{Installation, Layout, units};
+use crate::{Installation, Layout, trust, units};
 
 const MOTD: &str = "/etc/motd";
 
@@ -51,15 +55,15 @@ pub(crate) fn check(layout: &Layout, config: &Config, place: Place<'_>) -> PortR
 /// The same, apart from Flurm's own units.
 pub(crate) fn check_parts(layout: &Layout, place: Place<'_>) -> PortResult<()> {
     let profile = place.profile;
-    let wanted =
-        replacements(&Overlay::look(layout)?, place, |path| sources::refresh(layout, path));
+    let wanted = replacements(&Overlay::look(layout)?, place, |path, owners| {
+        sources::refresh(layout, path, owners)
+    });
     wanted.into_iter().try_for_each(|replacement| replacement.map(drop))?;
     if let Some(file) = &profile.nftables {
-        sources::refresh(layout, file)?;
-        nftables::check(file)?;
+        nftables::check(layout, file)?;
     }
     if let Some(ca) = &place.cluster.access.tls_ca {
-        sources::refresh(layout, ca)?;
+        sources::refresh(layout, ca, &[trust::slurm_user(place.cluster)])?;
     }
     profile.firewalld_zone.as_deref().map_or(Ok(()), firewalld::check)?;
     programs::check(layout, profile)
@@ -73,13 +77,15 @@ pub(crate) fn apply(
     stay: Option<&Stay>,
 ) -> PortResult<()> {
     let mut overlay = Overlay::open(layout)?;
-    let mut outcome = set_firewall(layout, place.profile);
+    let mut outcome = firewall::set(layout, place.profile);
     let mut wanted = Vec::new();
-    for replacement in replacements(&overlay, place, |path| sources::read(layout, path)) {
+    for replacement in
+        replacements(&overlay, place, |path, owners| sources::read(layout, path, owners))
+    {
         outcome = outcome.and(replacement.map(|it| wanted.push(it)));
     }
     wanted.extend(place.profile.motd.as_ref().map(|template| {
-        let text = motd(template, node, place, stay);
+        let text = motd(template, node, place, stay, &layout.zone());
         (MOTD.into(), Replacement::File(text.into_bytes(), Access::PUBLIC))
     }));
     let written = overlay.set(&wanted);
@@ -100,21 +106,34 @@ pub(crate) fn revert(layout: &Layout) -> PortResult<()> {
     let mut overlay = Overlay::open(layout)?;
     keys::ALL.into_iter().try_for_each(|key| overlay.keep_for_good(Path::new(key)))?;
     overlay.set(&[])?;
-    set_firewall(layout, &Profile::default())
+    firewall::set(layout, &Profile::default())
 }
 
-fn set_firewall(layout: &Layout, profile: &Profile) -> PortResult<()> {
-    let rules = nftables::apply(layout, profile.nftables.as_deref());
-    rules.and(firewalld::apply(layout, profile.firewalld_zone.as_deref()))
+/// Puts back the firewall that was last applied in this boot, if there is one.
+pub(crate) fn keep_firewall(layout: &Layout) -> PortResult<bool> {
+    let _lock = Overlay::lock(layout)?;
+    firewall::keep(layout)
+}
+
+pub(crate) fn kept_edits(layout: &Layout) -> PortResult<Vec<String>> {
+    let line = |(copy, path): (&Path, &Path)| {
+        let (copy, path) = (copy.display(), path.display());
+        format!(
+            "{path} was edited while a profile replaced it, and the edit is kept as {copy}: \
+             take from it what should stay, and remove it"
+        )
+    };
+    Ok(Overlay::look(layout)?.edits().map(line).collect())
 }
 
 fn replacements(
     overlay: &Overlay<'_>,
     place: Place<'_>,
-    read: impl Fn(&Path) -> PortResult<Source>,
+    read: impl Fn(&Path, &[&str]) -> PortResult<Source>,
 ) -> Vec<PortResult<Wanted>> {
     let copy = |file: &FileOverride| {
-        let Source { bytes, access } = read(&overlay.original(&file.source))?;
+        let owner = file.owner.as_deref();
+        let Source { bytes, access } = read(&overlay.original(&file.source), owner.as_slice())?;
         Ok((file.path.clone(), Replacement::File(bytes, access)))
     };
     let mut wanted: Vec<_> = match gpfs::replacements(overlay, &place.profile.mounts) {
@@ -126,13 +145,21 @@ fn replacements(
     wanted
 }
 
-fn motd(template: &str, node: &NodeName, place: Place<'_>, stay: Option<&Stay>) -> String {
+fn motd(
+    template: &str,
+    node: &NodeName,
+    place: Place<'_>,
+    stay: Option<&Stay>,
+    zone: &Zone,
+) -> String {
     let until = stay.and_then(Stay::until);
-    let text = template
-        .replace("{node}", node.as_str())
-        .replace("{cluster}", place.cluster.id.as_str())
-        .replace("{feature}", place.feature.as_str())
-        .replace("{home}", stay.map_or(place.feature, Stay::home).as_str())
-        .replace("{until}", &until.map_or("further notice".into(), |time| time.to_string()));
+    let values = [
+        ("node", node.to_string()),
+        ("cluster", place.cluster.id.to_string()),
+        ("feature", place.feature.to_string()),
+        ("home", stay.map_or(place.feature, Stay::home).to_string()),
+        ("until", until.map_or("further notice".into(), |time| zone.show(time))),
+    ];
+    let text = fill_motd(template, &values);
     format!("{}\n", text.trim_end_matches('\n'))
 }

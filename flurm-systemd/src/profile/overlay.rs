@@ -3,9 +3,13 @@
 //! An original is kept as a hidden hard link beside its replacement. So it comes back with its
 //! owner, times and labels, by a rename, which needs no room on the disk. A ledger names every
 //! path before it is touched, so a power loss at any point loses nothing.
+//!
+//! What somebody else writes to a replaced file is set aside in the same way. It cannot stay, as
+//! the profile must be in force, nor become the original, as it may be built on the profile's text.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use flurm_core::ports::{PortError, PortResult};
@@ -23,6 +27,9 @@ pub(super) enum Replacement {
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Ledger {
     files: BTreeMap<PathBuf, Entry>,
+    /// The edits that were set aside, each with the path that it was made to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    edits: BTreeMap<PathBuf, PathBuf>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +37,23 @@ struct Entry {
     existed: bool,
     /// The directories that were made for it, deepest first.
     directories: Vec<PathBuf>,
+    /// The replacement as it was last seen in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stamp: Option<Stamp>,
+}
+
+/// Changes with every write. Unlike a checksum, it tells nothing about a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Stamp {
+    modified: (i64, i64),
+    size: u64,
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Option<Self> {
+        let file = path.symlink_metadata().ok()?;
+        Some(Self { modified: (file.mtime(), file.mtime_nsec()), size: file.size() })
+    }
 }
 
 pub(super) struct Overlay<'a> {
@@ -42,8 +66,13 @@ pub(super) struct Overlay<'a> {
 
 impl<'a> Overlay<'a> {
     pub(super) fn open(layout: &'a Layout) -> PortResult<Self> {
-        let lock = files::lock(&layout.run_dir().join("profile.lock"))?;
+        let lock = Self::lock(layout)?;
         Ok(Self { _lock: Some(lock), ..Self::look(layout)? })
+    }
+
+    /// Waits until nobody else applies any part of a profile.
+    pub(super) fn lock(layout: &Layout) -> PortResult<File> {
+        files::lock(&layout.run_dir().join("profile.lock"))
     }
 
     /// For reading only, which needs no root.
@@ -63,6 +92,12 @@ impl<'a> Overlay<'a> {
 
     pub(super) fn has_changed(&self, path: &Path) -> bool {
         self.changed.contains(path)
+    }
+
+    /// The copy and the path of each edit that nobody has removed yet.
+    pub(super) fn edits(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        let edits = self.ledger.edits.iter().map(|(copy, path)| (copy.as_path(), path.as_path()));
+        edits.filter(|(copy, _)| files::exists(&self.layout.path(copy)))
     }
 
     /// Makes these the replaced files, and restores all others.
@@ -99,6 +134,7 @@ impl<'a> Overlay<'a> {
 
     fn restore(&mut self, path: &Path, entry: &Entry) -> PortResult<()> {
         let real = self.layout.path(path);
+        self.keep_edit(path)?;
         self.changed.insert(path.to_owned());
         if !entry.existed {
             return files::remove(&real);
@@ -125,6 +161,7 @@ impl<'a> Overlay<'a> {
             }
         };
         if is_in_force {
+            self.note_stamp(path);
             return Ok(());
         }
         let kept = kept(&real);
@@ -132,7 +169,7 @@ impl<'a> Overlay<'a> {
             // An original that is kept already is from a ledger that was lost.
             let existed = files::exists(&real) || files::exists(&kept);
             let directories = real.parent().map(files::missing_directories).unwrap_or_default();
-            self.ledger.files.insert(path.to_owned(), Entry { existed, directories });
+            self.ledger.files.insert(path.to_owned(), Entry { existed, directories, stamp: None });
             self.file.save_record(&self.ledger)?;
         }
         let existed = self.ledger.files.get(path).is_some_and(|entry| entry.existed);
@@ -140,13 +177,62 @@ impl<'a> Overlay<'a> {
             let linked = fs::hard_link(&real, &kept).and_then(|()| files::sync_parent(&kept));
             linked.map_err(cannot("keep the original of", &real))?;
         }
+        self.keep_edit(path)?;
         self.changed.insert(path.to_owned());
         match replacement {
             Replacement::Nothing => files::remove(&real),
             Replacement::File(bytes, access) => {
                 files::write(&real, bytes, *access).map_err(cannot("write", &real))
             }
+        }?;
+        self.note_stamp(path);
+        Ok(())
+    }
+
+    fn note_stamp(&mut self, path: &Path) {
+        let stamp = Stamp::of(&self.layout.path(path));
+        if let Some(entry) = self.ledger.files.get_mut(path).filter(|it| it.stamp != stamp) {
+            entry.stamp = stamp;
+            // Without it, the worst is a copy of an edit that nobody made.
+            let _ = self.file.save_record(&self.ledger);
         }
+    }
+
+    /// Gives the file a second name if somebody else has written it, and its text is nowhere else.
+    fn keep_edit(&mut self, path: &Path) -> PortResult<()> {
+        let real = self.layout.path(path);
+        let (Some(entry), Some(stamp)) = (self.ledger.files.get(path), Stamp::of(&real)) else {
+            return Ok(());
+        };
+        let is_untouched = entry.existed && !files::exists(&kept(&real));
+        // Earlier releases noted no stamp, and worded the motd's time in another way.
+        let is_ours = entry.stamp.map_or(path == Path::new(super::MOTD), |ours| ours == stamp);
+        if is_ours || is_untouched || real.is_dir() || is_same(&real, &kept(&real)) {
+            return Ok(());
+        }
+        let mut names = (1_u64..).map(|number| files::beside(path, &format!("edit-{number}")));
+        let is_free_or_same = |copy: &PathBuf| {
+            let copy = self.layout.path(copy);
+            !files::exists(&copy) || is_same(&real, &copy)
+        };
+        let copy = names.find(is_free_or_same).unwrap_or_default();
+        let real_copy = self.layout.path(&copy);
+        if !files::exists(&real_copy) {
+            let linked = fs::hard_link(&real, &real_copy).and_then(|()| files::sync_parent(&real));
+            linked.map_err(cannot("keep the edit of", &real))?;
+        }
+        self.ledger.edits.retain(|copy, _| files::exists(&self.layout.path(copy)));
+        self.ledger.edits.insert(copy, path.to_owned());
+        self.file.save_record(&self.ledger)
+    }
+}
+
+fn is_same(one: &Path, other: &Path) -> bool {
+    match (one.read_link(), other.read_link()) {
+        (Err(_), Err(_)) => {
+            fs::read(one).is_ok_and(|it| fs::read(other).is_ok_and(|too| it == too))
+        }
+        (one, other) => one.ok() == other.ok(),
     }
 }
 

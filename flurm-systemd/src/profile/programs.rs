@@ -1,22 +1,27 @@
 //! The units and commands that a profile names.
 
+use std::path::Path;
+
 use flurm_core::config::Profile;
 use flurm_core::ports::{PortError, PortResult};
 
-use crate::Layout;
 use crate::bus::Bus;
+use crate::{Layout, trust};
 
 /// A typo found here costs nothing. Found on arrival, it costs a drain and two reboots.
 pub(super) fn check(layout: &Layout, profile: &Profile) -> PortResult<()> {
     let brought = profile.mounts.iter().map(|it| &it.path);
     let brought: Vec<_> = brought.chain(profile.files.iter().map(|it| &it.path)).collect();
     let programs = profile.after_arrive.iter().chain(&profile.verify).map(|it| &it.program);
-    for program in programs.filter(|it| !brought.iter().any(|path| it.starts_with(path))) {
+    let is_brought = |program: &Path| brought.iter().any(|path| program.starts_with(path));
+    for program in programs.filter(|it| !is_brought(it)) {
         if !layout.path(program).is_file() {
             let program = program.display();
             return refuse(format!("{program} does not exist: install it, or correct flurm.toml"));
         }
     }
+    let commands = profile.after_arrive.iter().chain(&profile.verify).chain(&profile.before_leave);
+    commands.filter(|it| !is_brought(&it.program)).try_for_each(trust::require_command)?;
     match unit_where(profile, "LoadState", |state| state != "loaded")? {
         Some(unit) => {
             refuse(format!("{unit} is missing or masked: install it, or correct flurm.toml"))

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use flurm_core::ports::PortResult;
 
-use crate::Layout;
 use crate::files::{self, Access, cannot};
+use crate::{Layout, trust};
 
 pub(super) struct Source {
     pub(super) bytes: Vec<u8>,
@@ -15,12 +15,13 @@ pub(super) struct Source {
 }
 
 /// The file as it is now, or else as it was when it could last be read.
-pub(super) fn read(layout: &Layout, path: &Path) -> PortResult<Source> {
-    refresh(layout, path).or_else(|error| load(&copy_of(layout, path)).map_err(|_| error))
+pub(super) fn read(layout: &Layout, path: &Path, owners: &[&str]) -> PortResult<Source> {
+    refresh(layout, path, owners).or_else(|error| load(&copy_of(layout, path)).map_err(|_| error))
 }
 
-/// The file as it is now.
-pub(super) fn refresh(layout: &Layout, path: &Path) -> PortResult<Source> {
+/// The file as it is now, unless others than root and `owners` can change it.
+pub(super) fn refresh(layout: &Layout, path: &Path, owners: &[&str]) -> PortResult<Source> {
+    trust::require(path, owners)?;
     let owned = path.to_owned();
     let source = files::within_deadline(path, move || load(&owned))??;
     let copy = copy_of(layout, path);

@@ -107,3 +107,28 @@ fn a_missing_source_holds_up_nothing_else_and_a_known_one_is_not_missed() {
     site.enter("beam").unwrap();
     assert_eq!(site.read("/etc/a").unwrap(), "new");
 }
+
+#[test]
+fn an_edit_to_a_replaced_file_is_set_aside_once_and_named() {
+    let toml = "[profile.beam]\nfiles = [{ path = '/etc/a', source = '/src/a' },\
+                { path = '/etc/new/b', source = '/src/a' }]";
+    let site = Site::new(toml, &[("/etc/a", "old"), ("/src/a", "lent")]);
+    let edits = || kept_edits(&Layout::under(site.root.path())).unwrap();
+    site.enter("beam").unwrap();
+    fs::write(site.path("/src/a"), "lent again").unwrap();
+    site.enter("beam").unwrap();
+    // As Puppet does at each run: first the text that it had before, then a new one.
+    for text in ["old", "new", "new"] {
+        files::write_atomically(&site.path("/etc/a"), text.as_bytes()).unwrap();
+        site.enter("beam").unwrap();
+        assert_eq!(site.read("/etc/a").unwrap(), "lent again");
+    }
+    fs::write(site.path("/etc/new/b"), "by hand").unwrap();
+
+    site.enter("main").unwrap();
+    assert_eq!(site.names_in("/etc"), [".a.flurm-edit-1", "a", "new"]);
+    let texts = ["/etc/a", "/etc/.a.flurm-edit-1", "/etc/new/.b.flurm-edit-1"];
+    assert_eq!(texts.map(|path| site.read(path).unwrap()), ["old", "new", "by hand"]);
+    fs::remove_file(site.path(texts[2])).unwrap();
+    assert!(matches!(&edits()[..], [line] if line.contains(texts[1])), "{:?}", edits());
+}

@@ -7,10 +7,11 @@ mod targets;
 pub(crate) mod tests;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use flurm_core::Feature;
 use flurm_core::config::Config;
 use flurm_core::ports::PortResult;
-use flurm_core::{Feature, Span};
 pub(crate) use targets::{cluster_target, of_place, wanted_units};
 
 use crate::layout::{SLURMD_GATE, UNIT_DIR};
@@ -20,17 +21,27 @@ pub(crate) const CHECK: &str = "flurm-check.service";
 pub(crate) const CHECK_TIMER: &str = "flurm-check.timer";
 pub(crate) const WAKE_SOCKET: &str = "flurm-wake.socket";
 pub(crate) const ALARM_SERVICE: &str = "flurm-alarm.service";
-pub(crate) const ANY_ALARM: &str = "flurm-alarm@*.timer";
-/// Named to be read after the site's own drop-ins.
-pub(crate) const SLURMD_DROP_IN: &str = "/etc/systemd/system/slurmd.service.d/zz-flurm.conf";
+pub(crate) const ANY_ALARM: &str = "flurm-alarm*@*.timer";
+pub(crate) const FIREWALL_SERVICE: &str = "flurm-firewall.service";
+/// Named to be read after the site's own drop-ins, and kept apart from them: Puppet purges
+/// /etc/systemd/system/slurmd.service.d of what it does not manage.
+const SLURMD_DROP_IN: &str = "/etc/systemd/system.control/slurmd.service.d/zz-flurm.conf";
 /// Marks a file as one that may be overwritten.
 pub(crate) const HEADER: &str = "Written by flurm-agent install, which undoes any change to it.";
 
 /// What a check may take besides the site's commands. Each call in it has a far shorter deadline.
 const LONGEST_CHECK_SECONDS: u64 = 3600;
+/// How often a login host looks at the fleet, at the least.
+const LONGEST_WATCH_SECONDS: u32 = 60;
 
-pub(crate) fn alarm(after: Span) -> String {
-    format!("flurm-alarm@{}.timer", after.secs())
+/// A time since systemd's start. A countdown would begin again at each `daemon-reload`.
+pub(crate) fn alarm(since_startup: Duration) -> String {
+    format!("flurm-alarm-at@{}ms.timer", since_startup.as_millis())
+}
+
+/// Whether this is the file that bars slurmd, wherever a release has put it.
+pub(crate) fn is_slurmd_drop_in(path: &Path) -> bool {
+    path.ends_with("slurmd.service.d/zz-flurm.conf")
 }
 
 pub(crate) fn place_service(feature: &Feature) -> String {
@@ -95,7 +106,7 @@ pub(crate) fn for_node(config: &Config, agent: &Path, base: &str) -> Vec<Generat
     ];
     let unit = |(name, template)| Generated::unit(name, &fill(template, &values));
 
-    let mut files = for_login(config);
+    let mut files = key_daemons(config);
     files.extend(config.clusters().iter().map(|it| targets::of_cluster(config, it, base)));
     files.extend(config.places().flat_map(|place| of_place(config, place)));
     files.extend(mounts::generator(config));
@@ -104,6 +115,8 @@ pub(crate) fn for_node(config: &Config, agent: &Path, base: &str) -> Vec<Generat
         unit(template!("flurm-check.service")),
         unit(template!("flurm-alarm.service")),
         unit(template!("flurm-alarm@.timer")),
+        unit(template!("flurm-alarm-at@.timer")),
+        unit(template!("flurm-firewall.service")),
         unit(template!("flurm-check.timer")),
         Generated::enabling(CHECK_TIMER, "timers.target"),
     ]);
@@ -119,8 +132,24 @@ pub(crate) fn for_node(config: &Config, agent: &Path, base: &str) -> Vec<Generat
     files
 }
 
+/// Everything for a host that only books.
+pub(crate) fn for_login(config: &Config, config_dir: &Path) -> Vec<Generated> {
+    let values = [
+        ("INTERVAL", config.agent().interval.secs().min(LONGEST_WATCH_SECONDS).to_string()),
+        ("CONFIG_DIR", program_word(config_dir).replace('$', "$$")),
+    ];
+    let unit = |(name, template)| Generated::unit(name, &fill(template, &values));
+    let mut files = key_daemons(config);
+    files.extend([
+        unit(template!("flurm-watch.service")),
+        unit(template!("flurm-watch.timer")),
+        Generated::enabling("flurm-watch.timer", "timers.target"),
+    ]);
+    files
+}
+
 /// What any host needs to reach clusters whose keys differ.
-pub(crate) fn for_login(config: &Config) -> Vec<Generated> {
+fn key_daemons(config: &Config) -> Vec<Generated> {
     config.clusters().iter().flat_map(keys::daemon).collect()
 }
 

@@ -51,5 +51,5 @@ fn users_text_stays_text() {
 fn what_the_config_does_not_use_is_not_written() {
     assert_eq!(text("[agent]\nwake_port = 0", WAKE_SOCKET), None);
     assert_eq!(text("", "system-generators/flurm-mounts"), None);
-    assert_eq!(for_login(&config("")), []);
+    assert_eq!(key_daemons(&config("")), []);
 }

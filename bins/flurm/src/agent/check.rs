@@ -3,10 +3,13 @@
 use std::io::stdin;
 use std::path::PathBuf;
 
+use flurm_core::Span;
 use flurm_core::agent::{Agent, Ports, Reason, Report, State};
-use flurm_core::ports::Host;
+use flurm_core::ports::{Clock, Host, PortError, Systemd};
 use flurm_slurm::Scontrol;
-use flurm_systemd::{Layout, LocalHost, Manager, StateFile, Switch};
+use flurm_systemd::{
+    ClockWait, FirewallChanges, Installation, Layout, LocalHost, Manager, StateFile, Switch,
+};
 use rustix::net::{RecvFlags, recv};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +21,8 @@ use crate::exit::{Failure, Outcome, say, warn};
 
 /// More than a socket's buffer holds. It ends the reading during a flood.
 const MAX_DATAGRAMS: usize = 10_000;
+const CLOCK_RETRY: Span = Span::from_secs(2);
+const CLOCK_TOLERANCE: Span = Span::from_secs(2);
 
 /// What the last check of this boot found, for `flurm-status` and for saying each thing once.
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +70,12 @@ pub(super) fn check(config_dir: &ConfigDir) -> Outcome {
 
     let before = node.state().ok().flatten();
     let mut profile = apply_profile(&node, &host, before.as_ref());
+    let gate = restore_gate(&node, &manager);
+    if ClockWait::new(layout).goes_on(&manager, || is_clock_confirmed(&node))? {
+        manager.set_alarm(CLOCK_RETRY)?;
+        let waiting = "the clock has not been set since the boot: see timedatectl".to_owned();
+        return Findings { waiting: Some(waiting), warnings: Vec::new() }.publish(layout);
+    }
     let report = Agent::new(config, &node.name, ports).check();
     if report.state != before {
         profile = apply_profile(&node, &host, report.state.as_ref());
@@ -73,6 +84,7 @@ pub(super) fn check(config_dir: &ConfigDir) -> Outcome {
     // None of these may keep a node from moving.
     let chores = [
         profile,
+        gate,
         match &node.files {
             Ok(files) if config_dir.chosen().is_none() => node::keep_config(layout, files),
             Ok(_) => Ok(()),
@@ -86,12 +98,31 @@ pub(super) fn check(config_dir: &ConfigDir) -> Outcome {
         Err(Failure::Failed(text) | Failure::Usage(text)) => Some(text),
         _ => None,
     });
+    let warnings = warnings.chain(host.kept_edits().unwrap_or_default());
     let waiting = report.waiting.as_ref().map(Reason::to_string);
     Findings { waiting, warnings: warnings.collect() }.publish(layout)?;
     match report.waiting {
         Some(reason @ Reason::NoState(_)) => Err(Failure::failed(reason)),
         _ => Ok(()),
     }
+}
+
+fn restore_gate(node: &Node, manager: &Manager) -> Outcome {
+    let Some(installed) = Installation::read(&node.layout)? else { return Ok(()) };
+    let agent = || {
+        super::agent_path(&node.layout).map_err(|_| {
+            PortError::Refused("nothing bars slurmd: run flurm-agent install again".into())
+        })
+    };
+    Ok(installed.restore_gate(&node.layout, manager, &node.config, agent)?)
+}
+
+/// Most hardware clocks are right, and then the node need not wait for its time service.
+fn is_clock_confirmed(node: &Node) -> bool {
+    let Ok((_, place)) = node.whereabouts() else { return false };
+    let earliest = SystemClock.now() - CLOCK_TOLERANCE;
+    let theirs = Scontrol::new().time(place.cluster);
+    theirs.is_ok_and(|time| (earliest..=SystemClock.now() + CLOCK_TOLERANCE).contains(&time))
 }
 
 /// Keeps the profile of this boot in force, and the motd up with the loan.
@@ -120,6 +151,25 @@ pub(super) fn enter(config_dir: &ConfigDir, feature: &str) -> Outcome {
 
 pub(super) fn refresh_options(config_dir: &ConfigDir) -> Outcome {
     Ok(Manager::connect()?.refresh_slurmd_options(&Node::open(config_dir)?.config)?)
+}
+
+/// Runs for as long as the profile has a firewall.
+pub(super) fn keep_firewall() -> Outcome {
+    let (changes, mut was_in_force) = (FirewallChanges::listen()?, true);
+    loop {
+        let kept = LocalHost::keep_firewall();
+        match &kept {
+            Ok(false) => return Ok(()),
+            // The check tries again, and closes the node if it fails too.
+            Err(error) if was_in_force => {
+                warn(error);
+                Manager::connect()?.check_again()?;
+            }
+            _ => {}
+        }
+        was_in_force = kept.is_ok();
+        changes.wait()?;
+    }
 }
 
 /// What a datagram holds is never looked at. The alarm has no socket, so it reads nothing.

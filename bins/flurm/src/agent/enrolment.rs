@@ -8,12 +8,12 @@ use flurm_core::doctor::Finding;
 use flurm_core::ports::{Clock, Host, Slurm, Store, Systemd};
 use flurm_core::slurm::{Change, ENROLLED_FEATURE};
 use flurm_slurm::Scontrol;
-use flurm_systemd::{Installation, Layout, LocalHost, Manager, Role, StateFile, fitness};
+use flurm_systemd::{Installation, Layout, LocalHost, Manager, Role, StateFile, fitness, trust};
 
 use super::check::Findings;
 use super::node::{self, Node};
 use crate::clock::SystemClock;
-use crate::config_files::{ConfigDir, DEFAULT_DIR};
+use crate::config_files::{ConfigDir, ConfigFiles, DEFAULT_DIR};
 use crate::exit::{Failure, Outcome, say, warn};
 
 const PROGRAM_DIRS: [&str; 5] =
@@ -27,7 +27,7 @@ pub(super) struct InstallArgs {
     /// Write into the image under this directory, and start nothing
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
-    /// For a host that only books: just run a munged or sackd for each cluster that has its own key
+    /// For a host that only books: watch the fleet, and run a munged or sackd for each cluster with its own key
     #[arg(long, conflicts_with = "home")]
     login: bool,
     /// After an upgrade: only renew what was installed before, if anything was
@@ -45,11 +45,18 @@ pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcom
     };
     let dir = config_dir.chosen().or_else(|| Some(earlier.as_ref()?.config_dir().to_owned()));
     let dir = std::path::absolute(dir.unwrap_or(DEFAULT_DIR.into())).map_err(Failure::usage)?;
-    let (config, files) = match node::read_config(&layout.path(&dir)) {
+    // An image is built wherever its builder likes, and nothing in it is run.
+    let read = |dir: &Path| match arguments.root {
+        None => node::read_config(dir),
+        Some(_) => {
+            ConfigFiles::read(dir).and_then(|it| Ok((it.parse()?, it))).map_err(|it| it.to_string())
+        }
+    };
+    let (config, files) = match read(&layout.path(&dir)) {
         // No move begins while the units are those of another release, not even a return.
         Err(error) if arguments.refresh => {
             warn(format_args!("the last valid config stands in: {error}"));
-            node::read_config(&node::kept_config_dir(&layout))
+            read(&node::kept_config_dir(&layout))
         }
         read => read,
     }
@@ -61,11 +68,14 @@ pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcom
 
     let manager = arguments.root.is_none().then(Manager::connect).transpose()?;
     let manager = manager.map(|manager| manager.knowing(&config));
-    if !login {
-        refuse_unfit(fitness::obstacles(&layout, manager.as_ref(), &config), arguments.refresh)?;
-    }
     let lock = node::lock(&layout)?;
     let agent = (!login).then(|| agent_path(&layout)).transpose()?;
+    if let Some(agent) = &agent {
+        let mut obstacles = fitness::obstacles(&layout, manager.as_ref(), &config);
+        let untrusted = manager.as_ref().and_then(|_| trust::require(agent, &[]).err());
+        obstacles.extend(untrusted.map(|error| Finding::of_port("units", &error)));
+        refuse_unfit(obstacles, arguments.refresh)?;
+    }
     let role = match &agent {
         None => Role::Login,
         Some(agent) => {
@@ -201,6 +211,9 @@ fn withdraw(node: &Node, manager: &Manager) -> Outcome {
             "{name} is booked for {}: run flurm-reserve cancel -w {name} first",
             next.to
         ));
+    }
+    for own in reservations.iter().filter(|it| it.is_made_by_agent() && it.nodes.contains(name)) {
+        slurm.apply(cluster, &Change::DeleteReservation(own.name.clone()))?;
     }
     let Some(mut record) = record else { return Ok(()) };
     if record.our_drain().is_some() {

@@ -69,6 +69,9 @@ enum Command {
     /// Bring slurmd's options up to date. slurmd's unit runs this
     #[command(hide = true)]
     RefreshOptions,
+    /// Put the profile's firewall back whenever it is undone. flurm-firewall.service runs this
+    #[command(hide = true)]
+    KeepFirewall,
     /// Start a check. The wake socket and the alarm run this
     #[command(hide = true)]
     Wake,
@@ -91,6 +94,7 @@ fn run(Cli { config_dir, command }: Cli) -> Outcome {
         Command::Manuals { dir } => crate::manuals::write(&dir),
         Command::Enter { feature } => check::enter(&config_dir, &feature),
         Command::RefreshOptions => check::refresh_options(&config_dir),
+        Command::KeepFirewall => check::keep_firewall(),
         Command::Wake => check::wake(),
     }
 }

@@ -68,9 +68,8 @@ impl Node {
 
 pub(super) fn read_config(dir: &Path) -> Result<(Config, ConfigFiles), String> {
     let owned = dir.to_owned();
-    let files = flurm_systemd::within_deadline(dir, move || ConfigFiles::read(&owned));
-    let files = files.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
-    Ok((files.parse().map_err(|error| error.to_string())?, files))
+    let loaded = flurm_systemd::within_deadline(dir, move || ConfigFiles::load_trusted(&owned));
+    loaded.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }
 
 /// A flurm.toml that is being replaced must not take the firewall off an open node.

@@ -47,7 +47,7 @@ fn mounts_firewall_and_motd_follow_the_loan_and_hold_over_a_reboot() {
     let at_home = "data=ro scratch=mounted web=open Welcome home";
     let motd_file = || n1.ok("stat -c '%Y %a' /etc/motd; ls -A /etc | grep motd");
     let (before, until) = (motd_file(), || {
-        login.ok(&format!("date -ud @{} +%FT%TZ", online.only_reservation().start))
+        login.ok(&format!("date -d @{} '+%a %F %R %Z'", online.only_reservation().start))
     });
     assert_eq!(seen_by_a_job(&lab.offline(), "main"), at_home);
 
@@ -192,6 +192,7 @@ const FIREWALLD_STAND_IN: &str = r#"#!/bin/sh
 case $1 in
 --get-zones) echo public beamline ;;
 --get-default-zone) cat /etc/zone ;;
+--get-active-zones) ;;
 --set-default-zone=*) echo "${1#*=}" >/etc/zone ;;
 *) exit 2 ;;
 esac"#;

@@ -24,3 +24,34 @@ fn a_munge_cluster_lends_a_node_to_one_with_auth_slurm() {
     runs_a_job(&lab.offline(), "main", "n1");
     lab.host("n1").fails("test -e /etc/slurm/slurm.key");
 }
+
+/// It holds "the lab's key set for the cluster called online".
+const KEY_SET: &str = r#"{"keys": [{"alg": "HS256", "kty": "oct", "kid": "lab", "use": "default",
+    "k": "dGhlIGxhYidzIGtleSBzZXQgZm9yIHRoZSBjbHVzdGVyIGNhbGxlZCBvbmxpbmU="}]}"#;
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_key_set_stays_in_its_cluster() {
+    let keys = "/opt/flurm/etc/online.jwks";
+    let toml = format!(
+        "[cluster.offline]\nmunge_key = '/etc/munge/offline.key'\n[cluster.online]\nslurm_jwks = '{keys}'"
+    );
+    let lab = Lab::builder()
+        .own_munge_keys()
+        .flurm_toml(&toml)
+        .file_everywhere(keys, KEY_SET)
+        .slurm_conf(Section::Online, "AuthType=auth/slurm\nCredType=cred/slurm")
+        .on_disk("ctlb", &format!("install -o slurm -m 600 {keys} /etc/slurm/slurm.jwks"))
+        .start();
+    let n1 = lab.host("n1");
+    lab.login().ok("flurm-agent install --login");
+    // A key set that is merely there has slurmd greet any controller with it.
+    n1.ok("install -m 600 /dev/null /etc/slurm/slurm.jwks");
+
+    lend(&lab, "n1");
+    runs_a_job(&lab.online(), "xyz", "n1");
+
+    take_back(&lab, "n1");
+    runs_a_job(&lab.offline(), "main", "n1");
+    n1.fails("test -e /etc/slurm/slurm.jwks");
+}
