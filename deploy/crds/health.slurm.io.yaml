@@ -106,6 +106,7 @@ spec:
                     silentNodeConditions:
                     - reason: NodeDrained
                       type: SlurmNodeDrain
+                    unfenced: false
                     unfencedAfter: 5m
                   maxRemovals: 2
                   removal: HandOver
@@ -137,6 +138,7 @@ spec:
                       silentNodeConditions:
                       - reason: NodeDrained
                         type: SlurmNodeDrain
+                      unfenced: false
                       unfencedAfter: 5m
                     description: >-
                       The conditions that ask another operator to remove a node. By default,
@@ -197,9 +199,15 @@ spec:
                           type: object
                         maxItems: 8
                         type: array
+                      unfenced:
+                        default: false
+                        description: |-
+                          Also hand over a node that slurmctld is still on, for want of a fence. Kubernetes starts a
+                          second slurmctld once that Node is deleted, so whoever deletes it must stop the machine first.
+                        type: boolean
                       unfencedAfter:
                         default: 5m
-                        description: How long a node must be silent if slurmctld is still on it, for want of a fence.
+                        description: How long such a node must be silent.
                         maxLength: 24
                         type: string
                         x-kubernetes-validations:
@@ -355,8 +363,8 @@ spec:
               stallTimeout:
                 default: 2m
                 description: >-
-                  How long sinfo may fail while ping answers, as it does when the state disk
-                  stalls.
+                  How long sinfo may fail while slurmctld answers ping, computes, or waits for a
+                  disk or a lock.
                 maxLength: 24
                 type: string
                 x-kubernetes-validations:
@@ -364,7 +372,9 @@ spec:
                   rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
               startupTimeout:
                 default: 5m
-                description: How long a new container may take to give its first answer.
+                description: >-
+                  How long a container may take to start, and slurmctld to answer after a start
+                  or a reconfigure.
                 maxLength: 24
                 type: string
                 x-kubernetes-validations:
@@ -482,10 +492,12 @@ spec:
                     - Unresponsive
                     - Stalled
                     - Crashing
+                    - NeverStarted
                     - RestartsFailing
                     - StuckTerminating
                     - NodeSilent
                     - CutOff
+                    - Requested
                     type: string
                   fence:
                     description: What stops the old slurmctld from writing.
@@ -546,7 +558,9 @@ spec:
                 nullable: true
                 type: string
               lostJobs:
-                description: Jobs that Slurm acknowledged but lost in a crash. Only slurmctld-guard can tell.
+                description: >-
+                  Jobs that a crash lost. Without slurmctld-guard, only those whose script was
+                  emptied.
                 nullable: true
                 properties:
                   recent:
@@ -610,6 +624,12 @@ spec:
                 description: What the probes have learned, kept for the next leader.
                 nullable: true
                 properties:
+                  answeredRun:
+                    description: Tells the slurmctld that last answered from one that has been executed since.
+                    format: uint64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
                   armed:
                     description: >-
                       The probes that have passed. Until one has, its failure may be a wrong config
@@ -662,6 +682,10 @@ spec:
                     - pod
                     - term
                     type: object
+                  revision:
+                    description: The StatefulSet revision of the pod in which the probes last looked for a guard.
+                    nullable: true
+                    type: string
                   startedContainer:
                     description: The last container that has answered, and so is past its start.
                     nullable: true
@@ -684,10 +708,12 @@ spec:
                       - Unresponsive
                       - Stalled
                       - Crashing
+                      - NeverStarted
                       - RestartsFailing
                       - StuckTerminating
                       - NodeSilent
                       - CutOff
+                      - Requested
                       type: string
                     node:
                       description: The pod's node.
@@ -898,6 +924,7 @@ spec:
                         silentNodeConditions:
                         - reason: NodeDrained
                           type: SlurmNodeDrain
+                        unfenced: false
                         unfencedAfter: 5m
                       maxRemovals: 2
                       removal: HandOver
@@ -929,6 +956,7 @@ spec:
                           silentNodeConditions:
                           - reason: NodeDrained
                             type: SlurmNodeDrain
+                          unfenced: false
                           unfencedAfter: 5m
                         description: >-
                           The conditions that ask another operator to remove a node. By default,
@@ -989,9 +1017,15 @@ spec:
                               type: object
                             maxItems: 8
                             type: array
+                          unfenced:
+                            default: false
+                            description: |-
+                              Also hand over a node that slurmctld is still on, for want of a fence. Kubernetes starts a
+                              second slurmctld once that Node is deleted, so whoever deletes it must stop the machine first.
+                            type: boolean
                           unfencedAfter:
                             default: 5m
-                            description: How long a node must be silent if slurmctld is still on it, for want of a fence.
+                            description: How long such a node must be silent.
                             maxLength: 24
                             type: string
                             x-kubernetes-validations:
@@ -1147,8 +1181,8 @@ spec:
                   stallTimeout:
                     default: 2m
                     description: >-
-                      How long sinfo may fail while ping answers, as it does when the state disk
-                      stalls.
+                      How long sinfo may fail while slurmctld answers ping, computes, or waits for a
+                      disk or a lock.
                     maxLength: 24
                     type: string
                     x-kubernetes-validations:
@@ -1156,7 +1190,9 @@ spec:
                       rule: self.matches('^([0-9]{1,5}(ms|s|m|h))+$')
                   startupTimeout:
                     default: 5m
-                    description: How long a new container may take to give its first answer.
+                    description: >-
+                      How long a container may take to start, and slurmctld to answer after a start
+                      or a reconfigure.
                     maxLength: 24
                     type: string
                     x-kubernetes-validations:

@@ -13,6 +13,10 @@ pub enum Action {
     WriteLedger(Ledger, Note),
     /// Remove the manual-reset annotation.
     ConsumeReset,
+    /// Remove the switchover annotation.
+    ConsumeSwitchover(Note),
+    /// Add a container to the pod that mends the files which a power cut has emptied.
+    MendState(PodRef),
     /// Delete the pod, if it still has this UID.
     DeletePod {
         /// The pod.
@@ -24,10 +28,17 @@ pub enum Action {
     EndProcess {
         /// Its pod.
         pod: PodRef,
-        /// As [`ProbeReport::Process`](crate::ProbeReport::Process) named it.
+        /// As [`Vitals::processes`](crate::Vitals::processes) named it.
         process: String,
         /// The time between SIGTERM and SIGKILL.
         grace_seconds: u32,
+    },
+    /// Take a volume off the node's list of those in use, so that Kubernetes detaches it.
+    ReleaseVolume {
+        /// The node.
+        node: NodeRef,
+        /// The name of the volume's VolumeAttachment there.
+        attachment: String,
     },
     /// Put a taint on the node.
     Taint(NodeRef, Taint),
@@ -53,7 +64,7 @@ pub enum Action {
 pub enum Taint {
     /// Keeps the replacement off the failed node.
     KeepOff,
-    /// Makes Kubernetes detach the volumes of deleted pods at once, not after six minutes.
+    /// Makes Ceph's driver lock the node out, and Kubernetes detach the volumes of deleted pods.
     OutOfService,
 }
 
@@ -87,7 +98,16 @@ impl Action {
     /// The action in words.
     pub fn note(&self) -> Note {
         let (reason, message) = match self {
-            Self::WriteJournal(_, note) | Self::WriteLedger(_, note) => return note.clone(),
+            Self::WriteJournal(_, note)
+            | Self::WriteLedger(_, note)
+            | Self::ConsumeSwitchover(note) => return note.clone(),
+            Self::MendState(pod) => (
+                "MendStarted",
+                format!("look for files that a power cut emptied, in pod {}", pod.name),
+            ),
+            Self::ReleaseVolume { node, .. } => {
+                ("VolumeReleased", format!("release the state volume from node {}", node.name))
+            }
             Self::ConsumeReset => ("ResetConsumed", "remove the manual-reset annotation".into()),
             Self::DeletePod { pod, grace_seconds: 0 } => {
                 ("PodForceDeleted", format!("force-delete pod {}", pod.name))

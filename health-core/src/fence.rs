@@ -6,7 +6,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Failover, Situation, StateVolume, Step, Wait};
+use crate::{Action, Failover, Pod, Situation, StateVolume, Step, Wait};
 
 /// What stops the old slurmctld from writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -81,8 +81,11 @@ fn exclusive_volume(situation: &Situation) -> Result<Fence, String> {
 
 fn guard(situation: &Situation) -> Result<Fence, String> {
     let Situation { observation, history, .. } = situation;
-    let seen = history.memory.guard.as_ref().zip(observation.pod());
-    if seen.is_none_or(|(guard, pod)| guard.pod != pod.id.uid) {
+    let memory = &history.memory;
+    // A pod of the same revision has the guard too, even if its node died before we could ask.
+    let is_twin = |pod: &Pod| pod.revision.is_some() && pod.revision == memory.revision;
+    let seen = memory.guard.as_ref().zip(observation.pod());
+    if seen.is_none_or(|(guard, pod)| guard.pod != pod.id.uid && !is_twin(pod)) {
         Err("slurmctld-guard has not been seen running in the pod".to_owned())
     } else if !observation.surroundings.fences.many_writers {
         // No lease can keep two kernels from corrupting one block device.

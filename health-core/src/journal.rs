@@ -66,10 +66,12 @@ pub struct Failover {
 pub enum Fault {
     /// Neither ping nor sinfo answers.
     Unresponsive,
-    /// Ping answers, but sinfo has not for a long time.
+    /// slurmctld runs, but sinfo has not answered for a long time.
     Stalled,
     /// The container keeps exiting.
     Crashing,
+    /// The container is never started.
+    NeverStarted,
     /// Restarts on this node have not helped.
     RestartsFailing,
     /// The pod was deleted, but does not end.
@@ -78,6 +80,8 @@ pub enum Fault {
     NodeSilent,
     /// slurmctld runs on a silent node, and its Service has dropped it.
     CutOff,
+    /// Nothing: somebody has asked for a switchover.
+    Requested,
 }
 
 impl Fault {
@@ -95,8 +99,12 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Unresponsive => "slurmctld answers neither ping nor sinfo",
-            Self::Stalled => "slurmctld answers ping but not sinfo, as when its state disk stalls",
+            Self::Stalled => {
+                "slurmctld runs but does not answer sinfo, as when its state disk stalls"
+            }
             Self::Crashing => "slurmctld keeps exiting",
+            Self::NeverStarted => "the kubelet does not start the container",
+            Self::Requested => "a switchover was requested",
             Self::RestartsFailing => "restarts on this node have not helped",
             Self::StuckTerminating => "the deleted pod does not end",
             Self::NodeSilent => "neither the node nor slurmctld answers",

@@ -51,6 +51,7 @@ mod slurm_conf;
 mod span;
 mod spec;
 mod status;
+mod vitals;
 mod wait;
 
 pub use action::{Action, Note, Taint};
@@ -61,8 +62,8 @@ pub use journal::{Failover, Fault, Journal, Restart};
 pub use ledger::Ledger;
 pub use liveness::NodeHistory;
 pub use observation::{
-    Container, FailoverFacts, Node, NodeRef, Observation, Obstacle, Pod, PodRef, StateVolume,
-    Surroundings, Target,
+    Container, FailoverFacts, Mending, Node, NodeRef, Observation, Obstacle, Pod, PodRef,
+    StateVolume, Surroundings, Target,
 };
 pub use probe::{Outcome, Probe, ProbeMemory, ProbeReport};
 pub use report::{report, report_obstacle};
@@ -73,4 +74,5 @@ pub use spec::{
     Spec, TargetSpec,
 };
 pub use status::{Condition, ConditionStatus, Status};
+pub use vitals::{Activity, Vitals};
 pub use wait::Wait;

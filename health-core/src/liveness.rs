@@ -44,6 +44,11 @@ impl NodeHistory {
         self.not_ready_since = (!node.ready).then(|| self.not_ready_since.unwrap_or(now));
     }
 
+    /// When we last saw it renew its Lease.
+    pub(crate) fn renewed_at(&self) -> Option<Instant> {
+        self.seen_renewing.then_some(self.lease_since)
+    }
+
     pub(crate) fn quiet_since(&self) -> Instant {
         self.not_ready_since.map_or(self.lease_since, |since| since.min(self.lease_since))
     }

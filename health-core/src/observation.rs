@@ -16,6 +16,8 @@ pub struct Observation {
     pub resource: String,
     /// Whether the resource carries the manual-reset annotation.
     pub reset_requested: bool,
+    /// Whether the resource carries the switchover annotation.
+    pub switchover_requested: bool,
     /// The slurmctld pod.
     pub target: Target,
     /// Those that still exist of: the pod's node, the failover's, and [`Ledger::open_nodes`].
@@ -87,12 +89,20 @@ pub struct Pod {
     pub id: PodRef,
     /// The UID of its StatefulSet. Nothing else waits for the old pod before it starts a new one.
     pub stateful_set: Option<String>,
+    /// The revision of the StatefulSet's template that it was made from.
+    pub revision: Option<String>,
     /// Its node, once scheduled.
     pub node: Option<String>,
     /// The slurmctld container.
     pub container: Container,
     /// Its grace period in seconds, once it has been deleted.
     pub terminating: Option<u32>,
+    /// The grace period in seconds that it asks for.
+    pub grace_seconds: u32,
+    /// Whether the container has a `preStop` hook, which must run before any signal.
+    pub has_stop_hook: bool,
+    /// The container that mends the state.
+    pub mending: Mending,
     /// Whether a finalizer keeps the object, whatever the kubelet does.
     pub has_finalizers: bool,
     /// Whether its Ready condition is true.
@@ -117,6 +127,18 @@ pub enum Container {
     Exited,
 }
 
+/// How far [`Action::MendState`](crate::Action::MendState) has come in a pod.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mending {
+    /// The pod has no such container.
+    #[default]
+    NotTried,
+    /// The container has not ended.
+    Running,
+    /// It has ended, and a pod cannot run it twice.
+    Ended,
+}
+
 /// A node.
 #[derive(Clone, Debug, Default)]
 pub struct Node {
@@ -130,6 +152,10 @@ pub struct Node {
     pub control_plane: bool,
     /// The taints that we have put on it.
     pub taints: Vec<Taint>,
+    /// Whether it has not booted since we gave it [`Taint::OutOfService`].
+    pub awaits_reboot: bool,
+    /// Whether a hand-over of ours stands, so that it may be deleted at any time.
+    pub handed_over: bool,
     /// The types of its conditions that are true.
     pub true_conditions: Vec<String>,
 }
@@ -145,6 +171,8 @@ pub struct Surroundings {
     pub services_need_ready: bool,
     /// Whether another node would take the pod.
     pub spare_node: bool,
+    /// Whether OpenKruise's webhook, which must approve every deletion, runs only on the pod's node.
+    pub webhook_only_here: bool,
     /// Permissions that the mode needs and the controller lacks.
     pub missing_permissions: Vec<String>,
 }
@@ -184,6 +212,10 @@ impl StateVolume {
 pub struct FailoverFacts {
     /// Whether its VolumeAttachment still exists.
     pub still_attached: bool,
+    /// Whether the failed node still lists the volume as in use.
+    pub listed_in_use: bool,
+    /// Whether the volume's driver cuts a node off only while it has [`Taint::OutOfService`].
+    pub fences_by_taint: bool,
     /// Its power-off Job, if that exists.
     pub job: Option<JobState>,
 }

@@ -7,8 +7,8 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::lease::{GuardReport, GuardSighting};
-use crate::{Now, Obstacle, SlurmConfig};
+use crate::lease::{GuardReport, GuardSighting, Loss};
+use crate::{Now, Obstacle, SlurmConfig, Vitals};
 
 /// A way of asking whether slurmctld answers.
 #[derive(
@@ -45,8 +45,17 @@ pub enum ProbeReport {
     Result(Probe, Outcome),
     /// Ping and sinfo could not be run.
     Obstructed(Obstacle),
-    /// The process that has answered, by a name that no later one will have.
-    Process(String),
+    /// The commands of a check have started, and this is how slurmctld looked.
+    Vitals(Vitals),
+    /// Whether the machine answers at all. It fails only while another machine does answer.
+    Machine(Outcome),
+    /// The state of an unguarded slurmctld has been searched for files that a power cut emptied.
+    Mended {
+        /// The jobs on record that have lost their script or environment.
+        losses: Vec<Loss>,
+        /// Whether this search found anything to mend.
+        changed: bool,
+    },
     /// The container's slurm.conf has been read.
     Configured(SlurmConfig),
     /// What the guard says, or that `StateSaveLocation` leads past any guard.
@@ -69,6 +78,12 @@ pub struct ProbeMemory {
     /// The last container that has answered, and so is past its start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_container: Option<String>,
+    /// Tells the slurmctld that last answered from one that has been executed since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered_run: Option<u64>,
+    /// The StatefulSet revision of the pod in which the probes last looked for a guard.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
     /// The last slurmctld-guard that was seen running.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guard: Option<GuardSighting>,

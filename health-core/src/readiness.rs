@@ -39,6 +39,12 @@ pub(crate) fn gaps(pod: &Pod, situation: &Situation) -> Vec<Note> {
     if let Err(missing) = fence::choose(situation) {
         gap(true, "NoFence", &format!("there is no fence ({missing})"));
     }
+    gap(
+        around.webhook_only_here,
+        "WebhookOnSameNode",
+        "no pod can be deleted without OpenKruise's webhook, which runs only on slurmctld's node: \
+         run kruise-controller-manager on another node too",
+    );
     gap(!around.spare_node, "NoSpareNode", "no other Ready node would take the pod");
     gap(
         journal.budget_spent_until(&spec.restarts, now.wall).is_some(),

@@ -2,7 +2,7 @@
 
 use chrono::SubsecRound;
 
-use crate::lease::LostJobs;
+use crate::lease::{GuardReport, LostJobs};
 use crate::liveness::Liveness;
 use crate::{
     Condition, Container, Decision, Now, Obstacle, Probe, Situation, Status, Step, Target, Wait,
@@ -28,7 +28,8 @@ pub fn report(
             history.is_healthy().then_some(true)
         }
     } else {
-        (exited || seen.tcp.failures > 0).then_some(false)
+        let overdue = decision.recovery == Step::Wait(Wait::Overdue);
+        (exited || overdue || seen.tcp.failures > 0).then_some(false)
     };
     let kubelet_healthy = observation.pod_node().map(|node| match situation.liveness(node) {
         Liveness::Silent => false,
@@ -52,10 +53,7 @@ pub fn report(
         observed_generation: generation,
         // A replica that has not seen the pod yet must not erase what others have learned.
         probes: pod.map(|_| history.memory.clone()).or_else(|| previous.probes.clone()),
-        lost_jobs: match &seen.guard {
-            Some(Some(guard)) => LostJobs::of(guard, previous.lost_jobs.as_ref(), now.wall),
-            _ => previous.lost_jobs.clone(),
-        },
+        lost_jobs: lost_jobs(situation, previous.lost_jobs.as_ref()),
         ..previous.clone()
     };
     status.set("Healthy", healthy(overall_healthy, situation), *now);
@@ -89,7 +87,39 @@ pub fn report_obstacle(
     status
 }
 
+fn lost_jobs(situation: &Situation, previous: Option<&LostJobs>) -> Option<LostJobs> {
+    let (seen, now) = (&situation.history.pod, situation.now.wall);
+    match (&seen.guard, &seen.emptied) {
+        (Some(Some(guard)), _) => LostJobs::of(guard, previous, now),
+        (_, Some(losses)) if !losses.is_empty() => {
+            let report = GuardReport { losses: losses.clone(), ..GuardReport::default() };
+            LostJobs::of(&report, previous, now)
+        }
+        _ => previous.cloned(),
+    }
+}
+
 impl Status {
+    /// The reason and the note of an Event for each loss of jobs that `previous` did not have.
+    pub fn losses_since(&self, previous: Option<&Self>) -> Vec<(&'static str, String)> {
+        let told = previous.and_then(|previous| previous.lost_jobs.as_ref());
+        let Some((lost, probes)) = self.lost_jobs.as_ref().zip(self.probes.as_ref()) else {
+            return Vec::new();
+        };
+        if probes.guard.is_some() {
+            return lost.news_since(told);
+        }
+        let was_told = |term| told.iter().flat_map(|told| &told.recent).any(|old| old.term == term);
+        let note = |ids| {
+            format!(
+                "a power cut emptied the script or environment of the jobs {ids}: \
+                 each that has not started yet will fail, and must be submitted again"
+            )
+        };
+        let new = lost.recent.iter().filter(|crash| !was_told(crash.term));
+        new.map(|crash| ("JobsLost", note(&crash.ids))).collect()
+    }
+
     /// Says that the action just decided could not be carried out.
     pub fn report_failed_action(&mut self, action: &str, error: &str, now: Now) {
         let message = format!("could not {action}, and will try again: {error}");
@@ -159,7 +189,8 @@ fn monitoring(situation: &Situation) -> Finding {
         Target::Several(pods) => Some(Wait::SeveralPods(pods.clone())),
         Target::Found(_) => history.pod.probe_obstacle.clone().map(Wait::Obstructed),
     };
-    match situation.settling().or(problem).or((!armed).then_some(Wait::NotArmed)) {
+    let problem = problem.or((!armed).then_some(Wait::NotArmed));
+    match situation.settling().or(problem).or(history.crd_is_stale.then_some(Wait::StaleCrd)) {
         Some(wait) => Finding::of(Some(false), &wait),
         None => Finding::new(Some(true), "Probing", "the probes are armed and running"),
     }

@@ -46,9 +46,9 @@ pub struct Spec {
     /// Failures in a row before anything is done.
     #[schemars(range(min = 1, max = 1000))]
     pub failure_threshold: u32,
-    /// How long sinfo may fail while ping answers, as it does when the state disk stalls.
+    /// How long sinfo may fail while slurmctld answers ping, computes, or waits for a disk or a lock.
     pub stall_timeout: Span,
-    /// How long a new container may take to give its first answer.
+    /// How long a container may take to start, and slurmctld to answer after a start or a reconfigure.
     pub startup_timeout: Span,
     /// Restarting slurmctld.
     pub restarts: RestartPolicy,
@@ -76,6 +76,13 @@ impl Default for Spec {
             fencing: Fencing::default(),
             nodes: NodePolicy::default(),
         }
+    }
+}
+
+impl Spec {
+    /// Whether it is neither paused nor only observing.
+    pub fn allows_changes(&self) -> bool {
+        !self.paused && self.remediation != Remediation::Observe
     }
 }
 
@@ -237,7 +244,10 @@ pub struct HandOver {
     /// Also set on a silent node, in place of the agent that can no longer run there.
     #[schemars(length(max = 8))]
     pub silent_node_conditions: Vec<NodeCondition>,
-    /// How long a node must be silent if slurmctld is still on it, for want of a fence.
+    /// Also hand over a node that slurmctld is still on, for want of a fence. Kubernetes starts a
+    /// second slurmctld once that Node is deleted, so whoever deletes it must stop the machine first.
+    pub unfenced: bool,
+    /// How long such a node must be silent.
     pub unfenced_after: Span,
 }
 
@@ -249,6 +259,7 @@ impl Default for HandOver {
         Self {
             conditions: one("SoperatorChecksNodeMaintenance", "NodeDraining"),
             silent_node_conditions: one("SlurmNodeDrain", "NodeDrained"),
+            unfenced: false,
             unfenced_after: Span::seconds(300),
         }
     }

@@ -52,7 +52,7 @@ pub struct Status {
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-    /// Jobs that Slurm acknowledged but lost in a crash. Only slurmctld-guard can tell.
+    /// Jobs that a crash lost. Without slurmctld-guard, only those whose script was emptied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lost_jobs: Option<LostJobs>,
     /// What has been done, and what is being done.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 
-use crate::{Fault, Obstacle};
+use crate::{Activity, Fault, Obstacle};
 
 /// Why nothing is done now. [`Wait::reason`] names it for programs, and `Display` for people.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,10 @@ pub enum Wait {
     NoPod,
     SeveralPods(Vec<String>),
     Pending,
+    Overdue,
+    Working { activity: Activity, until: DateTime<Utc> },
+    Ending { until: DateTime<Utc> },
+    Mending { until: DateTime<Utc> },
     Starting { until: DateTime<Utc> },
     NotArmed,
     Failing { failures: u32, threshold: u32 },
@@ -40,6 +44,8 @@ pub enum Wait {
     PowerOffFailed { job: String },
     PowerOffIneffective { job: String },
     Detaching { attachment: String },
+    DetachStuck { attachment: String, node: String },
+    StaleCrd,
     Rescheduling { until: DateTime<Utc> },
     NothingToRemove,
     BlameUnproven { node: String },
@@ -59,6 +65,8 @@ impl Wait {
         "NodesOffLimits",
         "NoFence",
         "PowerOffFailed",
+        "DetachStuck",
+        "Overdue",
     ];
 
     /// The reason of the condition that reports it.
@@ -73,6 +81,12 @@ impl Wait {
             Self::NoPod => "NoPod",
             Self::SeveralPods(_) => "SeveralPods",
             Self::Pending => "Pending",
+            Self::Overdue => "Overdue",
+            Self::Working { .. } => "Working",
+            Self::Ending { .. } => "Ending",
+            Self::Mending { .. } => "Mending",
+            Self::DetachStuck { .. } => "DetachStuck",
+            Self::StaleCrd => "StaleCrd",
             Self::Starting { .. } => "Starting",
             Self::NotArmed => "NotArmed",
             Self::Failing { .. } => "Failing",
@@ -119,6 +133,26 @@ impl fmt::Display for Wait {
                 write!(f, "pods {} all match: narrow spec.target.selector", pods.join(", "))
             }
             Self::Pending => say("waiting for Kubernetes to start the container"),
+            Self::Overdue => {
+                say("the pod has not been created or given a node within startupTimeout: \
+                 `kubectl describe` on the StatefulSet or the pod says why")
+            }
+            Self::Working { activity, until } => {
+                write!(f, "slurmctld {activity}, and has until {until} to answer")
+            }
+            Self::Ending { until } => write!(f, "slurmctld has until {until} to end and come back"),
+            Self::Mending { until } => {
+                write!(f, "slurmctld exited; the search for emptied files has until {until}")
+            }
+            Self::DetachStuck { attachment, node } => write!(
+                f,
+                "the storage driver does not remove VolumeAttachment {attachment}: \
+                 power off node {node}, or force the detach at the provider"
+            ),
+            Self::StaleCrd => {
+                say("the CRD is older than the controller, and drops a part of the status: \
+                 apply the output of `slurm-health-controller crd`, which `helm upgrade` does not")
+            }
             Self::Starting { until } => write!(f, "slurmctld has until {until} to start"),
             Self::NotArmed => say(
                 "waiting for the probes to pass once: until then a failure may be their own fault",

@@ -11,6 +11,8 @@ use crate::workload::SlurmController;
 
 /// Set to `true` on a resource to clear its restart budget and the node ledger.
 pub(crate) const RESET_ANNOTATION: &str = "health.slurm.nebius.io/manual-reset";
+/// Set to `true` on a resource to move its slurmctld to another node.
+pub(crate) const SWITCHOVER_ANNOTATION: &str = "health.slurm.io/switchover";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[serde(transparent)]

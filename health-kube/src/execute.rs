@@ -1,19 +1,17 @@
 //! Carries out one action. Each write names the UID or the version that was decided on.
 
-use health_core::{Action, NodeCondition, NodeRef, Status};
+use health_core::{Action, NodeRef, Status};
 use k8s_openapi::api::batch::v1::{CronJob, Job};
-use k8s_openapi::api::core::v1::{EnvVar, Node, Pod};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::api::core::v1::{EnvVar, EphemeralContainer, Node, Pod};
 use kube::api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
 use crate::api::{ApiError, Result, call};
-use crate::context::{CONTROLLER, Context};
-use crate::crd::{RESET_ANNOTATION, SlurmControllerHealth};
+use crate::context::Context;
+use crate::crd::{RESET_ANNOTATION, SWITCHOVER_ANNOTATION, SlurmControllerHealth};
 use crate::shell::Shell;
-use crate::{ledger, process, taints};
+use crate::{hand_over, ledger, mend, process, taints, volumes};
 
 /// Tells the power-off Job which node is meant.
 const NODE_VARIABLE: &str = "FLURM_NODE_NAME";
@@ -26,6 +24,7 @@ pub(crate) struct Executor<'a> {
     pub(crate) resource: &'a SlurmControllerHealth,
     pub(crate) ledger_version: Option<String>,
     pub(crate) shell: Option<&'a Shell>,
+    pub(crate) mender: Option<&'a EphemeralContainer>,
 }
 
 impl Executor<'_> {
@@ -36,16 +35,30 @@ impl Executor<'_> {
             Action::WriteJournal(journal, _) => {
                 let mut status = status.clone();
                 status.journal = journal.clone();
-                write_status(context, self.resource, status).await
+                write_status(context, self.resource, status).await.map(drop)
             }
             Action::WriteLedger(new, _) => {
                 ledger::write(context, new, self.ledger_version.clone()).await
             }
-            Action::ConsumeReset => self.consume_reset().await,
+            Action::ConsumeReset => self.remove_annotation(RESET_ANNOTATION).await,
+            Action::ConsumeSwitchover(_) => self.remove_annotation(SWITCHOVER_ANNOTATION).await,
+            Action::MendState(pod) => {
+                let mender = self.mender.ok_or_else(|| ApiError::Invalid {
+                    what: "mend the state",
+                    why: "another container cannot mount StateSaveLocation".to_owned(),
+                })?;
+                mend::add(&context.within(&self.namespace()), pod, mender).await
+            }
+            Action::ReleaseVolume { node, attachment } => {
+                volumes::release(context, &self.fetch(node).await?, attachment).await
+            }
             Action::DeletePod { pod, grace_seconds } => {
                 let params = only_if(&pod.uid).grace_period(*grace_seconds);
                 let pods = context.within::<Pod>(&self.namespace());
-                call("delete pods", pods.delete(&pod.name, &params)).await.map(drop)
+                call("delete pods", pods.delete(&pod.name, &params))
+                    .await
+                    .map(drop)
+                    .map_err(suspect_webhook)
             }
             Action::EndProcess { process, grace_seconds, .. } => {
                 let shell = self.shell.ok_or(ApiError::Outdated { what: "end slurmctld" })?;
@@ -60,7 +73,9 @@ impl Executor<'_> {
             Action::StartPowerOffJob { job, cron_job, node } => {
                 self.start_job(job, cron_job, node).await
             }
-            Action::HandOverNode(node, conditions) => self.hand_over(node, conditions).await,
+            Action::HandOverNode(node, conditions) => {
+                hand_over::set(context, &self.fetch(node).await?, conditions).await
+            }
             Action::DeleteNode(node) => {
                 let (nodes, params) = (context.cluster::<Node>(), only_if(&node.uid));
                 call("delete nodes", nodes.delete(&node.name, &params)).await.map(drop)
@@ -79,10 +94,10 @@ impl Executor<'_> {
         if same { Ok(found) } else { Err(ApiError::Outdated { what }) }
     }
 
-    async fn consume_reset(&self) -> Result<()> {
+    async fn remove_annotation(&self, annotation: &str) -> Result<()> {
         let patch = Patch::Merge(json!({"metadata": {
             "resourceVersion": self.resource.resource_version(),
-            "annotations": {RESET_ANNOTATION: null},
+            "annotations": {annotation: null},
         }}));
         let resources = self.context.within::<SlurmControllerHealth>(&self.namespace());
         let (name, params) = (self.resource.name_any(), PatchParams::default());
@@ -114,28 +129,6 @@ impl Executor<'_> {
         let jobs = self.context.within::<Job>(&self.namespace());
         call("create jobs", jobs.create(&PostParams::default(), &job)).await.map(drop)
     }
-
-    /// In one write, because soperatorchecks resets a drain that comes without maintenance.
-    async fn hand_over(&self, node: &NodeRef, conditions: &[NodeCondition]) -> Result<()> {
-        let version = self.fetch(node).await?.resource_version();
-        let now = Time(Timestamp::now());
-        let set = |condition: &NodeCondition| {
-            json!({
-                "type": condition.kind,
-                "status": "True",
-                "reason": condition.reason,
-                "message": format!("{CONTROLLER}: slurmctld failed on this node"),
-                "lastHeartbeatTime": now,
-                "lastTransitionTime": now,
-            })
-        };
-        let patch = Patch::Strategic(json!({
-            "metadata": {"resourceVersion": version},
-            "status": {"conditions": conditions.iter().map(set).collect::<Vec<_>>()},
-        }));
-        let (nodes, params) = (self.context.cluster::<Node>(), PatchParams::default());
-        call("patch nodes/status", nodes.patch_status(&node.name, &params, &patch)).await.map(drop)
-    }
 }
 
 /// Fails if the resource has changed since it was read, so two leaders cannot both record.
@@ -143,12 +136,19 @@ pub(crate) async fn write_status(
     context: &Context,
     resource: &SlurmControllerHealth,
     status: Status,
-) -> Result<()> {
+) -> Result<SlurmControllerHealth> {
     let resources = context.within(&resource.namespace().unwrap_or_default());
     let new = SlurmControllerHealth { status: Some(status), ..resource.clone() };
     let (name, params) = (new.name_any(), PostParams::default());
     let request = resources.replace_status(&name, &params, &new);
-    call("update slurmcontrollerhealths/status", request).await.map(drop)
+    call("update slurmcontrollerhealths/status", request).await
+}
+
+/// The API server has just answered our look, so what does not answer is behind it.
+fn suspect_webhook(error: ApiError) -> ApiError {
+    let ApiError::Unavailable { what, why } = error else { return error };
+    let why = format!("{why} (is an admission webhook down, such as OpenKruise's?)");
+    ApiError::Unavailable { what, why }
 }
 
 fn only_if(uid: &str) -> DeleteParams {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use health_core::{
-    Action, ConditionStatus, History, Obstacle, Situation, Spec, Status, Step, Wait, decide,
-    report, report_obstacle,
+    Action, ConditionStatus, Decision, History, Obstacle, Situation, Spec, Status, Step, Wait,
+    decide, report, report_obstacle,
 };
 use kube::Resource;
 use tokio::sync::Notify;
@@ -20,11 +20,15 @@ use crate::execute::{Executor, write_status};
 use crate::observe::{Look, Observer};
 use crate::probe::Prober;
 
-/// Time between looks at the cluster while all is well. Bad news from a probe cuts it short.
+/// Time between turns while all is well. Bad news from a probe cuts it short.
 const CALM_PACE: Duration = Duration::from_secs(5);
 const ALERT_PACE: Duration = Duration::from_secs(1);
 /// Lets the results of one check arrive together, and the scheduler see a taint before a delete.
 const BRISK_PACE: Duration = Duration::from_millis(100);
+
+/// How long a healthy resource may go by its watches alone. They do not show its Service or volume.
+const LEADER_REST: Duration = Duration::from_secs(5 * 60);
+const STANDBY_REST: Duration = Duration::from_secs(15 * 60);
 
 /// A resource. One that is deleted and created again is another.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +53,16 @@ pub(crate) struct Monitor {
     prober: Option<Prober>,
     /// The action of the previous turn, and its error if it failed.
     last_attempt: Option<(Action, Option<String>)>,
+    rest: Option<Rest>,
+}
+
+/// A look at a healthy resource, which serves again for as long as nothing changes.
+struct Rest {
+    /// With the status that this replica last gave it, whatever the API server has kept of that.
+    resource: SlurmControllerHealth,
+    look: Look,
+    looked_at: Instant,
+    as_leader: bool,
 }
 
 impl Monitor {
@@ -61,6 +75,7 @@ impl Monitor {
             observer: Observer::default(),
             prober: None,
             last_attempt: None,
+            rest: None,
         }
     }
 
@@ -72,6 +87,7 @@ impl Monitor {
     }
 
     async fn probe_until(&mut self, mut next_look: Instant, edited: &Notify) {
+        let changed = self.observer.changed.clone();
         loop {
             let probing = async {
                 match &mut self.prober {
@@ -81,7 +97,8 @@ impl Monitor {
             };
             tokio::select! {
                 () = probing => next_look = next_look.min(Instant::now() + BRISK_PACE),
-                () = edited.notified() => return,
+                () = changed.notified() => next_look = next_look.min(Instant::now() + BRISK_PACE),
+                () = edited.notified() => return self.rest = None,
                 () = sleep_until(next_look.into()) => return,
             }
         }
@@ -89,6 +106,12 @@ impl Monitor {
 
     /// Gives the time until the next turn.
     async fn turn(&mut self) -> Duration {
+        if let Some(prober) = &mut self.prober {
+            prober.drain(&mut self.history);
+        }
+        if self.keep_resting().await.is_some() {
+            return CALM_PACE;
+        }
         let resources = self.context.within::<SlurmControllerHealth>(&self.id.namespace);
         // Never from a cache: what the journal records must be seen before the next step.
         let resource = match call("get slurmcontrollerhealths", resources.get(&self.id.name)).await
@@ -104,35 +127,81 @@ impl Monitor {
         }
     }
 
-    async fn respond(&mut self, resource: &SlurmControllerHealth, look: Look) -> Duration {
-        let Look { observation, aim, ledger_version } = look;
+    /// A turn that reads nothing from the API server, if that finds all well. It never acts.
+    async fn keep_resting(&mut self) -> Option<()> {
+        let Rest { resource, look, looked_at, as_leader } = self.rest.take()?;
+        let is_over = looked_at.elapsed() > if as_leader { LEADER_REST } else { STANDBY_REST };
+        if is_over || as_leader != self.context.leadership.is_held() {
+            return None;
+        }
+        let look = self.observer.update(look, &self.context, &self.history)?;
+        let (decision, status) = self.assess(&resource, &look);
+        if !self.may_rest(&decision, &look) {
+            return None;
+        }
+        let resource = self.publish(&resource, status).await?;
+        self.rest = Some(Rest { resource, look, looked_at, as_leader });
+        Some(())
+    }
+
+    /// Whether all is well, and nothing is awaited that the watches would not show.
+    fn may_rest(&self, decision: &Decision, look: &Look) -> bool {
+        let around = &look.observation.surroundings;
+        self.history.is_calm()
+            && decision.recovery == Step::Wait(Wait::Healthy)
+            && matches!(decision.removal, Step::Wait(_))
+            && around.missing_permissions.is_empty()
+            && around.fences.cron_job_exists == self.spec.fencing.power_off_cron_job.is_some()
+    }
+
+    /// Takes in a look, and gives what to do and what to say.
+    fn assess(&mut self, resource: &SlurmControllerHealth, look: &Look) -> (Decision, Status) {
+        let Look { observation, aim, .. } = look;
         let previous = resource.status.clone().unwrap_or_default();
         if let Some(prober) = &mut self.prober {
             // What came in during the look, such as a late answer, belongs to the old container.
             prober.drain(&mut self.history);
         }
         let now = now();
-        self.history.observe(&observation, now.instant);
+        self.history.observe(observation, now.instant);
         if let Some(memory) = &previous.probes {
             self.history.recall(memory);
         }
-        self.prober = aim.map(|aim| Prober::aimed(self.prober.take(), aim, &self.context));
+        self.prober = aim.clone().map(|aim| Prober::aimed(self.prober.take(), aim, &self.context));
+        if let Some(prober) = &mut self.prober {
+            prober.may_mend = self.spec.allows_changes() && self.context.leadership.is_held();
+        }
 
         let situation = Situation {
             spec: &self.spec,
             journal: &previous.journal,
-            observation: &observation,
+            observation,
             history: &self.history,
             now,
         };
         let decision = decide(&situation);
-        let mut status = report(&situation, &decision, &previous, resource.metadata.generation);
-        let last_attempt = self.last_attempt.take();
+        let status = report(&situation, &decision, &previous, resource.metadata.generation);
+        (decision, status)
+    }
 
-        if let Some(action) = decision.action().filter(|_| self.context.leadership.is_held()) {
-            let shell = self.prober.as_ref().map(Prober::shell);
-            let executor = Executor { context: &self.context, resource, ledger_version, shell };
-            let error = match executor.execute(action, &status).await {
+    async fn respond(&mut self, resource: &SlurmControllerHealth, look: Look) -> Duration {
+        let (decision, mut status) = self.assess(resource, &look);
+        self.observer.needs_witness = decision.recovery == Step::Wait(Wait::NoWitness);
+        let last_attempt = self.last_attempt.take();
+        let as_leader = self.context.leadership.is_held();
+
+        if let Some(action) = decision.action().filter(|_| as_leader) {
+            let executor = Executor {
+                context: &self.context,
+                resource,
+                ledger_version: look.ledger_version.clone(),
+                shell: self.prober.as_ref().map(Prober::shell),
+                mender: look.mender.as_ref(),
+            };
+            let result = executor.execute(action, &status).await;
+            let refused = !matches!(result, Ok(()) | Err(ApiError::Outdated { .. }));
+            self.history.attempted(action, !refused, Instant::now());
+            let error = match result {
                 Ok(()) => None,
                 Err(error @ ApiError::Outdated { .. }) => {
                     tracing::info!("{error}; deciding again");
@@ -150,10 +219,14 @@ impl Monitor {
             match error {
                 None if repeated => return ALERT_PACE,
                 None => return BRISK_PACE,
-                Some(error) => status.report_failed_action(&action.note().message, error, now),
+                Some(error) => status.report_failed_action(&action.note().message, error, now()),
             }
         }
-        self.publish(resource, status).await;
+        if let Some(resource) = self.publish(resource, status).await
+            && self.may_rest(&decision, &look)
+        {
+            self.rest = Some(Rest { resource, look, looked_at: Instant::now(), as_leader });
+        }
         match (&decision.recovery, &decision.removal) {
             (Step::Wait(Wait::Healthy | Wait::NoPod | Wait::SeveralPods(_)), Step::Wait(_)) => {
                 CALM_PACE
@@ -191,23 +264,38 @@ impl Monitor {
         let status = report_obstacle(&obstacle, &previous, generation, now());
         self.history.obstructed(obstacle, Instant::now());
         match resource {
-            Some(resource) => self.publish(resource, status).await,
+            Some(resource) => drop(self.publish(resource, status).await),
             None => self.context.metrics.set_status(&self.id, &status),
         }
         CALM_PACE
     }
 
-    async fn publish(&self, resource: &SlurmControllerHealth, status: Status) {
+    /// Gives the resource with this status, unless it could not be written.
+    async fn publish(
+        &mut self,
+        resource: &SlurmControllerHealth,
+        status: Status,
+    ) -> Option<SlurmControllerHealth> {
         self.context.metrics.set_status(&self.id, &status);
         if resource.status.as_ref() == Some(&status) || !self.context.leadership.is_held() {
-            return;
+            return Some(resource.clone());
         }
-        match write_status(&self.context, resource, status.clone()).await {
-            Ok(()) => {}
-            Err(ApiError::Outdated { .. }) => return,
-            Err(error) => return tracing::warn!("{error}"),
-        }
-        self.announce_losses(resource, &status);
+        let stored = match write_status(&self.context, resource, status.clone()).await {
+            Ok(stored) => stored,
+            Err(ApiError::Outdated { .. }) => return None,
+            Err(error) => {
+                tracing::warn!("{error}");
+                return None;
+            }
+        };
+        self.history.status_stored(stored.status.as_ref() == Some(&status));
+        self.announce_changes(resource, &status);
+        Some(SlurmControllerHealth { status: Some(status), ..stored })
+    }
+
+    /// Call it once `status` has replaced that of `resource`.
+    fn announce_changes(&self, resource: &SlurmControllerHealth, status: &Status) {
+        self.announce_losses(resource, status);
         for new in &status.conditions {
             let old = resource.status.as_ref().and_then(|old| old.condition(&new.kind));
             if old.is_some_and(|old| old.reason == new.reason) {
@@ -215,6 +303,7 @@ impl Monitor {
             }
             let alarming = match &*new.kind {
                 "Healthy" => matches!(&*new.reason, "NotAnswering" | "ServiceUnreachable"),
+                "Monitoring" => new.reason == Wait::StaleCrd.reason(),
                 "NodeRemovalBlocked" => new.status == ConditionStatus::True,
                 "Remediating" => Wait::NEEDS_A_PERSON.contains(&&*new.reason),
                 _ => false,
@@ -229,8 +318,7 @@ impl Monitor {
 
     /// Call it once `written` has replaced the status of `resource`.
     fn announce_losses(&self, resource: &SlurmControllerHealth, written: &Status) {
-        let told = resource.status.as_ref().and_then(|old| old.lost_jobs.as_ref());
-        for (reason, note) in written.lost_jobs.iter().flat_map(|lost| lost.news_since(told)) {
+        for (reason, note) in written.losses_since(resource.status.as_ref()) {
             self.event(resource, Severity::Warning, reason, &note);
         }
     }

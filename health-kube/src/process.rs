@@ -1,5 +1,6 @@
-//! Ending slurmctld inside its container, so that the kubelet starts it again in the same pod.
+//! Ending slurmctld inside its container, where the kubelet or a supervisor starts it again.
 
+use health_core::Obstacle;
 use tokio::time::timeout;
 
 use crate::api::{ApiError, DEADLINE, Result};
@@ -15,12 +16,16 @@ pub(crate) async fn end(shell: &Shell, process: &str, grace_seconds: u32) -> Res
     let arguments = [process.to_owned(), grace_seconds.to_string()];
     let first_line = async {
         let mut script = shell.start(END, &arguments, MAX_OUTPUT_BYTES).await?;
-        Ok::<_, health_core::Obstacle>(script.line().await)
+        match &*script.line().await {
+            "" => script.finish().await.map(|()| false),
+            line => Ok(line == "ending\n"),
+        }
     };
     match timeout(DEADLINE, first_line).await {
-        Ok(Ok(line)) if line == "ending\n" => Ok(()),
-        // Most likely an earlier attempt has ended the container.
-        Ok(_) => Err(ApiError::Outdated { what }),
+        Ok(Ok(true)) => Ok(()),
+        Ok(Ok(false)) => Err(ApiError::Outdated { what }),
+        Ok(Err(Obstacle::Forbidden(_))) => Err(ApiError::Forbidden { what: "create pods/exec" }),
+        Ok(Err(obstacle)) => Err(ApiError::Unavailable { what, why: obstacle.to_string() }),
         Err(_) => Err(ApiError::Unavailable { what, why: format!("no answer in {DEADLINE:?}") }),
     }
 }

@@ -5,7 +5,8 @@ processes_named() {
     own=$(cat /proc/self/cgroup)
     for process in /proc/[0-9]*; do
         read -r name <"$process/comm" || continue
-        [ "$name" = "$wanted" ] || continue
+        # Debian's slurmctld is a link to slurmctld-wlm, whose name it takes when it reconfigures.
+        [ "${name%-wlm}" = "$wanted" ] || continue
         [ "$(cat "$process/cgroup")" = "$own" ] || continue
         read -r stat <"$process/stat" || continue
         # shellcheck disable=SC2086 # into its fields

@@ -3,22 +3,28 @@
 //! One watch serves all resources, so that requests do not grow with the cluster.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::{Node, NodeSpec, Taint};
+use k8s_openapi::api::core::v1::{Node, NodeAddress, NodeSpec, Taint};
 use kube::api::ObjectMeta;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Config, Event, watcher};
 use kube::{Resource, ResourceExt};
 use serde::Deserialize;
+use tokio::sync::Notify;
 
 use crate::context::Context;
+use crate::hand_over;
 use crate::supervisor::SteadyRetry;
 
 /// Small pages keep memory flat in a cluster of any size.
 const PAGE: u32 = 50;
+/// On every node that has a taint of ours. Its value is the controller's namespace.
+pub(crate) const TAINTED_LABEL: &str = "health.slurm.io/tainted-by";
 
 /// A Node without its lists of images and volumes, which are most of its size.
 #[derive(Clone, Debug, Deserialize, Resource)]
@@ -35,29 +41,40 @@ pub(crate) struct SlimNode {
 struct SlimStatus {
     #[serde(default)]
     conditions: Vec<SlimCondition>,
+    #[serde(default)]
+    addresses: Vec<NodeAddress>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 struct SlimCondition {
     r#type: String,
     status: String,
+    message: Option<String>,
 }
 
-/// A node that is Ready and not cordoned.
+/// A node that is Ready, and neither cordoned nor handed over.
 pub(crate) struct OpenNode {
     /// `key=value` lines. A map would take four times the memory.
     labels: Box<str>,
     pub(crate) taints: Box<[Taint]>,
+    pub(crate) address: Option<IpAddr>,
 }
 
 impl OpenNode {
     pub(crate) fn of(node: SlimNode) -> Option<Self> {
         let is_ready = |each: &SlimCondition| each.r#type == "Ready" && each.status == "True";
-        let open =
-            node.status.conditions.iter().any(is_ready) && node.spec.unschedulable != Some(true);
+        let is_hand_over =
+            |it: &SlimCondition| hand_over::stands(&it.status, it.message.as_deref());
+        let SlimStatus { conditions, addresses } = &node.status;
+        let open = conditions.iter().any(is_ready)
+            && !conditions.iter().any(is_hand_over)
+            && node.spec.unschedulable != Some(true);
+        let internal = addresses.iter().find(|address| address.type_ == "InternalIP");
+        let address = internal.and_then(|internal| internal.address.parse().ok());
         open.then(|| Self {
             labels: node.labels().iter().map(|(key, value)| format!("{key}={value}\n")).collect(),
             taints: node.spec.taints.unwrap_or_default().into(),
+            address,
         })
     }
 
@@ -70,20 +87,26 @@ type OpenNodes = BTreeMap<String, OpenNode>;
 
 /// The open nodes. It has none until they have all been listed once.
 #[derive(Default)]
-pub(crate) struct Roster(Mutex<Option<OpenNodes>>);
+pub(crate) struct Roster {
+    nodes: Mutex<Option<OpenNodes>>,
+    failed: AtomicBool,
+    /// Told of every change to a node that has a taint of ours.
+    pub(crate) tainted_node_changed: Notify,
+}
 
 impl Roster {
-    pub(crate) fn is_listed(&self) -> bool {
-        self.lock().is_some()
+    /// Whether the nodes have been listed, and their watch has not failed since its last event.
+    pub(crate) fn is_current(&self) -> bool {
+        self.lock().is_some() && !self.failed.load(Ordering::Relaxed)
     }
 
-    /// Whether an open node, given by its name too, passes the test.
-    pub(crate) fn any(&self, test: impl Fn(&str, &OpenNode) -> bool) -> bool {
-        self.lock().iter().flatten().any(|(name, node)| test(name, node))
+    /// What `read` makes of the first open node that it makes something of.
+    pub(crate) fn find_map<T>(&self, read: impl Fn(&str, &OpenNode) -> Option<T>) -> Option<T> {
+        self.lock().iter().flatten().find_map(|(name, node)| read(name, node))
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<OpenNodes>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.nodes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -93,6 +116,12 @@ pub(crate) async fn keep(context: &Context) {
     let mut events = pin!(watcher(context.cluster::<SlimNode>(), config).backoff(SteadyRetry));
     let mut listed = OpenNodes::new();
     while let Some(event) = events.next().await {
+        context.roster.failed.store(event.is_err(), Ordering::Relaxed);
+        if let Ok(Event::Apply(node) | Event::InitApply(node)) = &event
+            && node.labels().contains_key(TAINTED_LABEL)
+        {
+            context.roster.tainted_node_changed.notify_one();
+        }
         let mut roster = context.roster.lock();
         match (event, roster.as_mut()) {
             (Ok(Event::Init), _) => listed.clear(),

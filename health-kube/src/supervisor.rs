@@ -45,7 +45,8 @@ impl Backoff for SteadyRetry {
 struct Running {
     task: JoinHandle<()>,
     edited: Arc<Notify>,
-    generation: Option<i64>,
+    /// The generation and the annotations: all that a user edits.
+    edition: (Option<i64>, BTreeMap<String, String>),
 }
 
 impl Drop for Running {
@@ -85,14 +86,16 @@ fn ensure(
     resource: &Metadata,
     context: &Arc<Context>,
 ) {
-    let (id, generation) = (id_of(resource), resource.metadata.generation);
+    let (id, edition) =
+        (id_of(resource), (resource.metadata.generation, resource.annotations().clone()));
     let monitor = running.entry(id.clone()).or_insert_with(|| {
         let edited = Arc::new(Notify::new());
         let span = tracing::info_span!("monitor", resource = %id);
         let monitor = Monitor::new(context.clone(), id).run(edited.clone());
-        Running { task: tokio::spawn(monitor.instrument(span)), edited, generation }
+        Running { task: tokio::spawn(monitor.instrument(span)), edited, edition: edition.clone() }
     });
-    if std::mem::replace(&mut monitor.generation, generation) != generation {
+    if monitor.edition != edition {
+        monitor.edition = edition;
         monitor.edited.notify_one();
     }
 }

@@ -8,16 +8,21 @@ use k8s_openapi::api::core::v1::{Node, Taint as NodeTaint};
 use kube::api::{ListParams, Patch, PatchParams};
 use kube::{Resource, ResourceExt};
 use serde_json::json;
+use tokio::time::{sleep, timeout};
 
 use crate::api::{Result, call};
 use crate::context::{CONTROLLER, Context};
 use crate::crd::SlurmControllerHealth;
 use crate::events::{self, Severity};
 use crate::observe;
+use crate::roster::TAINTED_LABEL;
 
-/// On every node that has a taint of ours. Its value is the controller's namespace.
-const LABEL: &str = "health.slurm.io/tainted-by";
-const SWEEP_INTERVAL: Duration = Duration::from_secs(3);
+/// The id of the boot in which a node got our out-of-service taint.
+const BOOT_ANNOTATION: &str = "health.slurm.io/out-of-service-boot";
+/// While a node that looks Ready has yet to prove it by renewing its Lease.
+const ALERT_PACE: Duration = Duration::from_secs(3);
+/// A change to a tainted node cuts it short.
+const CALM_PACE: Duration = Duration::from_secs(30);
 
 /// The value tells our out-of-service taint from an administrator's.
 pub(crate) fn as_node_taint(taint: Taint) -> NodeTaint {
@@ -38,6 +43,14 @@ pub(crate) fn ours(taints: &[NodeTaint]) -> Vec<Taint> {
     all.into_iter().filter(|&taint| taints.contains(&as_node_taint(taint))).collect()
 }
 
+pub(crate) fn awaits_reboot(node: &Node) -> bool {
+    node.annotations().get(BOOT_ANNOTATION).is_some_and(|boot| Some(boot) == boot_id(node))
+}
+
+fn boot_id(node: &Node) -> Option<&String> {
+    Some(&node.status.as_ref()?.node_info.as_ref()?.boot_id)
+}
+
 pub(crate) async fn add(context: &Context, node: Node, taint: Taint) -> Result<()> {
     let (new, mut taints) = (as_node_taint(taint), on(&node).to_vec());
     if !taints.iter().any(|old| old.key == new.key && old.effect == new.effect) {
@@ -55,8 +68,17 @@ pub(crate) async fn remove(context: &Context, node: Node, lifted: &[Taint]) -> R
 /// The list is replaced as a whole, so the version guards other people's taints.
 async fn write(context: &Context, node: &Node, taints: &[NodeTaint]) -> Result<()> {
     let owner = (!ours(taints).is_empty()).then_some(&context.home);
+    let boot = match [on(node), taints].map(|list| ours(list).contains(&Taint::OutOfService)) {
+        [false, true] => boot_id(node),
+        [true, true] => node.annotations().get(BOOT_ANNOTATION),
+        [_, false] => None,
+    };
     let patch = Patch::Merge(json!({
-        "metadata": {"resourceVersion": node.resource_version(), "labels": {LABEL: owner}},
+        "metadata": {
+            "resourceVersion": node.resource_version(),
+            "labels": {TAINTED_LABEL: owner},
+            "annotations": {BOOT_ANNOTATION: boot},
+        },
         "spec": {"taints": taints},
     }));
     let (nodes, params) = (context.cluster::<Node>(), PatchParams::default());
@@ -67,21 +89,26 @@ async fn write(context: &Context, node: &Node, taints: &[NodeTaint]) -> Result<(
 pub(crate) async fn lift_stale(context: &Context) {
     let mut histories = BTreeMap::new();
     loop {
-        tokio::time::sleep(SWEEP_INTERVAL).await;
-        if context.leadership.is_held()
-            && let Err(error) = sweep(context, &mut histories).await
-        {
-            tracing::warn!("{error}");
+        sleep(ALERT_PACE).await;
+        if context.leadership.is_held() {
+            match sweep(context, &mut histories).await {
+                Ok(true) => {
+                    drop(timeout(CALM_PACE, context.roster.tainted_node_changed.notified()).await)
+                }
+                Ok(false) => {}
+                Err(error) => tracing::warn!("{error}"),
+            }
         }
     }
 }
 
-async fn sweep(context: &Context, histories: &mut BTreeMap<String, NodeHistory>) -> Result<()> {
-    let params = ListParams::default().labels(&format!("{LABEL}={}", context.home));
+/// Gives whether all that can be lifted for now has been.
+async fn sweep(context: &Context, histories: &mut BTreeMap<String, NodeHistory>) -> Result<bool> {
+    let params = ListParams::default().labels(&format!("{TAINTED_LABEL}={}", context.home));
     let tainted = call("list nodes", context.cluster::<Node>().list(&params)).await?.items;
     histories.retain(|uid, _| tainted.iter().any(|node| node.metadata.uid.as_ref() == Some(uid)));
     if tainted.is_empty() {
-        return Ok(());
+        return Ok(true);
     }
     // Read second: a failover is recorded before it taints, so none of these can be missed.
     let mut resources = Vec::new();
@@ -89,12 +116,17 @@ async fn sweep(context: &Context, histories: &mut BTreeMap<String, NodeHistory>)
         let (api, all) = (context.scoped::<SlurmControllerHealth>(scope), ListParams::default());
         resources.extend(call("list slurmcontrollerhealths", api.list(&all)).await?);
     }
-    let failovers =
-        resources.iter().filter_map(|each| each.status.as_ref()?.journal.failover.as_ref());
+    let statuses = || resources.iter().filter_map(|each| each.status.as_ref());
+    let failovers = statuses().filter_map(|status| status.journal.failover.as_ref());
     let in_use: Vec<_> = failovers.map(|failover| &failover.node).collect();
+    let nowhere_to_go = statuses().any(|it| it.pod_name.is_some() && it.node_name.is_none());
 
+    let mut settled = true;
     for object in tainted {
-        let node = observe::node::describe(context, &object).await?;
+        let mut node = observe::node::describe(context, &object).await?;
+        // A node that may be deleted is still better than none.
+        node.handed_over &= !nowhere_to_go;
+        settled &= !node.ready || node.handed_over || node.awaits_reboot;
         let now = Instant::now();
         let history =
             histories.entry(node.id.uid.clone()).or_insert_with(|| NodeHistory::new(&node, now));
@@ -110,5 +142,5 @@ async fn sweep(context: &Context, histories: &mut BTreeMap<String, NodeHistory>)
             }
         }
     }
-    Ok(())
+    Ok(settled)
 }

@@ -26,7 +26,9 @@ spec:
       args: [/lab/boot, slurmctld, -D]
       volumeMounts:
         - {name: scripts, mountPath: /lab}
+        - {name: control, mountPath: /control}
         - {name: state, mountPath: /state}
   volumes:
     - {name: scripts, configMap: {name: scripts, defaultMode: 0755}}
+    - {name: control, hostPath: {path: /control/$NAMESPACE}}
     - {name: state, persistentVolumeClaim: {claimName: state-ctld-0}}

@@ -3,7 +3,7 @@
 
 LAB=$FLURM_ROOT/tests/kubernetes/lab/lab
 
-# Installs the lab while cargo builds the controller. FLURM_PROFILE may be `release`.
+# Installs the lab while cargo builds the programs. FLURM_PROFILE may be `release`.
 install_and_build() {
     # sudo resets PATH, and may ask for a password, which a background job cannot.
     FLURM_MICROMAMBA=${FLURM_MICROMAMBA:-$(command -v micromamba || true)}
@@ -15,7 +15,7 @@ install_and_build() {
     local profile=${FLURM_PROFILE:-debug}
     # The whole workspace, so that what `cargo test --workspace` has compiled is used again.
     cargo build --manifest-path "$FLURM_ROOT/Cargo.toml" --profile "${profile/debug/dev}" \
-        --workspace --bin slurm-health-controller
+        --workspace --bin slurm-health-controller --bin slurmctld-guard
     wait $installer
 }
 
@@ -47,6 +47,7 @@ load_controller() {
     program=${FLURM_LAB_BIN_DIR:-$(cargo_target_dir)/${FLURM_PROFILE:-debug}}/slurm-health-controller
     as_root cp --remove-destination "$program" "$("$LAB" dir)/"
     "$LAB" load "$("$LAB" image slurm-health-controller "$program")" n1 n2
+    "$LAB" load "$("$LAB" image slurmctld-guard "${program%/*}/slurmctld-guard")" n1 n2
     "$LAB" kubectl apply -f "$FLURM_ROOT/deploy/crds" -f "$FLURM_ROOT/tests/kubernetes/manifests/cluster.yaml" >/dev/null
     "$LAB" kubectl wait --for=condition=Established --timeout=120s crd --all >/dev/null
 }

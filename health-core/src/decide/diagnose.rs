@@ -5,7 +5,10 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, Utc};
 
 use crate::liveness::Liveness;
-use crate::{Container, Fault, Node, Obstacle, Outcome, Pod, Probe, Situation, Target, Wait};
+use crate::{
+    Activity, Container, Fault, Fence, Node, Obstacle, Outcome, Pod, Probe, Situation, Target,
+    Wait, fence,
+};
 
 pub(super) enum Diagnosis<'a> {
     Faulty(&'a Pod, &'a Node, Fault),
@@ -19,24 +22,46 @@ pub(super) fn diagnose<'a>(situation: &Situation<'a>) -> Diagnosis<'a> {
     let observation = situation.observation;
     let pod = match &observation.target {
         Target::Found(pod) => pod,
+        // Unless we took it away, it may have been scaled to 0.
+        Target::Missing if situation.journal.unrecovered().next().is_some() => {
+            return Diagnosis::Wait(unless_overdue(Wait::NoPod, situation));
+        }
         Target::Missing => return Diagnosis::Wait(Wait::NoPod),
         Target::Several(pods) => return Diagnosis::Wait(Wait::SeveralPods(pods.clone())),
     };
-    let Some(node) = observation.pod_node() else { return Diagnosis::Wait(Wait::Pending) };
+    let Some(node) = observation.pod_node() else {
+        return Diagnosis::Wait(unless_overdue(Wait::Pending, situation));
+    };
 
-    let finding =
-        if situation.liveness(node) == Liveness::Silent && !situation.history.pod.can_exec() {
-            on_silent_node(node, situation)
-        } else if let Some(grace_seconds) = pod.terminating {
-            while_terminating(pod, node, grace_seconds, situation)
-        } else {
-            match pod.container {
-                Container::Waiting => Err(Wait::Pending),
-                Container::Exited => after_exit(situation),
-                Container::Running(_) => while_running(node, situation),
-            }
-        };
+    let finding = if may_take_over_early(situation) {
+        Ok(Fault::NodeSilent)
+    } else if situation.liveness(node) == Liveness::Silent && !situation.history.pod.can_exec() {
+        on_silent_node(node, situation)
+    } else if let Some(grace_seconds) = pod.terminating {
+        while_terminating(pod, node, grace_seconds, situation)
+    } else {
+        match pod.container {
+            Container::Waiting => while_waiting(situation),
+            Container::Exited => after_exit(situation),
+            Container::Running(_) => while_running(node, situation),
+        }
+    };
     finding.map_or_else(Diagnosis::Wait, |fault| Diagnosis::Faulty(pod, node, fault))
+}
+
+fn unless_overdue(wait: Wait, situation: &Situation) -> Wait {
+    let timeout = situation.spec.startup_timeout.get();
+    let overdue = |since| passed(since + timeout, situation).is_ok();
+    if situation.history.unplaced_since.is_some_and(overdue) { Wait::Overdue } else { wait }
+}
+
+/// Under the guard a wrong guess costs only a clean hand-over, so the node's Lease need not run
+/// out. It is enough that neither we nor the API server reach the machine, while we reach another.
+fn may_take_over_early(situation: &Situation) -> bool {
+    let seen = &situation.history.pod;
+    enough(seen.machine.failures, situation).is_ok()
+        && seen.machine.failing_since.is_some_and(|since| seen.vitals.read_after(since).is_none())
+        && fence::choose(situation) == Ok(Fence::Guard)
 }
 
 fn on_silent_node(node: &Node, situation: &Situation) -> Finding {
@@ -80,6 +105,14 @@ fn while_terminating(pod: &Pod, node: &Node, grace_seconds: u32, situation: &Sit
     }
 }
 
+fn while_waiting(situation: &Situation) -> Finding {
+    let Situation { spec, history, now, .. } = situation;
+    let deadline = history.pod.container_since.unwrap_or(now.instant) + spec.startup_timeout.get();
+    // If no pod of this StatefulSet has ever worked, another will not either.
+    let overdue = history.is_armed(Probe::Ping) && passed(deadline, situation).is_ok();
+    if overdue && !history.pod.tcp.passes() { Ok(Fault::NeverStarted) } else { Err(Wait::Pending) }
+}
+
 fn after_exit(situation: &Situation) -> Finding {
     let Situation { spec, history, now, .. } = situation;
     if !history.is_armed(Probe::Ping) {
@@ -113,7 +146,8 @@ fn while_running(node: &Node, situation: &Situation) -> Finding {
             _ => Wait::Obstructed(obstacle.clone()),
         });
     }
-    if !history.has_started() {
+    // A supervisor in the container may have given up on a state that has been mended since.
+    if !history.has_started() && !seen.mended_late {
         let deadline = seen.container_since.unwrap_or(now.instant) + spec.startup_timeout.get();
         passed(deadline, situation).map_err(|until| Wait::Starting { until })?;
     }
@@ -124,13 +158,7 @@ fn while_running(node: &Node, situation: &Situation) -> Finding {
             let since = seen.sinfo.failing_since.unwrap_or(now.instant);
             let deadline = since + spec.stall_timeout.get();
             match (enough(seen.ping.failures.min(seen.sinfo.failures), situation), ping) {
-                // The process runs, so its first answer may only be late.
-                (Ok(()), _) if seen.tcp.passes() => {
-                    passed(since + spec.late_answer_timeout.get(), situation)
-                        .map_err(|until| Wait::Slow { until })
-                        .map(|()| Fault::Unresponsive)
-                }
-                (Ok(()), _) => Ok(Fault::Unresponsive),
+                (Ok(()), _) => while_silent(since, situation),
                 (Err(failing), Outcome::Fail) if now.instant < deadline => Err(failing),
                 (Err(_), _) => {
                     passed(deadline, situation).map_err(|until| Wait::Stalling { until })?;
@@ -139,6 +167,30 @@ fn while_running(node: &Node, situation: &Situation) -> Finding {
             }
         }
     }
+}
+
+/// Neither ping nor sinfo has answered since `since`.
+fn while_silent(since: Instant, situation: &Situation) -> Finding {
+    let Situation { spec, history, .. } = situation;
+    let seen = &history.pod;
+    if let Some(activity) = seen.vitals.activity {
+        let (patience, fault) = match activity {
+            Activity::Loading => (spec.startup_timeout, Fault::Unresponsive),
+            _ => (spec.stall_timeout, Fault::Stalled),
+        };
+        let waited = passed(since + patience.get(), situation);
+        return waited.map(|()| fault).map_err(|until| Wait::Working { activity, until });
+    }
+    if seen.vitals.latest.is_some() {
+        // The checks that failed while it was working do not count.
+        enough(seen.vitals.idle_readings, situation)?;
+    }
+    if seen.tcp.passes() {
+        // The process runs, so its first answer may only be late.
+        passed(since + spec.late_answer_timeout.get(), situation)
+            .map_err(|until| Wait::Slow { until })?;
+    }
+    Ok(Fault::Unresponsive)
 }
 
 fn enough(failures: u32, situation: &Situation) -> Result<(), Wait> {

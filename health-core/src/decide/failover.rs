@@ -5,7 +5,7 @@
 use chrono::SubsecRound;
 
 use super::diagnose::Diagnosis;
-use super::{removal, restart};
+use super::{detach, planned, removal, restart};
 use crate::liveness::Liveness;
 use crate::{
     Action, Failover, Fault, JobState, Node, Note, Pod, Remediation, Situation, StateVolume, Step,
@@ -31,8 +31,11 @@ pub(super) fn begin(pod: &Pod, node: &Node, fault: Fault, situation: &Situation)
         Ok(journal) => journal,
         Err(wait) => return wait.into(),
     };
+    // A volume that several nodes may have need not leave the old one.
     let attachment = match state_volume {
-        StateVolume::Attached { attachment, .. } if fence.is_some() => Some(attachment.clone()),
+        StateVolume::Attached { attachment, single_node: true, .. } if fence.is_some() => {
+            Some(attachment.clone())
+        }
         _ => None,
     };
     let time = situation.now.wall.trunc_subsecs(0);
@@ -52,7 +55,15 @@ pub(super) fn advance(failover: &Failover, diagnosis: Diagnosis, situation: &Sit
     };
     match &observation.target {
         Target::Several(pods) => Wait::SeveralPods(pods.clone()).into(),
-        Target::Found(pod) if pod.id == failover.pod => evict(failover, node, diagnosis, situation),
+        Target::Found(pod) if pod.id == failover.pod => match (failover.fault, diagnosis) {
+            (Fault::Requested, Diagnosis::Wait(wait)) => {
+                planned::continue_switchover(pod, node, situation).map_or(wait.into(), Step::Act)
+            }
+            (Fault::Requested, Diagnosis::Faulty(..)) => {
+                call_off(failover, "a fault comes first", situation)
+            }
+            (_, diagnosis) => evict(failover, node, diagnosis, situation),
+        },
         Target::Found(_) | Target::Missing => clean_up(failover, node, situation),
     }
 }
@@ -90,39 +101,30 @@ fn has_recovered(wait: &Wait, failover: &Failover, node: &Node, situation: &Situ
 fn clean_up(failover: &Failover, node: &Node, situation: &Situation) -> Step {
     let Situation { observation, spec, now, .. } = situation;
     let new_node = observation.pod().and_then(|pod| pod.node.as_ref());
-    let out_of_service = node.taints.contains(&Taint::OutOfService);
 
     // Somebody else may have ended the pod before we had fenced it, and its successor may be back.
     if new_node == Some(&node.id.name) {
         return call_off(failover, "the new pod is on the same node", situation);
     }
-    if let Some(attachment) = &failover.attachment
-        && observation.failover.still_attached
-    {
-        let unfenced = failover.fence.and_then(|fence| fence::raise(fence, failover, situation));
-        return match unfenced {
-            Some(step) => step,
-            None if out_of_service => Wait::Detaching { attachment: attachment.clone() }.into(),
-            None => Action::Taint(node.id.clone(), Taint::OutOfService).into(),
-        };
-    }
-    if out_of_service {
-        return Action::Untaint(node.id.clone(), Taint::OutOfService).into();
+    if let Some(step) = detach::next(failover, node, situation) {
+        return step;
     }
     // A live node loses its taint when the failover ends, and could then get the pod back.
     let until = failover.time + spec.startup_timeout.get();
     if !failover.fault.is_silence() && new_node.is_none() && now.wall < until {
         return Wait::Rescheduling { until }.into();
     }
-    let request = removal::request(&failover.pod, node, failover.fault, situation);
-    request.map_or_else(
-        || {
-            let message = format!("end the failover from node {}", node.id.name);
-            let journal = situation.journal.with_failover(None);
-            Action::WriteJournal(journal, Note::new("FailedOver", message)).into()
-        },
-        Step::Act,
-    )
+    let (reason, what, request) = match failover.fault {
+        Fault::Requested => ("SwitchedOver", "switchover", None),
+        fault => {
+            ("FailedOver", "failover", removal::request(&failover.pod, node, fault, situation))
+        }
+    };
+    let end = || {
+        let message = format!("end the {what} from node {}", node.id.name);
+        Action::WriteJournal(situation.journal.with_failover(None), Note::new(reason, message))
+    };
+    request.unwrap_or_else(end).into()
 }
 
 fn call_off(failover: &Failover, why: &str, situation: &Situation) -> Step {

@@ -1,7 +1,10 @@
 //! From what has been seen to what is done next.
 
+mod detach;
 mod diagnose;
 mod failover;
+mod mend;
+mod planned;
 mod removal;
 mod restart;
 
@@ -10,8 +13,8 @@ use std::time::Instant;
 use self::diagnose::{Diagnosis, diagnose};
 use crate::liveness::Liveness;
 use crate::{
-    Action, History, Journal, Node, NodeHistory, NodePolicy, Note, Now, Observation, Remediation,
-    Spec, Taint, Wait,
+    Action, Fault, History, Journal, Node, NodeHistory, NodePolicy, Note, Now, Observation,
+    Remediation, Spec, Taint, Wait,
 };
 
 /// All that a decision depends on.
@@ -73,12 +76,18 @@ impl From<Wait> for Step {
 /// Decides what to do next. It reads no clock and changes nothing.
 pub fn decide(situation: &Situation) -> Decision {
     let removal = removal::next(situation);
-    if let Some(action) = manual_reset(situation) {
+    let request = manual_reset(situation).or_else(|| planned::refuse_switchover(situation));
+    if let Some(action) = request {
         return Decision { recovery: action.into(), removal };
     }
     let recovery = match situation.settling() {
         Some(wait) => wait.into(),
-        None => recover(situation),
+        None => match recover(situation) {
+            waiting @ Step::Wait(Wait::Terminating { .. }) => {
+                planned::ask_to_save(situation).map_or(waiting, Step::Act)
+            }
+            step => step,
+        },
     };
     Decision { recovery: situation.permit(recovery), removal: situation.permit(removal) }
 }
@@ -87,13 +96,26 @@ pub fn decide(situation: &Situation) -> Decision {
 pub fn taints_to_lift(node: &Node, history: &NodeHistory, now: Instant) -> Vec<Taint> {
     let back =
         history.liveness(NodePolicy::default().silence_timeout.get(), now) == Liveness::Alive;
-    node.taints.iter().copied().filter(|&taint| back || taint == Taint::OutOfService).collect()
+    let has_served = |taint: &Taint| match taint {
+        Taint::KeepOff => back && !node.handed_over,
+        // Ceph lets a node in again once the taint is gone, with all that it had yet to write.
+        Taint::OutOfService => !node.awaits_reboot,
+    };
+    node.taints.iter().copied().filter(has_served).collect()
 }
 
 fn recover(situation: &Situation) -> Step {
     let diagnosis = diagnose(situation);
     if let Some(failover) = &situation.journal.failover {
         return failover::advance(failover, diagnosis, situation);
+    }
+    let exited = matches!(
+        diagnosis,
+        Diagnosis::Wait(Wait::Crashed { .. } | Wait::NotArmed)
+            | Diagnosis::Faulty(_, _, Fault::Crashing)
+    );
+    if exited && let Some(step) = mend::next(situation) {
+        return step;
     }
     match diagnosis {
         Diagnosis::Faulty(pod, _, _) if pod.stateful_set.is_none() => Wait::NotAStatefulSet.into(),
@@ -105,25 +127,31 @@ fn recover(situation: &Situation) -> Step {
             let note = Note::new("Recovered", "record that slurmctld answers again");
             Action::WriteJournal(situation.journal.recovered(), note).into()
         }
+        Diagnosis::Wait(Wait::Healthy) => {
+            planned::begin_switchover(situation).map_or(Wait::Healthy.into(), Step::Act)
+        }
         Diagnosis::Wait(wait) => wait.into(),
     }
 }
 
 /// Clears both budgets, and only then the annotation, so that a crash cannot lose the request.
+/// A write that is refused is left out: while a reset is under way, nothing is restarted.
 fn manual_reset(situation: &Situation) -> Option<Action> {
     let Situation { observation, journal, .. } = situation;
     if !observation.reset_requested {
         return None;
     }
-    let ledger = observation.ledger.reset();
-    Some(if ledger != observation.ledger {
-        Action::WriteLedger(ledger, Note::new("ManualReset", "reset the node removal budget"))
-    } else if !journal.restarts.is_empty() {
+    let consume = situation.unless_refused(Action::ConsumeReset)?;
+    let ledger = Some(observation.ledger.reset()).filter(|ledger| *ledger != observation.ledger);
+    let reset_ledger = ledger.and_then(|ledger| {
+        let note = Note::new("ManualReset", "reset the node removal budget");
+        situation.unless_refused(Action::WriteLedger(ledger, note))
+    });
+    let reset_journal = (!journal.restarts.is_empty()).then(|| {
         let journal = Journal { restarts: Vec::new(), failover: journal.failover.clone() };
         Action::WriteJournal(journal, Note::new("ManualReset", "reset the restart budget"))
-    } else {
-        Action::ConsumeReset
-    })
+    });
+    reset_ledger.or(reset_journal).or(Some(consume))
 }
 
 impl Situation<'_> {
@@ -139,6 +167,11 @@ impl Situation<'_> {
         self.history.nodes.get(&node.id.uid).map_or(Liveness::Unsure, |history| {
             history.liveness(self.spec.nodes.silence_timeout.get(), self.now.instant)
         })
+    }
+
+    /// For an action that slurmctld can be brought back without.
+    fn unless_refused(&self, action: Action) -> Option<Action> {
+        (!self.history.keeps_failing(&action, self.now.instant)).then_some(action)
     }
 
     /// The one gate that every remediation passes.

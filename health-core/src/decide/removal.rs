@@ -5,8 +5,8 @@ use chrono::SubsecRound;
 use crate::ledger::{Entry, Verdict};
 use crate::liveness::Liveness;
 use crate::{
-    Action, Fault, Ledger, Node, NodeCondition, Note, Pod, PodRef, Remediation, Removal, Situation,
-    Step, Wait,
+    Action, Fault, Ledger, Node, NodeCondition, NodeHistory, NodePolicy, Note, Pod, PodRef,
+    Remediation, Removal, Situation, Step, Taint, Wait,
 };
 
 /// Asks for the removal of a node that slurmctld has left, unless it is spared or asked for already.
@@ -32,7 +32,7 @@ pub(super) fn request(
         done: false,
     };
     let message = format!("queue node {} for removal: {fault}", node.id.name);
-    Some(write(observation.ledger.with(entry), "RemovalRequested", message))
+    situation.unless_refused(write(observation.ledger.with(entry), "RemovalRequested", message))
 }
 
 /// Asks for the hand-over of a node that the pod cannot be taken from.
@@ -45,8 +45,12 @@ pub(super) fn request_unfenced(
     fault: Fault,
     situation: &Situation,
 ) -> Option<Action> {
-    let may = fault == Fault::NodeSilent && situation.spec.nodes.removal == Removal::HandOver;
+    let may = fault == Fault::NodeSilent && hands_over_unfenced(&situation.spec.nodes);
     may.then(|| request(&pod.id, node, fault, situation)).flatten()
+}
+
+fn hands_over_unfenced(policy: &NodePolicy) -> bool {
+    policy.removal == Removal::HandOver && policy.hand_over.unfenced
 }
 
 pub(super) fn next(situation: &Situation) -> Step {
@@ -82,6 +86,10 @@ fn advance(entry: &Entry, situation: &Situation) -> Step {
     if entry.approved_at.is_some() {
         return match spec.nodes.removal {
             Removal::Delete => Action::DeleteNode(node.id.clone()),
+            // It may come back before it is deleted, and must not get slurmctld then.
+            _ if !node.taints.contains(&Taint::KeepOff) => {
+                Action::Taint(node.id.clone(), Taint::KeepOff)
+            }
             _ => Action::HandOverNode(node.id.clone(), hand_over_conditions(node, situation)),
         }
         .into();
@@ -116,8 +124,7 @@ fn moot(entry: &Entry, node: &Node, situation: &Situation) -> Option<&'static st
         Some("spec.nodes.removal is Keep")
     } else if is_handed_over(node, situation) {
         Some("it is handed over")
-    } else if hosts_successor
-        || entry.fault.is_silence() && situation.liveness(node) == Liveness::Alive
+    } else if hosts_successor || entry.fault.is_silence() && is_heard_again(entry, node, situation)
     {
         Some("it is back")
     } else if !entry.fault.is_silence() && failed_again {
@@ -125,6 +132,14 @@ fn moot(entry: &Entry, node: &Node, situation: &Situation) -> Option<&'static st
     } else {
         None
     }
+}
+
+/// After an early takeover, the Lease of a dead node still looks fresh.
+fn is_heard_again(entry: &Entry, node: &Node, situation: &Situation) -> bool {
+    let Situation { history, now, .. } = situation;
+    let renewed_at = history.nodes.get(&node.id.uid).and_then(NodeHistory::renewed_at);
+    let renewed_at = renewed_at.map(|time| now.wall - now.instant.saturating_duration_since(time));
+    renewed_at > Some(entry.requested_at) && situation.liveness(node) == Liveness::Alive
 }
 
 fn is_to_blame(entry: &Entry, node: &Node, situation: &Situation) -> bool {
@@ -145,7 +160,7 @@ fn is_to_blame(entry: &Entry, node: &Node, situation: &Situation) -> bool {
                 && seen.is_some_and(|it| {
                     it.liveness(patience, situation.now.instant) == Liveness::Silent
                 })
-                && spec.nodes.removal == Removal::HandOver
+                && hands_over_unfenced(&spec.nodes)
                 && history.pod.tcp.failures > 0
         }
         (false, _) => !hosts_pod && history.is_healthy(),

@@ -18,7 +18,7 @@ pub(super) fn next(pod: &Pod, node: &Node, fault: Fault, situation: &Situation) 
         return Wait::StateWouldBeLost(fault).into();
     }
     if let Some(restart) = situation.journal.restart_of(&pod.id) {
-        return end_in_place(restart, situation).unwrap_or_else(|| delete(pod, situation)).into();
+        return end_in_place(restart, situation).unwrap_or_else(|| delete(pod, situation).into());
     }
     if node_is_suspect(pod, node, situation) {
         return failover::begin(pod, node, Fault::RestartsFailing, situation);
@@ -36,14 +36,22 @@ pub(super) fn delete(pod: &Pod, situation: &Situation) -> Action {
     Action::DeletePod { pod: pod.id.clone(), grace_seconds: grace_seconds(situation) }
 }
 
-/// Nothing once the process has outlived the attempt, as a container's first process does.
-fn end_in_place(restart: &Restart, situation: &Situation) -> Option<Action> {
-    let process = situation.history.pod.process.clone();
-    let process = process.filter(|process| restart.process.as_ref() == Some(process))?;
+/// Nothing once the attempt was refused, or the process has outlived it as a container's first does.
+fn end_in_place(restart: &Restart, situation: &Situation) -> Option<Step> {
+    let seen = &situation.history.pod;
+    let process =
+        seen.process.clone().filter(|process| restart.process.as_ref() == Some(process))?;
     let grace_seconds = grace_seconds(situation);
-    let deadline = restart.time + Duration::from_secs(grace_seconds.into()) + IN_PLACE_PATIENCE;
-    let pod = restart.pod.clone();
-    (situation.now.wall < deadline).then_some(Action::EndProcess { pod, process, grace_seconds })
+    let until = restart.time + Duration::from_secs(grace_seconds.into()) + IN_PLACE_PATIENCE;
+    if situation.now.wall >= until {
+        return None;
+    }
+    match &seen.signalled {
+        Some((signalled, sent)) if *signalled == process => {
+            sent.then(|| Wait::Ending { until }.into())
+        }
+        _ => Some(Action::EndProcess { pod: restart.pod.clone(), process, grace_seconds }.into()),
+    }
 }
 
 /// A slurmctld that takes no connection will hardly act on a signal either, so it gets less.

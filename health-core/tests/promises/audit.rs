@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use health_core::{Action, Decision, NodeRef, PodRef, Remediation, Spec, Step, Taint};
+use health_core::{Action, Decision, Fault, NodeRef, PodRef, Remediation, Spec, Step, Taint};
 
 use crate::cluster::{Ailment, Cluster, Disk, Machine, index};
 use crate::replica::{PROBE_SECONDS, SLOW_ANSWER_SECONDS};
@@ -14,6 +14,10 @@ pub struct Audit {
     served: (u64, u64),
     deleted: BTreeMap<String, u64>,
     removed: Vec<(NodeRef, u64)>,
+}
+
+fn is_switchover(pod: &PodRef, cluster: &Cluster) -> bool {
+    cluster.status.journal.failover.iter().any(|it| it.pod == *pod && it.fault == Fault::Requested)
 }
 
 impl Audit {
@@ -39,24 +43,34 @@ impl Audit {
         }
         let Some(action) = decision.action() else { return };
         match action {
-            Action::WriteJournal(..) | Action::WriteLedger(..) | Action::ConsumeReset => return,
+            Action::WriteJournal(..)
+            | Action::WriteLedger(..)
+            | Action::ConsumeReset
+            | Action::ConsumeSwitchover(_) => return,
+            Action::DeletePod { pod, grace_seconds } if is_switchover(pod, cluster) => {
+                assert_eq!(*grace_seconds, 30, "promise 3: the pod's own time to save");
+            }
+            // The pod is going anyway, and this lets it save.
+            Action::EndProcess { .. } if cluster.pod.iter().any(|it| it.terminating.is_some()) => {}
             Action::DeletePod { pod, grace_seconds } => {
                 self.check_delete(pod, *grace_seconds, spec, cluster);
             }
             Action::EndProcess { process, .. } => self.check_end(process, spec, cluster),
             Action::StartPowerOffJob { .. } => self.check_unusable(cluster),
-            Action::Taint(node, Taint::OutOfService) => {
+            Action::Taint(_, Taint::OutOfService) => unreachable!("it would hit the neighbours"),
+            Action::ReleaseVolume { node, .. } => {
+                assert_eq!(cluster.disk, Disk::Exclusive, "no other disk has to leave its node");
                 assert_ne!(cluster.host(), Some(index(&node.name)), "promise 3: disk pulled");
             }
-            Action::Taint(..) | Action::Untaint(..) => {}
+            Action::Taint(..) | Action::Untaint(..) | Action::MendState(_) => {}
             Action::HandOverNode(node, _) | Action::DeleteNode(node) => {
                 self.check_removal(node, spec, cluster);
             }
         }
         let allowed = match action {
-            Action::DeletePod { grace_seconds: 1.., .. } | Action::EndProcess { .. } => {
-                spec.remediation != Remediation::Observe
-            }
+            Action::DeletePod { grace_seconds: 1.., .. }
+            | Action::EndProcess { .. }
+            | Action::MendState(_) => spec.remediation != Remediation::Observe,
             _ => spec.remediation == Remediation::Node,
         };
         assert!(allowed, "{action:?} in mode {:?}", spec.remediation);
@@ -106,6 +120,7 @@ impl Audit {
 
     fn check_removal(&mut self, node: &NodeRef, spec: &Spec, cluster: &Cluster) {
         assert_ne!(cluster.disk, Disk::Local, "promise 3: the only copy of the state");
+        assert_ne!(cluster.host(), Some(index(&node.name)), "promise 1: no fence for its deletion");
         let spared = cluster.nodes[index(&node.name)].object.control_plane;
         assert!(!spared, "promise 4: a control-plane node");
         assert!(cluster.ledger.open_nodes("slurm/health").any(|open| open == node), "promise 4");

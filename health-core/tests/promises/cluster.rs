@@ -1,6 +1,6 @@
 //! Kubernetes, a disk and slurmctld, as the lab shows them to behave, a second at a time.
 
-use health_core::{Action, Container, Ledger, Node, NodeRef, Pod, PodRef, Status, Taint};
+use health_core::{Action, Container, Ledger, Mending, Node, NodeRef, Pod, PodRef, Status};
 
 pub const NODES: usize = 5;
 /// The last node is part of the control plane.
@@ -37,6 +37,12 @@ pub enum Ailment {
     Deaf,
     /// It waits for its disk, and survives SIGKILL.
     Stalled,
+    /// It has executed itself anew, and answers nothing until it has loaded its state.
+    Reconfiguring,
+    /// Its guard has stopped it, because the disk stalls.
+    Paused,
+    /// All its threads wait for a lock whose holder sleeps.
+    Crowded,
     Exited,
 }
 
@@ -77,6 +83,11 @@ pub struct Cluster {
     pub status: Status,
     pub ledger: Ledger,
     pub reset_requested: bool,
+    pub switchover_requested: bool,
+    pub ledger_is_writable: bool,
+    /// Whether the node that has the exclusive disk has been made to give it up.
+    pub disk_released: bool,
+    pub never_detaches: bool,
     pub crash_on_start: bool,
     /// Whether slurmctld is its container's first process, which no signal from inside can kill.
     pub runs_as_init: bool,
@@ -115,6 +126,10 @@ impl Cluster {
             status: Status::default(),
             ledger: Ledger::default(),
             reset_requested: false,
+            switchover_requested: false,
+            ledger_is_writable: true,
+            disk_released: false,
+            never_detaches: false,
             crash_on_start: false,
             runs_as_init: false,
             api_down_until: 0,
@@ -189,6 +204,13 @@ impl Cluster {
             Action::WriteJournal(journal, _) => self.status.journal = journal.clone(),
             Action::WriteLedger(ledger, _) => self.ledger = ledger.clone(),
             Action::ConsumeReset => self.reset_requested = false,
+            Action::ConsumeSwitchover(_) => self.switchover_requested = false,
+            Action::MendState(_) => {
+                self.pod.iter_mut().for_each(|pod| pod.mending = Mending::Ended)
+            }
+            Action::ReleaseVolume { node, .. } => {
+                self.disk_released |= self.attached_to == Some(index(&node.name))
+            }
             Action::DeletePod { pod, .. } if self.pod.as_ref().is_none_or(|p| p.id != *pod) => {}
             Action::DeletePod { grace_seconds: 0, .. } => self.pod = None,
             Action::DeletePod { grace_seconds, .. } => self.terminate(*grace_seconds),
@@ -201,6 +223,7 @@ impl Cluster {
                 self.jobs.push((job.clone(), index(&node.name), self.time + POWER_OFF_SECONDS));
             }
             Action::HandOverNode(node, conditions) => self.edit(node, |node| {
+                node.object.handed_over = true;
                 node.object.true_conditions.extend(conditions.iter().map(|each| each.kind.clone()));
             }),
             Action::DeleteNode(node) => self.edit(node, |node| node.registered = false),
@@ -257,6 +280,8 @@ impl Cluster {
             Pod {
                 id: PodRef { name: "ctld-0".into(), uid: self.pods_created.to_string() },
                 stateful_set: Some("ctld".into()),
+                revision: Some("1".into()),
+                grace_seconds: 30,
                 high_priority: true,
                 has_liveness_probe: true,
                 ..Pod::default()
@@ -276,8 +301,8 @@ impl Cluster {
             let node = &self.nodes[old];
             let unmounted =
                 node.machine == Machine::Up && self.processes.iter().all(|each| each.node != old);
-            if unmounted || !node.registered || node.object.taints.contains(&Taint::OutOfService) {
-                self.attached_to = None;
+            if (unmounted || !node.registered || self.disk_released) && !self.never_detaches {
+                (self.attached_to, self.disk_released) = (None, false);
                 self.processes.iter_mut().for_each(|process| process.has_disk = false);
             }
         } else {

@@ -31,6 +31,8 @@ enum Fault {
     SlowWrite(u64),
     SomebodyDeletesThePod,
     ManualReset,
+    Switchover,
+    LedgerIsWritable(bool),
 }
 
 struct World {
@@ -68,6 +70,8 @@ impl World {
             Fault::LeaderDiesAfter(writes) => replica.dies_after = Some(writes),
             Fault::SlowWrite(seconds) => replica.next_write_delay = seconds,
             Fault::SomebodyDeletesThePod => cluster.terminate(30),
+            Fault::Switchover => cluster.switchover_requested = true,
+            Fault::LedgerIsWritable(is) => cluster.ledger_is_writable = is,
             Fault::ManualReset => {
                 cluster.reset_requested = true;
                 *audit = Audit::default();
@@ -77,7 +81,7 @@ impl World {
 
     fn repair_everything(&mut self) {
         (self.replica.dies_after, self.replica.next_write_delay) = (None, 0);
-        self.cluster.crash_on_start = false;
+        (self.cluster.crash_on_start, self.cluster.ledger_is_writable) = (false, true);
         // More than once, because a power-off may be under way.
         for seconds in [10, 10, 10, 10, 400] {
             (0..NODES).for_each(|node| self.cluster.set_machine(node, Machine::Up));
@@ -94,7 +98,19 @@ impl World {
 
 fn faults() -> impl Strategy<Value = Vec<(Fault, u64)>> {
     use {Ailment as A, Machine as M};
-    let ailment = select(&[A::None, A::Slow, A::Stopped, A::Deaf, A::Stalled, A::Exited][..]);
+    let ailment = select(
+        &[
+            A::None,
+            A::Slow,
+            A::Stopped,
+            A::Deaf,
+            A::Stalled,
+            A::Reconfiguring,
+            A::Paused,
+            A::Crowded,
+            A::Exited,
+        ][..],
+    );
     let machine = || select(&[M::Up, M::NoKubelet, M::Partitioned, M::Off][..]);
     let fault = prop_oneof![
         5 => ailment.prop_map(Fault::Slurmctld),
@@ -109,6 +125,8 @@ fn faults() -> impl Strategy<Value = Vec<(Fault, u64)>> {
         1 => (1..10_u64).prop_map(Fault::SlowWrite),
         1 => Just(Fault::SomebodyDeletesThePod),
         1 => Just(Fault::ManualReset),
+        1 => Just(Fault::Switchover),
+        1 => any::<bool>().prop_map(Fault::LedgerIsWritable),
     ];
     prop::collection::vec((fault, prop_oneof![0..30_u64, 0..200_u64]), 1..20)
 }
@@ -163,7 +181,7 @@ proptest! {
         world.repair_everything();
         prop_assert!(world.cluster.serves(), "{:?}", world.cluster);
         prop_assert_eq!(&world.cluster.status.journal.failover, &None);
-        prop_assert!(world.cluster.nodes.iter().all(|node| node.object.taints.is_empty()));
+        prop_assert!(world.cluster.nodes.iter().all(|it| it.object.taints.is_empty() || it.object.handed_over));
 
         if world.promises_failover() {
             world.inject(&Fault::OwnNode(Machine::Off));

@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use chrono::DateTime;
 use health_core::{
-    Action, Container, FailoverFacts, FenceFacts, History, JobState, NodeHistory, Now, Observation,
-    Obstacle, Outcome, Probe, ProbeReport, Situation, SlurmConfig, Spec, StateVolume, Surroundings,
-    Target, decide, report, taints_to_lift,
+    Action, Container, FailoverFacts, FenceFacts, History, JobState, Node, NodeHistory, Now,
+    Observation, Obstacle, Outcome, Probe, ProbeReport, Situation, SlurmConfig, Spec, StateVolume,
+    Surroundings, Target, Vitals, decide, report, taints_to_lift,
 };
 
 use crate::audit::Audit;
-use crate::cluster::{Ailment, Cluster, Disk, Machine, NODES};
+use crate::cluster::{Ailment, Cluster, Disk, Machine, NODES, Process};
 
 pub const PROBE_SECONDS: u64 = 5;
 pub const SLOW_ANSWER_SECONDS: u64 = 20;
@@ -72,13 +72,16 @@ impl Replica {
         cluster.status = report(&situation, &decision, &cluster.status, None);
         audit.check_decision(&decision, spec, cluster);
         match decision.action() {
-            Some(action) => self.write(action, cluster),
+            Some(action) => self.write(action, cluster, now.instant),
             None => self.lift_taints(cluster, now.instant),
         }
     }
 
-    fn write(&mut self, action: &Action, cluster: &mut Cluster) {
+    fn write(&mut self, action: &Action, cluster: &mut Cluster, now: Instant) {
+        let refused = matches!(action, Action::WriteLedger(..)) && !cluster.ledger_is_writable;
+        self.history.attempted(action, !refused, now);
         match std::mem::take(&mut self.next_write_delay) {
+            _ if refused => {}
             0 => cluster.apply(action),
             delay => self.write_in_flight = Some((cluster.time + delay, action.clone())),
         }
@@ -91,6 +94,7 @@ impl Replica {
 
     fn lift_taints(&mut self, cluster: &mut Cluster, now: Instant) {
         let in_use = cluster.status.journal.failover.as_ref().map(|failover| &failover.node);
+        let nowhere_to_go = cluster.pod.is_some() && cluster.host().is_none();
         for (node, history) in cluster.nodes.iter_mut().zip(&mut self.nodes) {
             let node = &mut node.object;
             if node.taints.is_empty() {
@@ -99,7 +103,8 @@ impl Replica {
             }
             let history = history.get_or_insert_with(|| NodeHistory::new(node, now));
             history.observe(node, now);
-            let lifted = taints_to_lift(node, history, now);
+            let handed_over = node.handed_over && !nowhere_to_go;
+            let lifted = taints_to_lift(&Node { handed_over, ..node.clone() }, history, now);
             if in_use != Some(&node.id) {
                 node.taints.retain(|taint| !lifted.contains(taint));
             }
@@ -112,6 +117,20 @@ impl Replica {
             && cluster.nodes[host].machine == Machine::Up
             && cluster.process().is_some();
         let ailment = cluster.reachable_process().map_or(Ailment::Exited, |each| each.ailment);
+        let is_up =
+            |node: usize| matches!(cluster.nodes[node].machine, Machine::Up | Machine::NoKubelet);
+        let machine = match (is_up(host), (0..NODES).any(|it| is_up(it) && cluster.takes_pods(it)))
+        {
+            (true, _) => Outcome::Pass,
+            (false, true) => Outcome::Fail,
+            (false, false) => Outcome::Unknown,
+        };
+        self.history.record(ProbeReport::Machine(machine), now);
+        if let Some(process) =
+            cluster.process().filter(|_| can_exec && cluster.time.is_multiple_of(PROBE_SECONDS))
+        {
+            self.history.record(ProbeReport::Vitals(vitals(process)), now);
+        }
         let mut record = |probe, passes| {
             let outcome = if passes { Outcome::Pass } else { Outcome::Fail };
             self.history.record(ProbeReport::Result(probe, outcome), now);
@@ -125,15 +144,13 @@ impl Replica {
             return;
         }
 
-        let runs = !matches!(ailment, Ailment::Stopped | Ailment::Exited);
+        let runs =
+            matches!(ailment, Ailment::None | Ailment::Slow | Ailment::Deaf | Ailment::Stalled);
         record(Probe::Tcp, runs);
         record(Probe::Service, runs && cluster.is_in_service());
         if can_exec {
             record(Probe::Ping, matches!(ailment, Ailment::None | Ailment::Stalled));
             record(Probe::Sinfo, ailment == Ailment::None);
-            if let Some(process) = cluster.process().filter(|_| ailment == Ailment::None) {
-                self.history.record(ProbeReport::Process(process.name()), now);
-            }
             self.history.record(ProbeReport::Configured(SlurmConfig::default()), now);
             let guard = (cluster.disk == Disk::Guarded).then(Default::default);
             self.history.record(ProbeReport::Guard(guard), now);
@@ -147,6 +164,19 @@ impl Replica {
     }
 }
 
+fn vitals(process: &Process) -> Vitals {
+    let ailment = process.ailment;
+    Vitals {
+        processes: process.name(),
+        run: (ailment != Ailment::Reconfiguring).then_some(process.answers_from),
+        stopped: matches!(ailment, Ailment::Stopped | Ailment::Paused),
+        paused_by_guard: ailment == Ailment::Paused,
+        on_disk: ailment == Ailment::Stalled,
+        holds_requests: matches!(ailment, Ailment::Crowded | Ailment::Deaf),
+        ..Vitals::default()
+    }
+}
+
 fn observe(cluster: &Cluster) -> Observation {
     let host = cluster.host();
     let registered = || cluster.nodes.iter().enumerate().filter(|(_, node)| node.registered);
@@ -154,7 +184,12 @@ fn observe(cluster: &Cluster) -> Observation {
         registered().filter(|&(index, _)| Some(index) != host).map(|(_, node)| &node.object);
     let state_volume = match (cluster.disk, cluster.attached_to) {
         (Disk::Local, _) => StateVolume::NodeLocal,
-        (Disk::Shared | Disk::Guarded, _) => StateVolume::Shared,
+        (Disk::Shared, _) => StateVolume::Shared,
+        (Disk::Guarded, _) => StateVolume::Attached {
+            driver: "share".into(),
+            attachment: "any".into(),
+            single_node: false,
+        },
         (Disk::Exclusive, _) => match host {
             Some(host) => StateVolume::Attached {
                 driver: "disk".into(),
@@ -166,6 +201,8 @@ fn observe(cluster: &Cluster) -> Observation {
     };
     let failover = cluster.status.journal.failover.as_ref().map(|failover| FailoverFacts {
         still_attached: failover.attachment == cluster.attached_to.map(|node| node.to_string()),
+        listed_in_use: !cluster.disk_released,
+        fences_by_taint: false,
         job: cluster.jobs.iter().find(|job| job.0 == failover.job_name()).map(|&(.., done_at)| {
             if cluster.time >= done_at { JobState::Succeeded } else { JobState::Running }
         }),
@@ -173,6 +210,7 @@ fn observe(cluster: &Cluster) -> Observation {
     Observation {
         resource: "slurm/health".into(),
         reset_requested: cluster.reset_requested,
+        switchover_requested: cluster.switchover_requested,
         target: cluster.pod.clone().map_or(Target::Missing, Target::Found),
         nodes: registered().map(|(_, node)| node.object.clone()).collect(),
         other_leases: others.filter_map(|n| Some((n.id.name.clone(), n.lease.clone()?))).collect(),
@@ -184,7 +222,11 @@ fn observe(cluster: &Cluster) -> Observation {
                 many_writers: cluster.disk != Disk::Exclusive,
             },
             services_need_ready: cluster.service_needs_ready,
-            spare_node: (0..NODES).any(|node| Some(node) != host && cluster.takes_pods(node)),
+            spare_node: (0..NODES).any(|node| {
+                Some(node) != host
+                    && cluster.takes_pods(node)
+                    && !cluster.nodes[node].object.handed_over
+            }),
             ..Surroundings::default()
         },
         failover: failover.unwrap_or_default(),

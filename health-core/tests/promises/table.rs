@@ -29,6 +29,9 @@ fn each_fault_is_waited_out_for_its_time_and_then_cured() {
         (&[Fault::Slurmctld(Ailment::Stopped)][..], 14, "Failing", Unresponsive),
         (&[Fault::Slurmctld(Ailment::Deaf)], 34, "Slow", Unresponsive),
         (&[Fault::Slurmctld(Ailment::Stalled)], 124, "Stalling", Stalled),
+        (&[Fault::Slurmctld(Ailment::Paused)], 124, "Working", Stalled),
+        (&[Fault::Slurmctld(Ailment::Crowded)], 124, "Working", Stalled),
+        (&[Fault::Slurmctld(Ailment::Reconfiguring)], 304, "Working", Unresponsive),
         (&crash, 9, "Crashed", Crashing),
         (&[Fault::OwnNode(Machine::Off)], 14, "NodeQuiet", NodeSilent),
         (&[Fault::OwnNode(Machine::NoKubelet)], 59, "CutOff", CutOff),
@@ -98,16 +101,55 @@ fn what_must_not_be_cured_is_explained() {
 }
 
 #[test]
-fn the_guard_is_a_fence_only_in_a_pod_where_it_has_been_seen() {
+fn the_guard_is_a_fence_only_in_the_revision_where_it_has_been_seen() {
     let off = Fault::OwnNode(Machine::Off);
-    let mut world = healthy(Disk::Guarded).after(&[off.clone(), Fault::LeaderDies], 0);
-    while world.cluster.pods_created == 1 {
-        assert!(world.cluster.time < 120, "a new leader does not know of the guard");
-        world.run(1);
-    }
+    for (revision, reason, pods) in [("1", "Healthy", 3), ("2", "NoFence", 2)] {
+        let mut world = healthy(Disk::Guarded).after(&[off.clone(), Fault::LeaderDies], 0);
+        while world.cluster.pods_created == 1 {
+            assert!(world.cluster.time < 120, "a new leader does not know of the guard");
+            world.run(1);
+        }
+        world.cluster.pod.as_mut().unwrap().revision = Some(revision.to_owned());
 
-    let world = world.after(&[off], 600);
-    assert_eq!((world.reason("Remediating"), world.cluster.pods_created), ("NoFence", 2));
+        let world = world.after(&[off.clone(), Fault::LeaderDies], 600);
+        assert_eq!((world.reason("Remediating"), world.cluster.pods_created), (reason, pods));
+    }
+}
+
+#[test]
+fn only_under_the_guard_is_a_dead_node_left_before_its_lease_runs_out() {
+    for (disk, pods) in [(Disk::Guarded, 2), (Disk::Exclusive, 1)] {
+        let world = healthy(disk).after(&[Fault::OwnNode(Machine::Off)], 7);
+        assert_eq!((world.cluster.pods_created, world.audit.removals()), (pods, 0));
+        assert_eq!(world.after(&[], 60).audit.removals(), 1);
+    }
+}
+
+#[test]
+fn a_switchover_and_a_drain_cost_nothing() {
+    for fault in [Fault::Switchover, Fault::SomebodyDeletesThePod] {
+        let world = healthy(Disk::Exclusive).after(&[fault], 90);
+        assert!(world.cluster.serves() && !world.cluster.switchover_requested);
+        assert_eq!((world.cluster.pods_created, world.audit.removals()), (2, 0));
+        assert_eq!(world.cluster.status.journal, Default::default());
+    }
+}
+
+#[test]
+fn a_ledger_that_cannot_be_written_holds_no_recovery_up() {
+    let off = Fault::OwnNode(Machine::Off);
+    let world = healthy(Disk::Exclusive).after(std::slice::from_ref(&off), 60);
+    let world = world.after(&[Fault::LedgerIsWritable(false), Fault::ManualReset, off], 60);
+    let world = world.after(&[Fault::Slurmctld(Ailment::Stopped)], 60);
+    assert!(world.cluster.serves());
+}
+
+#[test]
+fn a_detach_that_never_ends_calls_for_a_person() {
+    let mut world = healthy(Disk::Exclusive);
+    world.cluster.never_detaches = true;
+    let world = world.after(&[Fault::OwnNode(Machine::Partitioned)], 600);
+    assert_eq!((world.reason("Remediating"), world.cluster.pods_created), ("DetachStuck", 2));
 }
 
 #[test]

@@ -6,9 +6,12 @@ mod pod;
 mod scheduling;
 mod service;
 mod volume;
+mod watch;
+mod webhook;
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use health_core::{
@@ -16,14 +19,17 @@ use health_core::{
     Spec, Surroundings, Target,
 };
 use k8s_openapi::api::batch::v1::{CronJob, Job};
+use k8s_openapi::api::core::v1::{EphemeralContainer, Node, NodeSelector, PodSpec};
 use kube::ResourceExt;
+use tokio::sync::Notify;
 
 use self::pod::Slurmctld;
+use self::watch::Watch;
 use crate::api::{Result, call};
 use crate::context::Context;
-use crate::crd::{RESET_ANNOTATION, SlurmControllerHealth};
-use crate::ledger;
+use crate::crd::{RESET_ANNOTATION, SWITCHOVER_ANNOTATION, SlurmControllerHealth};
 use crate::probe::Aim;
+use crate::{ledger, volumes};
 
 /// How old the facts that seldom change may be.
 const CALM_MAX_AGE: Duration = Duration::from_secs(30);
@@ -32,6 +38,7 @@ const ALERT_MAX_AGE: Duration = Duration::from_secs(5);
 pub(crate) struct Look {
     pub(crate) observation: Observation,
     pub(crate) aim: Option<Aim>,
+    pub(crate) mender: Option<EphemeralContainer>,
     pub(crate) ledger_version: Option<String>,
 }
 
@@ -40,18 +47,62 @@ pub(crate) struct Look {
 pub(crate) struct Observer {
     survey: Option<Survey>,
     permissions: permissions::Audit,
+    watch: Option<Watch>,
+    /// Told when the pod or its node's Lease changes.
+    pub(crate) changed: Arc<Notify>,
+    /// Whether the usual sample of other nodes has not shown that any is heard.
+    pub(crate) needs_witness: bool,
 }
 
 /// The facts that seldom change.
 struct Survey {
-    /// The versions of the spec and the pod, the config, and whether the nodes had been listed.
-    basis: (Option<i64>, Option<String>, Option<SlurmConfig>, bool),
+    basis: Basis,
     taken_at: Instant,
     surroundings: Surroundings,
     service: Option<SocketAddr>,
+    pod: PodSpec,
+    /// The nodes that can mount the state, unless all can.
+    reach: Option<NodeSelector>,
+}
+
+/// A change to any of these calls for a new survey.
+#[derive(PartialEq)]
+struct Basis {
+    generation: Option<i64>,
+    pod_version: String,
+    config: Option<SlurmConfig>,
+}
+
+impl Survey {
+    /// Some node that would take the pod, and its address.
+    fn spare(&self, context: &Context) -> Option<Option<IpAddr>> {
+        context.roster.find_map(|name, node| {
+            scheduling::is_spare(name, node, &self.pod, self.reach.as_ref()).then_some(node.address)
+        })
+    }
 }
 
 impl Observer {
+    /// Brings the last look up to date from the watches, unless they show that a new one is needed.
+    pub(crate) fn update(
+        &self,
+        mut look: Look,
+        context: &Context,
+        history: &History,
+    ) -> Option<Look> {
+        let (watch, survey) = self.watch.as_ref().zip(self.survey.as_ref())?;
+        let [node] = &mut *look.observation.nodes else { return None };
+        node.lease = Some(watch.fresh_lease()?);
+        let spare = survey.spare(context);
+        let aimed_at_spare = look.aim.as_ref()?.machines.map(|machines| machines.spare);
+        let holds = watch.pod_is_at(&survey.basis.pod_version)
+            && survey.basis.config.as_ref() == history.config()
+            && context.roster.is_current()
+            && spare.is_some() == look.observation.surroundings.spare_node
+            && spare.flatten() == aimed_at_spare;
+        holds.then_some(look)
+    }
+
     pub(crate) async fn look(
         &mut self,
         context: &Context,
@@ -60,16 +111,20 @@ impl Observer {
     ) -> std::result::Result<Look, Obstacle> {
         let (spec, namespace) = (&resource.spec.0, resource.namespace().unwrap_or_default());
         let failover = resource.status.as_ref().and_then(|status| status.journal.failover.as_ref());
-        let reset = resource.annotations().get(RESET_ANNOTATION);
+        let asks_for = |annotation| {
+            let value = resource.annotations().get(annotation);
+            value.is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
+        };
         let (ledger, ledger_version) = ledger::read(context).await?;
         let mut observation = Observation {
             resource: format!("{namespace}/{}", resource.name_any()),
-            reset_requested: reset.is_some_and(|value| value.trim().eq_ignore_ascii_case("true")),
+            reset_requested: asks_for(RESET_ANNOTATION),
+            switchover_requested: asks_for(SWITCHOVER_ANNOTATION),
             ledger,
             ..Observation::default()
         };
 
-        let mut aim = None;
+        let (mut aim, mut mender) = (None, None);
         match &*pod::find(context, &namespace, spec).await? {
             [] => {}
             [only] => {
@@ -77,7 +132,10 @@ impl Observer {
                 let survey = self.survey(context, resource, &slurmctld, history).await?;
                 observation.surroundings = survey.surroundings.clone();
                 observation.target = Target::Found(slurmctld.describe());
-                aim = slurmctld.aim(survey.service);
+                let spare = survey.spare(context);
+                observation.surroundings.spare_node = spare.is_some();
+                aim = slurmctld.aim(survey.service, spare.flatten());
+                mender = history.config().and_then(|config| slurmctld.mender(config));
                 observation.surroundings.missing_permissions =
                     self.permissions.missing(context, resource).await?;
             }
@@ -92,14 +150,21 @@ impl Observer {
 
         // Last, so that a Lease is as fresh as can be when it is found stale.
         let host = observation.pod().and_then(|pod| pod.node.clone());
-        observation.other_leases = node::other_leases(context, host.as_deref()).await?;
+        if let Some(host) = &host {
+            let (old, subject) = (self.watch.take(), (pod::selector(spec), host.clone()));
+            self.watch = Some(Watch::of(old, subject, &namespace, context, &self.changed));
+        }
+        if !history.is_calm() {
+            observation.other_leases =
+                node::other_leases(context, host.as_deref(), self.needs_witness).await?;
+        }
         let involved = observation.ledger.open_nodes(&observation.resource);
         let involved = involved.chain(failover.map(|failover| &failover.node));
         let names: BTreeSet<_> = involved.map(|node| node.name.clone()).chain(host).collect();
         for name in names {
             observation.nodes.extend(node::find(context, &name).await?);
         }
-        Ok(Look { observation, aim, ledger_version })
+        Ok(Look { observation, aim, mender, ledger_version })
     }
 
     async fn survey(
@@ -110,8 +175,11 @@ impl Observer {
         history: &History,
     ) -> Result<&Survey> {
         let config = history.config();
-        let versions = (resource.metadata.generation, slurmctld.pod.resource_version());
-        let basis = (versions.0, versions.1, config.cloned(), context.roster.is_listed());
+        let basis = Basis {
+            generation: resource.metadata.generation,
+            pod_version: slurmctld.pod.resource_version().unwrap_or_default(),
+            config: config.cloned(),
+        };
         let max_age = if history.is_healthy() { CALM_MAX_AGE } else { ALERT_MAX_AGE };
         let fresh = |old: &Survey| old.basis == basis && old.taken_at.elapsed() < max_age;
         if let Some(survey) = self.survey.take().filter(fresh) {
@@ -121,19 +189,19 @@ impl Observer {
         let state = volume::find(context, slurmctld, config).await?;
         let services = service::find(context, slurmctld, config).await?;
         let surroundings = Surroundings {
-            spare_node: context.roster.any(|name, node| {
-                scheduling::is_spare(name, node, slurmctld.spec, state.reach.as_ref())
-            }),
             state_volume: state.volume,
             fences: FenceFacts {
                 many_writers: state.many_writers,
                 ..fences(context, &slurmctld.namespace(), &resource.spec.0).await?
             },
             services_need_ready: services.need_ready,
-            missing_permissions: Vec::new(),
+            webhook_only_here: webhook::runs_only_on(context, slurmctld.spec.node_name.as_deref())
+                .await,
+            ..Surroundings::default()
         };
         let (taken_at, service) = (Instant::now(), services.address);
-        Ok(self.survey.insert(Survey { basis, taken_at, surroundings, service }))
+        let (pod, reach) = (slurmctld.spec.clone(), state.reach);
+        Ok(self.survey.insert(Survey { basis, taken_at, surroundings, service, pod, reach }))
     }
 }
 
@@ -156,8 +224,14 @@ async fn progress(
     failover: &Failover,
 ) -> Result<FailoverFacts> {
     let mut facts = FailoverFacts::default();
-    if let Some(name) = &failover.attachment {
-        facts.still_attached = volume::attachment(context, name).await?.is_some();
+    if let Some(name) = &failover.attachment
+        && let Some(attachment) = volume::attachment(context, name).await?
+    {
+        let nodes = context.cluster::<Node>();
+        let node = call("get nodes", nodes.get_opt(&failover.node.name)).await?;
+        facts.still_attached = true;
+        facts.listed_in_use = node.is_some_and(|node| volumes::is_in_use(&node, name));
+        facts.fences_by_taint = volume::fences_by_taint(&attachment);
     }
     if failover.fence == Some(health_core::Fence::PowerOffJob) {
         let jobs = context.within::<Job>(namespace);

@@ -13,7 +13,9 @@ use crate::api::{Result, call};
 use crate::context::Context;
 use crate::crd::SlurmControllerHealth;
 
-const MAX_AGE: Duration = Duration::from_secs(60);
+const MAX_AGE: Duration = Duration::from_secs(15 * 60);
+/// Somebody is about to grant what is missing.
+const MAX_AGE_OF_A_LACK: Duration = Duration::from_secs(30);
 
 /// The latest answers.
 #[derive(Default)]
@@ -29,7 +31,8 @@ impl Audit {
         resource: &SlurmControllerHealth,
     ) -> Result<Vec<String>> {
         let generation = resource.metadata.generation;
-        if self.made.is_none_or(|(old, time)| old != generation || time.elapsed() > MAX_AGE) {
+        let max_age = if self.missing.is_empty() { MAX_AGE } else { MAX_AGE_OF_A_LACK };
+        if self.made.is_none_or(|(old, time)| old != generation || time.elapsed() > max_age) {
             let namespace = resource.namespace().unwrap_or_default();
             let mut missing = Vec::new();
             for need in needs(&resource.spec.0, &namespace, &context.home) {
@@ -61,8 +64,8 @@ fn needs<'a>(spec: &Spec, namespace: &'a str, home: &'a str) -> Vec<Need<'a>> {
         (nodes, "create", "", "configmaps", Some(home)),
         (job, "create", "batch", "jobs", Some(namespace)),
         (job, "get", "batch", "jobs", Some(namespace)),
-        (removal == Some(Removal::HandOver), "patch", "", "nodes/status", None),
         (removal == Some(Removal::Delete), "delete", "", "nodes", None),
+        (nodes, "patch", "", "nodes/status", None),
     ]
     .into_iter()
     .filter_map(|(needed, verb, group, resource, namespace)| {

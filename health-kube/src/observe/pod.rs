@@ -1,34 +1,42 @@
 //! Finding the slurmctld pod and its container.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
 
-use health_core::{Obstacle, PodRef, Spec, Taint};
-use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
+use health_core::{Mending, Obstacle, PodRef, SlurmConfig, Spec, Taint};
+use k8s_openapi::api::core::v1::{
+    Container, ContainerStatus, EphemeralContainer, Pod, PodSpec, VolumeMount,
+};
 use kube::ResourceExt;
 use kube::api::ListParams;
 
 use super::scheduling::tolerates;
 use crate::api::{Result, call};
 use crate::context::Context;
-use crate::probe::Aim;
+use crate::mend;
+use crate::probe::{Aim, Machines};
 use crate::taints::as_node_taint;
 
 /// Matches Slinky's pod (`slurmctld`) and Soperator's (`slurmcluster`), but not its placeholders.
 const DISCOVERY: &str = "app.kubernetes.io/name in (slurmctld,slurmcluster),\
     app.kubernetes.io/component=controller,slurm.nebius.ai/controller-type!=placeholder";
+const DEFAULT_GRACE_SECONDS: i64 = 30;
 const DEFAULT_CONTAINER: &str = "slurmctld";
 /// Enough to show the user what a wide selector matches.
 const MAX_PODS: u32 = 5;
 
-pub(super) async fn find(context: &Context, namespace: &str, spec: &Spec) -> Result<Vec<Pod>> {
-    let labels = match spec.target.as_ref().and_then(|target| target.selector.as_ref()) {
+pub(super) fn selector(spec: &Spec) -> String {
+    match spec.target.as_ref().and_then(|target| target.selector.as_ref()) {
         Some(selector) => {
             let pairs = selector.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
             pairs.collect::<Vec<_>>().join(",")
         }
         None => DISCOVERY.to_owned(),
-    };
-    let params = ListParams::default().labels(&labels).limit(MAX_PODS);
+    }
+}
+
+pub(super) async fn find(context: &Context, namespace: &str, spec: &Spec) -> Result<Vec<Pod>> {
+    let params = ListParams::default().labels(&selector(spec)).limit(MAX_PODS);
     Ok(call("list pods", context.within::<Pod>(namespace).list(&params)).await?.items)
 }
 
@@ -68,13 +76,19 @@ impl<'a> Slurmctld<'a> {
         let mut conditions =
             pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
         let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or(0);
+        let seconds = |seconds| u32::try_from(seconds).unwrap_or(u32::MAX);
         health_core::Pod {
             id: self.id(),
             stateful_set: owner.map(|owner| owner.uid.clone()),
+            revision: pod.labels().get("controller-revision-hash").cloned(),
             node: spec.node_name.clone(),
             container: self.state(),
-            terminating: (pod.metadata.deletion_timestamp.as_ref())
-                .map(|_| u32::try_from(grace).unwrap_or(u32::MAX)),
+            terminating: (pod.metadata.deletion_timestamp.as_ref()).map(|_| seconds(grace)),
+            grace_seconds: seconds(
+                spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS),
+            ),
+            has_stop_hook: container.lifecycle.as_ref().is_some_and(|it| it.pre_stop.is_some()),
+            mending: self.mending(),
             has_finalizers: !pod.finalizers().is_empty(),
             ready: conditions.any(|each| each.type_ == "Ready" && each.status == "True"),
             high_priority: spec.priority.is_some_and(|priority| priority > 0),
@@ -84,9 +98,11 @@ impl<'a> Slurmctld<'a> {
     }
 
     /// What to probe, once the pod has a node.
-    pub(super) fn aim(&self, service: Option<SocketAddr>) -> Option<Aim> {
+    pub(super) fn aim(&self, service: Option<SocketAddr>, spare: Option<IpAddr>) -> Option<Aim> {
         self.spec.node_name.as_ref()?;
-        let address = self.pod.status.as_ref().and_then(|status| status.pod_ip.as_ref());
+        let status = self.pod.status.as_ref();
+        let address = status.and_then(|status| status.pod_ip.as_ref());
+        let machine = status.and_then(|status| status.host_ip.as_ref()?.parse().ok());
         Some(Aim {
             namespace: self.namespace(),
             pod: self.id(),
@@ -94,7 +110,51 @@ impl<'a> Slurmctld<'a> {
             state: self.state(),
             address: address.and_then(|address| address.parse().ok()),
             service,
+            machines: machine.zip(spare).map(|(own, spare)| Machines { own, spare }),
+            started_at: self.started_at(),
+            terminating: self.pod.metadata.deletion_timestamp.is_some(),
         })
+    }
+
+    /// The container that would mend the state.
+    pub(super) fn mender(&self, config: &SlurmConfig) -> Option<EphemeralContainer> {
+        let directory = Path::new(&config.state_directory);
+        mend::container(self.container, self.mount_of(directory)?, directory, self.started_at()?)
+    }
+
+    /// The mount that holds a directory of the container.
+    pub(super) fn mount_of(&self, directory: &Path) -> Option<&'a VolumeMount> {
+        let mounts = self.container.volume_mounts.iter().flatten();
+        let above = mounts.filter(|mount| directory.starts_with(&mount.mount_path));
+        above.max_by_key(|mount| Path::new(&mount.mount_path).components().count())
+    }
+
+    fn mending(&self) -> Mending {
+        let added =
+            self.spec.ephemeral_containers.iter().flatten().any(|it| it.name == mend::CONTAINER);
+        let statuses =
+            self.pod.status.iter().flat_map(|it| it.ephemeral_container_statuses.iter().flatten());
+        let mut states = statuses.filter(|it| it.name == mend::CONTAINER).flat_map(|it| &it.state);
+        match (added, states.any(|state| state.terminated.is_some())) {
+            (false, _) => Mending::NotTried,
+            (true, false) => Mending::Running,
+            (true, true) => Mending::Ended,
+        }
+    }
+
+    /// When the container last started, in Unix seconds.
+    fn started_at(&self) -> Option<i64> {
+        let status = self.status()?;
+        status.state.iter().chain(&status.last_state).find_map(|state| {
+            let running = state.running.as_ref().map(|it| &it.started_at);
+            let time = running.or(state.terminated.as_ref().map(|it| &it.started_at))?;
+            Some(time.as_ref()?.0.as_second())
+        })
+    }
+
+    fn status(&self) -> Option<&ContainerStatus> {
+        let statuses = self.pod.status.as_ref()?.container_statuses.as_ref()?;
+        statuses.iter().find(|status| status.name == self.container.name)
     }
 
     fn id(&self) -> PodRef {
@@ -102,9 +162,7 @@ impl<'a> Slurmctld<'a> {
     }
 
     fn state(&self) -> health_core::Container {
-        let mut statuses =
-            self.pod.status.iter().flat_map(|pod| pod.container_statuses.iter().flatten());
-        let Some(status) = statuses.find(|status| status.name == self.container.name) else {
+        let Some(status) = self.status() else {
             return health_core::Container::Waiting;
         };
         let running = status.state.as_ref().is_some_and(|state| state.running.is_some());

@@ -12,9 +12,12 @@ use super::pod::Slurmctld;
 use crate::api::{Result, call};
 use crate::context::Context;
 
+/// Slinky's Service selects this label, which its operator gives a pod only some time after its start.
+const SLINKY_ACTIVE: &str = "controller.slinky.slurm.net/active";
+
 #[derive(Default)]
 pub(super) struct Services {
-    /// There are some, and all of them drop a pod that is not Ready.
+    /// There are some that clients use, and all of those drop a pod that is not Ready.
     pub(super) need_ready: bool,
     /// Where to probe. A headless Service has no address.
     pub(super) address: Option<SocketAddr>,
@@ -28,9 +31,14 @@ pub(super) async fn find(
     let Some(config) = config else { return Ok(Services::default()) };
     let services = context.within::<Service>(&slurmctld.namespace());
     let services = call("list services", services.list(&ListParams::default())).await?;
-    let routes: Vec<_> = (services.iter())
+    let mut routes: Vec<_> = (services.iter())
         .filter_map(|service| route(service.spec.as_ref()?, slurmctld, config.port.into()))
         .collect();
+    // Beside one with an address, a headless Service only gives the pod a name.
+    let has_address = |spec: &ServiceSpec| spec.cluster_ip.as_deref() != Some("None");
+    if routes.iter().any(|(spec, _)| has_address(spec)) {
+        routes.retain(|(spec, _)| has_address(spec));
+    }
     let needs_ready = |spec: &ServiceSpec| spec.publish_not_ready_addresses != Some(true);
     Ok(Services {
         need_ready: !routes.is_empty() && routes.iter().all(|(spec, _)| needs_ready(spec)),
@@ -49,7 +57,8 @@ fn route<'a>(
 ) -> Option<(&'a ServiceSpec, &'a ServicePort)> {
     let labels = slurmctld.pod.labels();
     let selector = service.selector.as_ref().filter(|selector| !selector.is_empty())?;
-    let selected = selector.iter().all(|(key, value)| labels.get(key) == Some(value));
+    let selected =
+        selector.iter().all(|(key, value)| key == SLINKY_ACTIVE || labels.get(key) == Some(value));
     let leads_there = |port: &ServicePort| match &port.target_port {
         Some(IntOrString::Int(target)) => *target == number,
         Some(IntOrString::String(name)) => (slurmctld.container.ports.iter().flatten())

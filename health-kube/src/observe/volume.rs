@@ -1,6 +1,5 @@
 //! The volume that holds StateSaveLocation.
 
-use std::fmt::Write;
 use std::path::Path;
 
 use health_core::{SlurmConfig, StateVolume};
@@ -8,11 +7,11 @@ use k8s_openapi::api::core::v1::{
     NodeSelector, PersistentVolume, PersistentVolumeClaim, PersistentVolumeSpec, Volume,
 };
 use k8s_openapi::api::storage::v1::VolumeAttachment;
-use ring::digest::{SHA256, digest};
 
 use super::pod::Slurmctld;
 use crate::api::{Result, call};
 use crate::context::Context;
+use crate::volumes::attachment_name;
 
 pub(super) struct State {
     pub(super) volume: StateVolume,
@@ -59,10 +58,13 @@ pub(super) async fn attachment(context: &Context, name: &str) -> Result<Option<V
     call("get volumeattachments", context.cluster().get_opt(name)).await
 }
 
+/// Ceph's drivers bear a prefix of the installer's choice, such as `rook-ceph.rbd.`.
+pub(super) fn fences_by_taint(attachment: &VolumeAttachment) -> bool {
+    attachment.spec.attacher.contains("csi.ceph.com")
+}
+
 fn mounted_at<'a>(slurmctld: &Slurmctld<'a>, directory: &Path) -> Option<&'a Volume> {
-    let mounts = slurmctld.container.volume_mounts.iter().flatten();
-    let above = mounts.filter(|mount| directory.starts_with(&mount.mount_path));
-    let mount = above.max_by_key(|mount| Path::new(&mount.mount_path).components().count())?;
+    let mount = slurmctld.mount_of(directory)?;
     slurmctld.spec.volumes.iter().flatten().find(|volume| volume.name == mount.name)
 }
 
@@ -96,14 +98,5 @@ fn is_pinned_to(spec: &PersistentVolumeSpec, node: &str) -> bool {
                 rule.operator == "In" && only.is_some_and(names_a_node)
             })
         })
-    })
-}
-
-/// The name that Kubernetes gives it, which saves listing every attachment in the cluster.
-fn attachment_name(handle: &str, driver: &str, node: &str) -> String {
-    let hash = digest(&SHA256, format!("{handle}{driver}{node}").as_bytes());
-    hash.as_ref().iter().fold("csi-".to_owned(), |mut name, byte| {
-        let _ = write!(name, "{byte:02x}");
-        name
     })
 }

@@ -1,4 +1,5 @@
-//! Reading the container's slurm.conf, the files that it includes, and its guard's report.
+//! What is done once in each container: reading its slurm.conf with the files that it includes,
+//! and then asking its guard or, with none, mending its state.
 
 use std::path::Path;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
 use super::{Errand, Turn};
+use crate::mend;
 use crate::shell::Shell;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -37,6 +39,15 @@ pub(super) async fn refresh(shell: Shell, needed: bool, errand: Errand, _turn: T
         }
         Err(obstacle) if needed => errand.report(ProbeReport::Obstructed(obstacle)),
         Err(obstacle) => tracing::debug!("keeping the last slurm.conf: {obstacle}"),
+    }
+}
+
+/// Runs `mend-state.sh`. A failure is tried again at a later check.
+pub(super) async fn mend(shell: Shell, arguments: [String; 2], errand: Errand, _turn: Turn) {
+    match timeout(DEADLINE, output_of(&shell, mend::SCRIPT, &arguments)).await {
+        Ok(Ok(output)) => errand.report(mend::report(&output)),
+        Ok(Err(obstacle)) => tracing::debug!("cannot look for emptied files: {obstacle}"),
+        Err(_) => tracing::warn!("the search for emptied files has not ended in {DEADLINE:?}"),
     }
 }
 
@@ -76,7 +87,11 @@ async fn ask_guard(shell: &Shell) -> Result<(String, GuardReport), Obstacle> {
 }
 
 async fn output(shell: &Shell, script: &str, argument: &str) -> Result<String, Obstacle> {
-    let mut script = shell.start(script, &[argument.to_owned()], MAX_FILE_BYTES + 1).await?;
+    output_of(shell, script, &[argument.to_owned()]).await
+}
+
+async fn output_of(shell: &Shell, script: &str, arguments: &[String]) -> Result<String, Obstacle> {
+    let mut script = shell.start(script, arguments, MAX_FILE_BYTES + 1).await?;
     let mut bytes = Vec::new();
     let read = script.output.read_to_end(&mut bytes).await;
     if read.map_err(|error| Obstacle::CannotProbe(error.to_string()))? as u64 > MAX_FILE_BYTES {

@@ -1,8 +1,10 @@
 //! When to probe. Checks overlap, so a slow answer neither delays the next nor gets lost.
 
 mod config;
+mod pulse;
 mod slurm;
 mod tcp;
+mod vitals;
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -14,11 +16,12 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::JoinSet;
 use tokio::time::sleep_until;
 
+pub(crate) use self::pulse::Machines;
 use crate::context::{Context, now};
 use crate::shell::Shell;
 
-/// A pulse that takes longer than this brings the next check forward.
-const PULSE_PATIENCE: Duration = Duration::from_secs(1);
+/// Time between checks in a deleted pod, whose slurmctld may have to be told to save.
+const TERMINATING_INTERVAL: Duration = Duration::from_secs(1);
 /// How old our copy of slurm.conf may be while the probes fail.
 const CONFIG_MAX_AGE: Duration = Duration::from_secs(15);
 
@@ -31,6 +34,10 @@ pub(crate) struct Aim {
     pub(crate) state: Container,
     pub(crate) address: Option<IpAddr>,
     pub(crate) service: Option<SocketAddr>,
+    pub(crate) machines: Option<Machines>,
+    /// When the container started, in Unix seconds.
+    pub(crate) started_at: Option<i64>,
+    pub(crate) terminating: bool,
 }
 
 /// The right to start a command in the container. Without it, they would pile up on a busy node.
@@ -49,8 +56,10 @@ struct Errand {
     timeout: Duration,
     /// An answer by then is still an answer.
     late_timeout: Duration,
-    /// Whether to say which process has answered.
-    names_process: bool,
+    /// Whether the container has a guard, whose report is to be renewed.
+    asks_guard: bool,
+    /// Whether something hints that slurmctld may not be there.
+    in_doubt: bool,
 }
 
 impl Errand {
@@ -66,6 +75,7 @@ pub(crate) struct Prober {
     shell: Shell,
     asking: Arc<Mutex<()>>,
     reading: Arc<Mutex<()>>,
+    mending: Arc<Mutex<()>>,
     tasks: JoinSet<()>,
     sender: UnboundedSender<Message>,
     messages: UnboundedReceiver<Message>,
@@ -75,6 +85,9 @@ pub(crate) struct Prober {
     missed_pulse: bool,
     /// Whether the last check was answered. If not, the next must keep its distance.
     answered: bool,
+    /// Whether this replica may write to the state.
+    pub(crate) may_mend: bool,
+    mended: bool,
 }
 
 impl Prober {
@@ -91,6 +104,7 @@ impl Prober {
             aim,
             asking: Arc::default(),
             reading: Arc::default(),
+            mending: Arc::default(),
             tasks: JoinSet::new(),
             sender,
             messages,
@@ -99,6 +113,8 @@ impl Prober {
             pulsed_at: Instant::now(),
             missed_pulse: false,
             answered: false,
+            may_mend: false,
+            mended: false,
         }
     }
 
@@ -141,10 +157,17 @@ impl Prober {
             self.missed_pulse = true;
             return true;
         };
-        let passes =
-            matches!(report, ProbeReport::Result(_, Outcome::Pass) | ProbeReport::Process(_));
+        let passes = matches!(
+            report,
+            ProbeReport::Result(_, Outcome::Pass)
+                | ProbeReport::Machine(Outcome::Pass)
+                | ProbeReport::Vitals(_)
+                | ProbeReport::Guard(_)
+        );
+        self.mended |= matches!(report, ProbeReport::Mended { .. });
         self.answered |= matches!(report, ProbeReport::Result(Probe::Sinfo, Outcome::Pass));
-        let news = !(passes && history.is_healthy());
+        let news = !(passes && history.is_healthy()) || self.aim.terminating;
+        let knew_of_guard = history.knows_of_guard();
         if matches!(&report, ProbeReport::Configured(new) if history.config() != Some(new)) {
             // A pass under the old config must not arm the probes of the new one.
             self.tasks.abort_all();
@@ -152,11 +175,16 @@ impl Prober {
             (self.asking, self.checked_at) = (Arc::default(), None);
         }
         history.record(report, time);
+        if !knew_of_guard && history.knows_of_guard() && !history.is_guarded() {
+            // The first launch of an emptied job ends slurmctld, so the search must not wait.
+            self.checked_at = None;
+        }
         news
     }
 
     fn next_check(&self, spec: &Spec, history: &History) -> Instant {
         let interval = match (history.is_healthy(), self.missed_pulse) {
+            _ if self.aim.terminating && self.answered => TERMINATING_INTERVAL,
             (true, false) => spec.check_interval.get(),
             (true, true) if self.answered => Duration::ZERO,
             _ => spec.retry_interval.min(spec.check_interval).get(),
@@ -166,18 +194,40 @@ impl Prober {
 
     fn next_pulse(&self, spec: &Spec, history: &History) -> Option<Instant> {
         let interval = spec.pulse_interval.get();
-        let useful = history.is_healthy() && history.is_reachable() && !self.missed_pulse;
+        let useful = history.is_healthy() && history.is_reachable() && !self.missed_pulse
+            || self.machines(history).is_some();
         (useful && !interval.is_zero()).then(|| self.pulsed_at + interval)
+    }
+
+    /// Only under the guard does it matter how soon a dead machine is known to be dead.
+    fn machines(&self, history: &History) -> Option<Machines> {
+        self.aim.machines.filter(|_| history.is_guarded())
     }
 
     fn pulse(&mut self, history: &History) {
         self.pulsed_at = Instant::now();
         let Some((address, config)) = self.aim.address.zip(history.config()) else { return };
         let (address, sender) = (SocketAddr::new(address, config.port), self.sender.clone());
+        let (machines, armed) = (self.machines(history), history.has_heard_machine());
+        let was_reachable = history.is_reachable();
         self.tasks.spawn(async move {
-            if tokio::time::timeout(PULSE_PATIENCE, tcp::knock(address)).await != Ok(Outcome::Pass)
-            {
-                let _ = sender.send(Message::MissedPulse);
+            let (answered, machine) = match machines {
+                Some(machines) if armed => {
+                    let (answered, machine) = pulse::with_machine(address, machines).await;
+                    (answered, Some(machine))
+                }
+                Some(Machines { own, .. }) => {
+                    let (answered, up) =
+                        tokio::join!(pulse::is_answered(address), pulse::is_up(own));
+                    (answered, up.then_some(Outcome::Pass))
+                }
+                None => (pulse::is_answered(address).await, None),
+            };
+            let missed = (was_reachable && !answered).then_some(Message::MissedPulse);
+            let machine = machine.map(|it| Message::Report(ProbeReport::Machine(it), now()));
+            for message in missed.into_iter().chain(machine) {
+                // Nobody listens once the container is gone.
+                let _ = sender.send(message);
             }
         });
     }
@@ -185,6 +235,7 @@ impl Prober {
     fn check(&mut self, spec: &Spec, history: &History) {
         let now = Instant::now();
         let healthy = history.is_healthy();
+        let in_doubt = !history.is_calm() || !history.is_reachable() || self.missed_pulse;
         self.answered = false;
         self.missed_pulse = false;
         self.checked_at = Some(now);
@@ -192,7 +243,8 @@ impl Prober {
             messages: self.sender.clone(),
             timeout: spec.probe_timeout.get(),
             late_timeout: spec.late_answer_timeout.get(),
-            names_process: spec.restarts.in_place,
+            asks_guard: history.knows_of_guard() && history.is_guarded(),
+            in_doubt,
         };
         let running = matches!(self.aim.state, Container::Running(_));
 
@@ -214,13 +266,24 @@ impl Prober {
         if running && let Ok(turn) = self.asking.clone().try_lock_owned() {
             self.tasks.spawn(slurm::ask(self.shell.clone(), config.clone(), errand.clone(), turn));
         }
+        let unguarded = history.knows_of_guard() && !history.is_guarded();
+        if running
+            && unguarded
+            && self.may_mend
+            && !self.mended
+            && let Some(started_at) = self.aim.started_at
+            && let Ok(turn) = self.mending.clone().try_lock_owned()
+        {
+            let arguments = [config.state_directory.clone(), started_at.to_string()];
+            self.tasks.spawn(config::mend(self.shell.clone(), arguments, errand.clone(), turn));
+        }
         if let Some(service) = self.aim.service {
-            self.tasks.spawn(tcp::probe(Probe::Service, service, errand.clone()));
+            self.tasks.spawn(tcp::probe(Probe::Service, service, self.aim.address, errand.clone()));
         }
         match self.aim.address {
             Some(address) => {
                 let address = SocketAddr::new(address, config.port);
-                self.tasks.spawn(tcp::probe(Probe::Tcp, address, errand));
+                self.tasks.spawn(tcp::probe(Probe::Tcp, address, self.aim.address, errand));
             }
             // Without this, a pod that was placed on a dead node would wait there for good.
             None => errand.report(ProbeReport::Result(Probe::Tcp, Outcome::Fail)),

@@ -3,15 +3,17 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use health_core::lease::{GUARD_BINARY, GUARD_RUN_DIR};
 use health_core::{Obstacle, Outcome, Probe, ProbeReport, SlurmConfig};
 use tokio::io::AsyncBufReadExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Errand, Turn};
+use super::{Errand, Turn, vitals};
 use crate::shell::{Script, Shell};
 
-const SCRIPT: &str = concat!(include_str!("../process.sh"), include_str!("slurm.sh"));
-const MAX_OUTPUT_BYTES: u64 = 4096;
+const SCRIPT: &str =
+    concat!(include_str!("../process.sh"), include_str!("vitals.sh"), include_str!("slurm.sh"));
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 /// Slurm complains about a longer MessageTimeout.
 const MAX_MESSAGE_SECONDS: u64 = 100;
 const START_DEADLINE: Duration = Duration::from_secs(30);
@@ -20,7 +22,13 @@ const START_DEADLINE: Duration = Duration::from_secs(30);
 pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand, turn: Turn) {
     let seconds = errand.late_timeout.as_secs().max(1);
     let private_config = config.for_loopback(seconds.min(MAX_MESSAGE_SECONDS));
-    let arguments = [seconds.to_string(), private_config, errand.names_process.to_string()];
+    let arguments = [
+        seconds.to_string(),
+        private_config,
+        format!("{:04X}", config.port),
+        GUARD_RUN_DIR.to_owned(),
+        if errand.asks_guard { GUARD_BINARY } else { "" }.to_owned(),
+    ];
     let mut starting = pin!(timeout(START_DEADLINE, start(&shell, arguments)));
     let started = match timeout(start_patience(errand.timeout), &mut starting).await {
         Ok(started) => started,
@@ -32,7 +40,14 @@ pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand, turn:
     };
     drop(turn);
     match started {
-        Ok(Ok((script, process))) => collect(script, process, &errand).await,
+        Ok(Ok((script, lines))) => {
+            errand.report(ProbeReport::Vitals(vitals::parse(&lines)));
+            let guard = lines.iter().find_map(|line| line.strip_prefix("guard "));
+            if let Some(report) = guard.and_then(|report| serde_json::from_str(report).ok()) {
+                errand.report(ProbeReport::Guard(Some(report)));
+            }
+            collect(script, &errand).await;
+        }
         Ok(Err(obstacle)) => errand.report(ProbeReport::Obstructed(obstacle)),
         Err(_) => {}
     }
@@ -45,26 +60,29 @@ fn start_patience(probe_timeout: Duration) -> Duration {
 }
 
 /// Returns once the commands run, so that a slow API server or kubelet is not held against Slurm.
-/// Also gives the slurmctld processes that they ask.
-async fn start(shell: &Shell, arguments: [String; 3]) -> Result<(Script, String), Obstacle> {
+/// Also gives the lines that came before.
+async fn start(shell: &Shell, arguments: [String; 5]) -> Result<(Script, Vec<String>), Obstacle> {
     let mut script = shell.start(SCRIPT, &arguments, MAX_OUTPUT_BYTES).await?;
-    let line = script.line().await;
-    match line.split_once(' ').map(|(word, rest)| (word, rest.trim_end())) {
-        Some(("started", process)) => Ok((script, process.to_owned())),
-        Some(("missing", program)) => Err(Obstacle::MissingProgram(program.to_owned())),
-        Some(("unwritable", place)) => Err(Obstacle::CannotProbe(format!("cannot write {place}"))),
-        _ => Err(script.finish().await.err().unwrap_or(Obstacle::CannotProbe("no output".into()))),
+    let mut lines = Vec::new();
+    loop {
+        let line = script.line().await;
+        match line.trim_end().split_once(' ') {
+            None if line == "started\n" => return Ok((script, lines)),
+            None if line.is_empty() => {
+                script.finish().await?;
+                return Err(Obstacle::CannotProbe("no output".into()));
+            }
+            Some(("missing", program)) => return Err(Obstacle::MissingProgram(program.to_owned())),
+            Some(("unwritable", place)) => {
+                return Err(Obstacle::CannotProbe(format!("cannot write {place}")));
+            }
+            _ => lines.push(line),
+        }
     }
 }
 
-async fn collect(mut script: Script, process: String, errand: &Errand) {
-    let report = |probe, outcome| {
-        let is_named = !process.is_empty() && process.bytes().all(|c| b"0123456789:,".contains(&c));
-        if is_named && (probe, outcome) == (Probe::Sinfo, Outcome::Pass) {
-            errand.report(ProbeReport::Process(process.clone()));
-        }
-        errand.report(ProbeReport::Result(probe, outcome));
-    };
+async fn collect(mut script: Script, errand: &Errand) {
+    let report = |probe, outcome| errand.report(ProbeReport::Result(probe, outcome));
     let started = Instant::now();
     let mut lines = (&mut script.output).lines();
     let mut pending = vec![Probe::Ping, Probe::Sinfo];

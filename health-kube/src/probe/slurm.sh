@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # Runs in the slurmctld container. $1: seconds until the commands are killed. $2: their slurm.conf.
-# $3: `true` to name slurmctld's processes.
-for program in timeout rm scontrol sinfo; do
+# $3 and $4: the arguments of `vitals`. $5: the guard's program, if it is to be asked.
+for program in timeout rm cut tr scontrol sinfo; do
     command -v $program >/dev/null || { echo "missing $program" && exit; }
 done
 # Slurm needs a file with a size. This one is writable under a read-only root, and unlinked at once.
@@ -16,11 +16,9 @@ run() {
     timeout -s KILL "$@" >/dev/null 2>&1
     echo "$name $?"
 }
-processes=
-if [ "$3" = true ]; then
-    for found in $(processes_named slurmctld); do processes=$processes,$found; done
-fi
-echo "started ${processes#,}"
+vitals "$3" "$4"
+if [ -n "$5" ] && report=$("$5" status); then printf 'guard %s\n' "$report"; fi
+echo started
 run ping "$1" scontrol ping &
 run sinfo "$1" sinfo --noheader --summarize --local
 wait

@@ -1,8 +1,9 @@
 //! The probe that needs neither the kubelet nor credentials.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
+use std::time::Duration;
 
 use health_core::{Outcome, Probe, ProbeReport};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -11,14 +12,42 @@ use tokio::time::timeout;
 
 use super::Errand;
 
-pub(super) async fn probe(probe: Probe, address: SocketAddr, errand: Errand) {
-    let mut answer = pin!(knock(address));
+/// Nothing in a slurmctld pod listens here, so whatever accepts a connection is a mesh's proxy.
+const UNUSED_PORT: u16 = 1;
+/// A proxy accepts at once. A NetworkPolicy lets the attempt time out.
+const PROXY_PATIENCE: Duration = Duration::from_millis(300);
+/// A message of two bytes, in protocol version 0. slurmctld logs an error, and sends one back.
+const OUTDATED_MESSAGE: [u8; 6] = [0, 0, 0, 2, 0, 0];
+
+/// `pod` is the address of the pod behind `address`.
+pub(super) async fn probe(probe: Probe, address: SocketAddr, pod: Option<IpAddr>, errand: Errand) {
+    let mut answer = pin!(async {
+        match (knock(address).await, pod) {
+            (Outcome::Fail, _) => Outcome::Fail,
+            // A proxy closes a connection for a dead port too, so only bytes prove anything.
+            (_, Some(pod)) if errand.in_doubt && is_proxied(pod).await => provoke(address).await,
+            (outcome, _) => outcome,
+        }
+    });
     let in_time = timeout(errand.timeout, &mut answer).await;
     errand.report(ProbeReport::Result(probe, *in_time.as_ref().unwrap_or(&Outcome::Fail)));
     let extra = errand.late_timeout.saturating_sub(errand.timeout);
     if in_time.is_err() && timeout(extra, answer).await == Ok(Outcome::Pass) {
         errand.report(ProbeReport::Result(probe, Outcome::Pass));
     }
+}
+
+async fn is_proxied(pod: IpAddr) -> bool {
+    matches!(timeout(PROXY_PATIENCE, TcpStream::connect((pod, UNUSED_PORT))).await, Ok(Ok(_)))
+}
+
+async fn provoke(address: SocketAddr) -> Outcome {
+    let exchange = async {
+        let mut stream = TcpStream::connect(address).await?;
+        stream.write_all(&OUTDATED_MESSAGE).await?;
+        stream.read_u8().await
+    };
+    if exchange.await.is_ok() { Outcome::Pass } else { Outcome::Fail }
 }
 
 /// The kernel accepts connections for a stopped process, but only a running one closes them.
@@ -41,8 +70,6 @@ pub(super) async fn knock(address: SocketAddr) -> Outcome {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use tokio::net::TcpListener;
 
     use super::*;

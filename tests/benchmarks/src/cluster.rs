@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use kubernetes_lab::{Site, SiteBuilder, Storage, wait_until};
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// A fresh lab, which goes down when this is dropped.
 pub struct Cluster(Child);
@@ -26,6 +26,18 @@ impl Drop for Cluster {
         // Waiting closes its input.
         let _ = self.0.wait();
     }
+}
+
+/// The guard's `--lease-timeout` at the fast setting.
+pub const FAST_LEASE_SECONDS: u32 = 2;
+
+/// The setting that docs/kubernetes.md calls fast.
+pub fn fast() -> Value {
+    json!({
+        "pulseInterval": "1s", "retryInterval": "1s", "probeTimeout": "2s",
+        "restarts": {"inPlace": true, "hungGracePeriod": "1s"},
+        "nodes": {"silenceTimeout": "12s"},
+    })
 }
 
 /// `scontrol ping` as a liveness probe that acts on its third failure.
@@ -58,7 +70,13 @@ impl Liveness {
 
 /// A primary and a backup slurmctld, at Slurm's defaults.
 pub fn site_with_backup(builder: SiteBuilder) -> Site {
+    site_with_backup_after(120, builder)
+}
+
+/// The same, with this `SlurmctldTimeout`.
+pub fn site_with_backup_after(timeout: u32, builder: SiteBuilder) -> Site {
     let site = builder.controller_replicas(0).storage(Storage::Shared).start();
+    site.before_each_start(&format!("echo SlurmctldTimeout={timeout} >>/etc/slurm/slurm.conf"));
     site.apply(include_str!("../backup.yaml"));
     // A container learns of the new Service when it starts.
     for pod in [site.slurmctld(), site.pod("worker").unwrap()] {

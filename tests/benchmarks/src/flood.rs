@@ -4,10 +4,10 @@ use std::fs;
 use std::thread::scope;
 
 use benchmarks::{Row, Samples, Target};
-use kubernetes_lab::Site;
+use kubernetes_lab::{Site, Storage};
 use serde_json::json;
 
-use crate::cluster::{Cluster, Liveness};
+use crate::cluster::{Cluster, FAST_LEASE_SECONDS, Liveness, fast};
 
 const SECONDS: u32 = 600;
 const CLIENTS: u32 = 100;
@@ -33,7 +33,19 @@ pub fn restarts(_runs: usize) -> Vec<Row> {
     ]
 }
 
-fn prepare(site: Site) -> Site {
+pub fn restarts_under_the_guard(_runs: usize) -> Vec<Row> {
+    let _cluster = Cluster::up();
+    // With a spare node, so that an early takeover could happen.
+    let site = Site::named("flurm").own_nodes(2).storage(Storage::Shared).start();
+    site.add_guard(FAST_LEASE_SECONDS);
+    let site = prepare(site);
+    site.watch(fast());
+    let [restarts, _] = flood(&site);
+    let work = "ten minutes of flood, under the guard at the fast setting";
+    vec![Row::alone(work, restarts, Target::AtMost(0.0))]
+}
+
+pub fn prepare(site: Site) -> Site {
     let submit = format!("for _ in {{1..{JOBS}}}; do sbatch --hold --wrap=true; done >/dev/null");
     site.client(&submit).unwrap();
     let container = json!({"name": "slurmctld", "resources": {"limits": {"cpu": PROCESSOR_LIMIT}}});
@@ -46,18 +58,28 @@ fn flood(site: &Site) -> [Samples; 2] {
     let starts = site.control_dir().join("starts");
     fs::write(&starts, "").unwrap();
     site.before_each_start("echo >>/control/starts");
+    let answers = Samples::seconds(answer_times(site));
+    let restarts = fs::read_to_string(starts).unwrap().lines().count();
+    [Samples::new("restarts", vec![restarts as f64]), answers]
+}
+
+/// Ends a flood before its time.
+pub fn stop(site: &Site) {
+    site.client("touch /tmp/enough").unwrap();
+}
+
+/// Floods slurmctld, and gives the seconds that each answer took.
+pub fn answer_times(site: &Site) -> Vec<f64> {
     let microseconds = site.client(&format!(
         "ask() {{
             local began=${{EPOCHREALTIME/.}}
             if squeue &>/dev/null; then echo $((${{EPOCHREALTIME/.}} - began)); fi
         }}
-        for _ in {{1..{CLIENTS}}}; do while [ $SECONDS -lt {SECONDS} ]; do ask; done & done
+        for _ in {{1..{CLIENTS}}}; do
+            while [ $SECONDS -lt {SECONDS} ] && [ ! -e /tmp/enough ]; do ask; done &
+        done
         wait"
     ));
     let seconds = |line: &str| line.parse::<f64>().unwrap() / 1e6;
-    let restarts = fs::read_to_string(starts).unwrap().lines().count();
-    [
-        Samples::new("restarts", vec![restarts as f64]),
-        Samples::seconds(microseconds.unwrap().lines().map(seconds).collect()),
-    ]
+    microseconds.unwrap().lines().map(seconds).collect()
 }

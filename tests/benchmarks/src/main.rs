@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot measure must stop")]
 
+mod backup;
 mod cluster;
 mod fleet;
 mod flood;
@@ -9,6 +10,7 @@ mod idle;
 mod moves;
 mod recovery;
 mod scale;
+mod switchover;
 
 use std::path::PathBuf;
 
@@ -26,7 +28,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("fleet", fleet::booking_and_status),
     ("hung", recovery::hung),
     ("dead-node", recovery::dead_node),
+    ("guarded-failover", recovery::guarded_failover),
+    ("switchover", switchover::longest_wait),
     ("flood", flood::restarts),
+    ("guarded-flood", flood::restarts_under_the_guard),
     ("scale", scale::among_many_nodes),
 ];
 

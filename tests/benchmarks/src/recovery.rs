@@ -4,25 +4,19 @@ use std::thread::{scope, sleep};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use benchmarks::{Row, Samples, Target};
-use kubernetes_lab::{Pod, Site, SiteBuilder, wait_until};
-use serde_json::{Value, json};
+use kubernetes_lab::{Pod, Site, SiteBuilder, Storage, wait_until};
+use serde_json::json;
 
-use crate::cluster::{Cluster, Liveness, site_with_backup};
+use crate::backup;
+use crate::cluster::{
+    Cluster, FAST_LEASE_SECONDS, Liveness, fast, site_with_backup, site_with_backup_after,
+};
 
 const BACKUP: &str = "Slurm's backup controller";
 /// Past the five minutes after which Kubernetes evicts the pods of a silent node.
 const PATIENCE_SECONDS: f64 = 400.0;
 /// That of the kubelet's heartbeat, of its report on volumes, and of the stock probe.
 const PERIOD_SECONDS: f64 = 10.0;
-
-/// The setting that docs/kubernetes.md calls fast.
-fn fast() -> Value {
-    json!({
-        "pulseInterval": "1s", "retryInterval": "1s", "probeTimeout": "2s",
-        "restarts": {"inPlace": true, "hungGracePeriod": "1s"},
-        "nodes": {"silenceTimeout": "12s"},
-    })
-}
 
 #[derive(Clone, Copy)]
 enum Fault {
@@ -155,4 +149,30 @@ pub fn dead_node(runs: usize) -> Vec<Row> {
             Row::alone("the controller's peak memory meanwhile", memory, Target::AtMost(30.0)),
         ]
     })
+}
+
+pub fn guarded_failover(runs: usize) -> Vec<Row> {
+    let (_cluster, fault) = (Cluster::up(), Fault::PowerCut);
+    let timeout = *backup::FASTEST_TIMEOUT;
+    // One after the other: a second here is a tenth of the result.
+    let theirs = fault.afresh(runs.min(2), |builder| site_with_backup_after(timeout, builder));
+    let site = fault.site("flurm").storage(Storage::Shared).controller_replicas(2).start();
+    site.watch(json!({"nodes": {"removal": "Keep"}, "restarts": {"limit": 2 * runs}}));
+    let queue = site.fill_queue();
+    let settle = || {
+        site.await_healthy();
+        site.await_condition("FailoverReady", "Ready");
+        // A pulse has to find the machine alive before it can miss it.
+        sleep(Duration::from_secs(3));
+    };
+    site.add_guard(10);
+    let defaults = fault.outages(&site, &queue, runs, settle);
+    site.add_guard(FAST_LEASE_SECONDS);
+    site.change_spec(fast());
+    let fast = fault.outages(&site, &queue, runs, settle);
+    let (name, work) = (backup::name(), "dead node under the guard");
+    vec![
+        Row::beside(format!("{work}, defaults"), defaults, (&name, theirs.clone()), Target::None),
+        Row::beside(format!("{work}, fast setting"), fast, (&name, theirs), Target::AtMost(10.0)),
+    ]
 }

@@ -14,23 +14,10 @@ const RESOURCES: usize = 50;
 const CREATORS: usize = 4;
 const MINUTE: Duration = Duration::from_secs(60);
 
-/// Has the API server count the controller's requests apart from all others.
-const FLOW_SCHEMA: &str = "
-apiVersion: flowcontrol.apiserver.k8s.io/v1
-kind: FlowSchema
-metadata: {name: controller}
-spec:
-  priorityLevelConfiguration: {name: workload-low}
-  rules:
-    - subjects: [{kind: ServiceAccount, serviceAccount: {name: controller, namespace: $NAMESPACE}}]
-      resourceRules:
-        - {verbs: ['*'], apiGroups: ['*'], resources: ['*'], namespaces: ['*'], clusterScope: true}
-";
-
 pub fn among_many_nodes(_runs: usize) -> Vec<Row> {
     let _cluster = Cluster::up();
     let site = Site::named("scale").start();
-    site.apply(FLOW_SCHEMA);
+    site.count_controller_requests();
     let names: Vec<_> = (0..RESOURCES).map(|index| format!("watcher-{index}")).collect();
     for name in &names {
         site.apply_health(name, json!({"remediation": "Observe"})).unwrap();
@@ -39,7 +26,7 @@ pub fn among_many_nodes(_runs: usize) -> Vec<Row> {
         names.iter().for_each(|name| drop(site.await_condition_of(name, "Remediating", "Healthy")));
     };
     all_healthy();
-    let among_two = requests_in_a_minute(site.lab());
+    let among_two = requests_in_a_minute(&site);
 
     // It would soon mark the nodes as dead, since they have no kubelets.
     site.lab().run(&["stop-manager"]);
@@ -52,7 +39,7 @@ pub fn among_many_nodes(_runs: usize) -> Vec<Row> {
         site.http(&new, "/metrics").1.contains("slurm_health_leader 1").then_some(new)
     });
     sleep(MINUTE / 2);
-    let among_many = requests_in_a_minute(site.lab());
+    let among_many = requests_in_a_minute(&site);
     all_healthy();
 
     let work = |what| format!("{RESOURCES} resources among {NODES} nodes: {what}");
@@ -64,16 +51,10 @@ pub fn among_many_nodes(_runs: usize) -> Vec<Row> {
     ]
 }
 
-fn requests_in_a_minute(lab: &Lab) -> Samples {
-    let so_far = || -> f64 {
-        let metrics = lab.request("GET", "/metrics", &Value::Null).1;
-        let counter = r#"apiserver_flowcontrol_dispatched_requests_total{flow_schema="controller""#;
-        let line = metrics.lines().find(|line| line.starts_with(counter)).unwrap();
-        line.rsplit(' ').next().unwrap().parse().unwrap()
-    };
-    let before = so_far();
+fn requests_in_a_minute(site: &Site) -> Samples {
+    let before = site.controller_requests();
     sleep(MINUTE);
-    Samples::new("a minute", vec![so_far() - before])
+    Samples::new("a minute", vec![site.controller_requests() - before])
 }
 
 fn add_nodes(lab: &Lab) {

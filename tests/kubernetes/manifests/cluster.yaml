@@ -12,7 +12,8 @@ metadata: {name: lab-health-workloads}
 rules:
   - {apiGroups: [health.slurm.io], resources: [slurmcontrollerhealths], verbs: [get, list, watch, patch]}
   - {apiGroups: [health.slurm.io], resources: [slurmcontrollerhealths/status], verbs: [update]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
+  - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   - {apiGroups: [""], resources: [services], verbs: [list]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
@@ -28,6 +29,7 @@ rules:
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
   # Events about nodes go to the default namespace.
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 ---
@@ -36,4 +38,4 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: lab-health-node-leases}
 rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}

@@ -27,7 +27,7 @@ data:
     SlurmctldHost=ctld-0($CTLD_SERVICE_HOST)
     ${BACKUP_SERVICE_HOST:+SlurmctldHost=backup($BACKUP_SERVICE_HOST)}
     Include user.conf
-    StateSaveLocation=/state/slurm
+    StateSaveLocation=${STATE:-/state/slurm}
     SlurmdSpoolDir=/var/spool/slurmd
     ProctrackType=proctrack/linuxproc
     TaskPlugin=task/none

@@ -43,6 +43,33 @@ impl Site {
         self.lab().patch(&self.health_path(), &json!({"spec": change}));
     }
 
+    /// Asks for slurmctld to be moved to another node.
+    pub fn request_switchover(&self) {
+        let annotations = json!({"health.slurm.io/switchover": "true"});
+        self.lab().patch(&self.health_path(), &json!({"metadata": {"annotations": annotations}}));
+    }
+
+    /// Starts the count that [`Site::controller_requests`] reads.
+    pub fn count_controller_requests(&self) {
+        self.apply(include_str!("../manifests/counted-requests.yaml"));
+    }
+
+    /// How many API requests the controller has made. The API server leaves `exec` out.
+    pub fn controller_requests(&self) -> f64 {
+        let name = "apiserver_flowcontrol_dispatched_requests_total";
+        let counter = format!(r#"{name}{{flow_schema="{}""#, self.namespace());
+        wait_for("the controller has made a request", || {
+            let metrics = self.lab().request("GET", "/metrics", &Value::Null).1;
+            metrics
+                .lines()
+                .find(|line| line.starts_with(&counter))?
+                .rsplit(' ')
+                .next()?
+                .parse()
+                .ok()
+        })
+    }
+
     /// The API path of the site's `SlurmControllerHealth`.
     pub fn health_path(&self) -> String {
         self.health_path_of(NAME)
@@ -148,8 +175,7 @@ impl Site {
 
     /// The peak resident memory of a pod's first process, in MiB.
     pub fn peak_memory_mib(&self, pod: &Pod) -> f64 {
-        let pid = format!("/run/containerd/io.containerd.runtime.v2.task/k8s.io/{}", pod.container);
-        let script = format!("grep VmHWM /proc/$(cat {pid}/init.pid)/status");
+        let script = format!("grep VmHWM /proc/$(cat {}/init.pid)/status", pod.task_dir());
         let line = self.lab().run(&["exec", &pod.node, "sh", "-c", &script]);
         let kib = line.split_whitespace().nth(1).and_then(|kib| kib.parse::<f64>().ok());
         kib.expect("VmHWM is a number") / 1024.0

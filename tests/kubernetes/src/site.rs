@@ -17,6 +17,8 @@ const BASE_POOL: &str = "base";
 pub enum Storage {
     /// The storage class `exclusive`: one node at a time, and a detach cuts the old one off.
     Exclusive,
+    /// The storage class `ceph`: the same, from a driver that is named like Ceph's.
+    Ceph,
     /// The storage class `shared`: every node can always write it.
     Shared,
 }
@@ -38,6 +40,13 @@ pub struct Pod {
     pub ready: bool,
     /// Whether somebody has deleted it.
     pub terminating: bool,
+}
+
+impl Pod {
+    /// Where containerd keeps the first container's files on the node.
+    pub(crate) fn task_dir(&self) -> String {
+        format!("/run/containerd/io.containerd.runtime.v2.task/k8s.io/{}", self.container)
+    }
 }
 
 impl From<&Value> for Pod {

@@ -13,6 +13,7 @@ impl Site {
     pub(crate) fn deploy_slurm(&self, storage: Storage) {
         let (class, mode) = match storage {
             Storage::Exclusive => ("exclusive", "ReadWriteOnce"),
+            Storage::Ceph => ("ceph", "ReadWriteOnce"),
             Storage::Shared => ("shared", "ReadWriteMany"),
         };
         let manifests = include_str!("../manifests/slurm.yaml");
@@ -21,8 +22,6 @@ impl Site {
             [SLURMCTLD, "worker"].iter().all(|name| self.pod(name).is_some_and(|pod| pod.ready))
         });
         wait_until("Slurm serves", || self.serves());
-        // A new state directory is not synced at once, and a power cut would leave it unusable.
-        self.exec_on_node(&self.slurmctld(), "sync -f /state").expect("syncing the state");
     }
 
     /// The slurmctld pod.
@@ -49,19 +48,83 @@ impl Site {
         new
     }
 
-    /// Leaves one job running and two pending, all saved to disk, and gives the queue.
+    /// Leaves one job running and two pending, and gives the queue. They stand for jobs that are old
+    /// enough for the kernel to have written them.
     pub fn fill_queue(&self) -> Vec<String> {
         let submit = "sbatch --exclusive --output=/dev/null --wrap='sleep 3600' --job-name";
         self.client(&format!("{submit} first; {submit} second; {submit} third")).expect("sbatch");
         wait_until("the first job runs", || self.queue().iter().any(|job| job.contains("RUNNING")));
         // Slurm acknowledges before it saves. A save that holds this later job holds the rest too.
         self.client(&format!("{submit} marker --hold; scancel --name marker")).expect("sbatch");
-        wait_until("Slurm has saved the queue", || {
-            self.exec(SLURMCTLD, "grep -qa marker /state/slurm/job_state; sync -f /state").is_ok()
-        });
+        self.await_saved("marker");
+        self.exec_on_node(&self.slurmctld(), "sync -f /state/slurm/").expect("syncing the state");
         let queue = self.queue();
         assert_eq!(queue.len(), 3, "{queue:?}");
         queue
+    }
+
+    /// Waits until `job_state` has the job of this name. Its script may still be unwritten.
+    pub fn await_saved(&self, name: &str) {
+        let script = format!("grep -qa {name} ${{STATE:-/state/slurm}}/job_state");
+        wait_until("Slurm has saved the queue", || {
+            self.exec_on_node(&self.slurmctld(), &script).is_ok()
+        });
+    }
+
+    /// Has the slurmctld of `pod` reconfigure, and go on loading its `state` until `meanwhile` ends.
+    pub fn while_reconfiguring(&self, pod: &Pod, state: &str, meanwhile: impl FnOnce()) {
+        // It reads `clustername` as it starts, and a pipe there is as slow as we like.
+        let hold = format!(
+            "cd {state}; rm -f /dev/shm/{{slow,reading,go-on}}; mkfifo -m 666 /dev/shm/slow
+             mv clustername name; ln -s /dev/shm/slow clustername
+             {{
+                 exec >/dev/shm/slow; mv name clustername; touch /dev/shm/reading
+                 until [ -e /dev/shm/go-on ]; do sleep 0.5; done; cat clustername
+             }} </dev/null &>/dev/null &"
+        );
+        self.exec_on_node(pod, &hold).expect("slowing the next start");
+        self.client("scontrol reconfigure </dev/null &>/dev/null &").expect("scontrol");
+        wait_until("slurmctld loads", || {
+            self.exec_on_node(pod, "test -e /dev/shm/reading").is_ok()
+        });
+        meanwhile();
+        self.exec_on_node(pod, "touch /dev/shm/go-on").expect("slurmctld's container still runs");
+    }
+
+    /// Puts the guard in front of the lab's plain slurmctld.
+    pub fn add_guard(&self, lease_timeout_seconds: u32) {
+        const DIR: &str = "/run/slurmctld-guard";
+        let archive = self.lab().dir().join("images/slurmctld-guard.tar");
+        self.nodes().iter().for_each(|node| self.lab().load(&archive, node));
+        let mounts = json!([{"name": "guard", "mountPath": DIR}]);
+        let timeout = format!("--lease-timeout={lease_timeout_seconds}");
+        self.change_slurmctld(&json!({
+            "volumes": [{"name": "guard", "emptyDir": {}}],
+            "initContainers": [{
+                "name": "guard",
+                "image": "localhost/slurmctld-guard:lab",
+                "command": ["/slurmctld-guard", "install"],
+                "volumeMounts": mounts,
+            }],
+            "containers": [{
+                "name": "slurmctld",
+                "command": [format!("{DIR}/slurmctld-guard"), "--volume=/state/slurm", timeout, "--"],
+                "env": [{"name": "STATE", "value": format!("{DIR}/state")}],
+                "volumeMounts": mounts,
+            }],
+        }));
+    }
+
+    /// Sends all connections to the pod through `lab/mesh_proxy.py`, which ends with its node.
+    pub fn add_mesh_proxy(&self, pod: &Pod) {
+        let script = format!(
+            "inside=\"nsenter --net --target $(cat {}/init.pid)\"
+             $inside setsid -f python3 -B /lab/mesh_proxy.py </dev/null >/dev/null 2>&1
+             until $inside ss -Hltn | grep -q :15006; do sleep 0.2; done
+             $inside iptables -t nat -A PREROUTING -p tcp -j REDIRECT --to-ports 15006",
+            pod.task_dir()
+        );
+        self.lab().run(&["exec", &pod.node, "sh", "-ec", &script]);
     }
 
     /// The id, name, state and restart count of each job that [`Site::fill_queue`] left.

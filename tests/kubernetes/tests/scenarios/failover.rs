@@ -43,6 +43,10 @@ fn a_dead_node_that_held_our_leader_too_gives_one_replacement() {
     assert_eq!(lab.taints(&old.node), ["health.slurm.io/failed"]);
 
     lab.start_node(&old.node);
+    let withdrawn = ["SoperatorChecksNodeMaintenance", "SlurmNodeDrain"]
+        .map(|kind| json!({"type": kind, "status": "False"}));
+    let patch = json!({"status": {"conditions": withdrawn}}).to_string();
+    site.kubectl(&["patch", "node", &old.node, "--subresource=status", "--patch", &patch]).unwrap();
     wait_until("our taints are gone", || lab.taints(&old.node).is_empty());
     site.await_healthy();
     assert!(site.is_untouched(&bystander) && site.is_untouched(&new));
@@ -54,7 +58,7 @@ fn a_dead_node_that_held_our_leader_too_gives_one_replacement() {
 fn without_a_fence_the_pod_stays_until_a_job_has_powered_the_node_off() {
     let site = Site::named("job-fence").own_nodes(2).storage(Storage::Shared).start();
     let conditions =
-        json!({"conditions": [{"type": "Replace", "reason": "Asked"}], "unfencedAfter": "20s"});
+        json!({"conditions": [{"type": "Replace", "reason": "Asked"}], "unfencedAfter": "12s"});
     site.watch_closely(json!({"nodes": {"handOver": conditions}}));
     assert!(site.await_condition("FailoverReady", "NoFence").contains("powerOffCronJob"));
     let (queue, old) = (site.fill_queue(), site.slurmctld());
@@ -63,8 +67,11 @@ fn without_a_fence_the_pod_stays_until_a_job_has_powered_the_node_off() {
     site.lab().partition(&old.node);
 
     assert!(site.await_condition("Remediating", "NoFence").contains("may still write the state"));
+    // Deleting its Node would start a second slurmctld.
+    holds_for(5, "the node stays", || !site.lab().node_is(&old.node, "Replace"));
+    site.change_spec(json!({"nodes": {"handOver": {"unfenced": true}}}));
     wait_until("the node is handed over", || site.lab().node_is(&old.node, "Replace"));
-    holds_for(5, "the pod stays", || site.is_untouched(&old));
+    assert!(site.is_untouched(&old));
 
     site.apply(include_str!("../../manifests/power-off.yaml"));
     site.change_spec(json!({"fencing": {"powerOffCronJob": "power-off"}}));
@@ -105,6 +112,8 @@ fn a_stalled_disk_is_left_behind_even_if_our_leader_is_killed_on_the_way() {
     assert_ne!(new.node, old.node);
     assert_eq!(site.queue(), queue);
     site.await_healthy();
-    wait_until("our taints are gone", || site.lab().taints(&old.node).is_empty());
+    wait_until("the node is handed over", || {
+        site.lab().node_is(&old.node, "SoperatorChecksNodeMaintenance")
+    });
     assert_eq!((site.restarts(), site.slurmctld_pods_created()), (1, 2));
 }

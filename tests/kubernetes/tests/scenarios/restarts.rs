@@ -84,6 +84,11 @@ fn a_restart_in_place_keeps_the_pod_unless_slurmctld_survives_it() {
     assert_eq!(site.queue(), queue);
     assert_eq!(site.restarts(), 2, "the attempt and the delete count as one");
     assert!(site.status()["restarts"][1]["process"].is_string());
+    let metrics = site.http(&site.leader(), "/metrics").1;
+    assert!(
+        metrics.contains(r#"action="ProcessEnded",result="success"} 2"#),
+        "each is sent once: {metrics}"
+    );
 }
 
 #[test]

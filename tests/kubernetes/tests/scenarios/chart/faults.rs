@@ -26,6 +26,17 @@ pub enum Fault {
     /// Only slurmctld, by SIGSTOP.
     Hang,
     DeletedPod,
+    Switchover,
+    /// No fault at all: slurmctld is silent for twice the time that it takes to find a hang.
+    SlowReconfigure,
+}
+
+/// What keeps a second slurmctld out.
+#[derive(Clone, Copy, PartialEq)]
+enum Fence {
+    Guard,
+    ExclusiveDisk,
+    None,
 }
 
 #[derive(Debug, PartialEq)]
@@ -33,12 +44,15 @@ pub enum Violation {
     TwoWriters,
     LostUnreported(BTreeSet<u64>),
     Reused(BTreeSet<u64>),
+    /// The controller has restarted slurmctld this often, which is more than the fault called for.
+    Restarts(usize),
 }
 
 pub struct Story<'a> {
     site: &'a Site,
     pod: &'static str,
-    guarded: bool,
+    fence: Fence,
+    state: &'static str,
     pub writers: Writers,
     pub receipts: Receipts,
     reported: std::sync::Mutex<BTreeSet<u64>>,
@@ -50,16 +64,29 @@ impl<'a> Story<'a> {
     }
 
     pub fn with_guard(site: &'a Site, pod: &'static str, volume: String) -> Self {
-        let writers = Writers::watch(volume, "/run/slurmctld-guard/state");
-        let (receipts, reported) = Default::default();
-        Self { site, pod, guarded: true, writers, receipts, reported }
+        Self::new(site, pod, volume, Fence::Guard, "/run/slurmctld-guard/state")
+    }
+
+    /// An operator's pod, with no guard.
+    pub fn on_exclusive_disk(site: &'a Site, state: &'static str) -> Self {
+        Self::new(site, "ctld-0", site.state_volume(), Fence::ExclusiveDisk, state)
     }
 
     /// The lab's plain Slurm. The controller would refuse to fail it over, so the story does.
     pub fn unguarded(site: &'a Site) -> Self {
-        let writers = Writers::watch(site.state_volume(), "/state/slurm");
+        Self::new(site, "ctld-0", site.state_volume(), Fence::None, "/state/slurm")
+    }
+
+    fn new(
+        site: &'a Site,
+        pod: &'static str,
+        volume: String,
+        fence: Fence,
+        state: &'static str,
+    ) -> Self {
+        let writers = Writers::watch(volume, state);
         let (receipts, reported) = Default::default();
-        Self { site, pod: "ctld-0", guarded: false, writers, receipts, reported }
+        Self { site, pod, fence, state, writers, receipts, reported }
     }
 
     /// Injects the fault just after some submissions, sees Slurm recover, and repairs the node.
@@ -68,19 +95,31 @@ impl<'a> Story<'a> {
         let site = self.site;
         let old = self.await_calm();
         let slurmctld = self.writers.now()[0];
+        let restarts = site.restarts();
+        if fault == Fault::SlowReconfigure {
+            site.while_reconfiguring(&old, self.state, || thread::sleep(Duration::from_secs(20)));
+            return self.check_restarts(restarts, 0).and_then(|()| self.verdict());
+        }
+        // If this one's script were left empty, its launch would end the next slurmctld.
+        let due_soon = format!("soon-{}", self.receipts.count());
+        let options = "--begin=now+10 --output=/dev/null --wrap='echo job-'";
         self.receipts.submit(site, 5);
+        _ = site.client(&format!("timeout 20 sbatch {options} --job-name={due_soon}"));
+        if self.fence == Fence::ExclusiveDisk {
+            // Only the guard can name a job that Slurm has not saved.
+            site.await_saved(&due_soon);
+        }
         let frozen = self.inject(fault, &old, slurmctld);
 
         // A slurmctld that serves is never touched by the controller, but a person may lose patience.
-        let by_hand = !self.guarded || fault == Fault::DeadKubelet;
+        let by_hand = self.fence == Fence::None || fault == Fault::DeadKubelet;
         if by_hand {
             site.lab().kubectl(&["cordon", &old.node], "").unwrap();
             site.kubectl(&["delete", "pod", self.pod, "--force", "--wait=false"]).unwrap();
         }
         wait_until("another slurmctld runs", || {
             let other = self.writers.now().iter().any(|process| *process != slurmctld);
-            other
-                && site.pod(self.pod).is_some_and(|pod| pod.ready && pod.container != old.container)
+            other && site.pod(self.pod).is_some_and(|pod| pod.ready)
         });
         wait_until("the new slurmctld takes jobs", || !self.receipts.submit(site, 3).is_empty());
 
@@ -94,7 +133,29 @@ impl<'a> Story<'a> {
         wait_until("the old slurmctld has ended", || {
             !self.writers.running("slurmctld").contains(&slurmctld)
         });
+        let planned = matches!(fault, Fault::DeletedPod | Fault::Switchover);
+        if self.fence != Fence::None {
+            // Without the guard, one restart may follow a failover onto emptied files.
+            let unmended = fault == Fault::DeadNode && self.fence == Fence::ExclusiveDisk;
+            self.check_restarts(restarts, usize::from(!planned) + usize::from(unmended))?;
+        }
         self.verdict()
+    }
+
+    fn check_restarts(&self, before: usize, allowed: usize) -> Result<(), Violation> {
+        self.await_calm();
+        let made = self.site.restarts().saturating_sub(before);
+        if made > allowed { Err(Violation::Restarts(made)) } else { Ok(()) }
+    }
+
+    /// The jobs whose script is no longer the one that was submitted.
+    fn emptied(&self) -> BTreeSet<u64> {
+        let script =
+            format!("cd {}; grep -Ls 'echo job-\\|sleep' hash.*/job.*/script || true", self.state);
+        let files = wait_for("the state is searched", || {
+            self.site.exec_on_node(&self.site.pod(self.pod)?, &script).ok()
+        });
+        files.lines().filter_map(|file| file.split(['.', '/']).nth(3)?.parse().ok()).collect()
     }
 
     /// Restarts slurmctld, so that the verdict is on what the disk holds.
@@ -110,10 +171,16 @@ impl<'a> Story<'a> {
     }
 
     fn verdict(&self) -> Result<BTreeSet<u64>, Violation> {
-        let missing = self.receipts.missing(self.site);
-        // The report comes with a later probe. Without a guard, none ever will.
+        let mut missing = self.receipts.missing(self.site);
+        if self.fence == Fence::ExclusiveDisk {
+            missing.extend(self.emptied());
+        }
+        // The report comes with a later probe. Without a controller, none ever will.
         let give_up = Instant::now() + REPORT_PATIENCE;
-        while self.guarded && !missing.is_subset(&self.reported()) && Instant::now() < give_up {
+        while self.fence != Fence::None
+            && !missing.is_subset(&self.reported())
+            && Instant::now() < give_up
+        {
             thread::sleep(Duration::from_millis(400));
         }
         let (unreported, reused) = (&missing - &self.reported(), self.receipts.reused());
@@ -130,7 +197,7 @@ impl<'a> Story<'a> {
 
     fn await_calm(&self) -> Pod {
         wait_until("one slurmctld serves", || self.writers.now().len() == 1 && self.site.serves());
-        if self.guarded {
+        if self.fence != Fence::None {
             self.await_guard_seen();
             self.site.await_healthy();
             if !self.site.nodes().is_empty() {
@@ -147,7 +214,7 @@ impl<'a> Story<'a> {
             let is_current = |process: &Process| {
                 self.writers.state_of(process).ends_with(format!("state.{term}"))
             };
-            !self.guarded || self.writers.now().iter().any(is_current)
+            self.fence != Fence::Guard || self.writers.now().iter().any(is_current)
         });
     }
 
@@ -163,6 +230,8 @@ impl<'a> Story<'a> {
             Fault::DeletedPod => {
                 self.site.kubectl(&["delete", "pod", self.pod, "--wait=false"]).unwrap();
             }
+            Fault::Switchover => self.site.request_switchover(),
+            Fault::SlowReconfigure => {}
             Fault::FrozenMidSave => {
                 self.stop_mid_save(slurmctld);
                 let guards = self.writers.running("slurmctld-guard");
@@ -202,7 +271,7 @@ impl<'a> Story<'a> {
             Fault::Partition | Fault::FrozenMidSave => lab.heal(&pod.node),
             Fault::DeadKubelet => lab.start_kubelet(&pod.node),
             Fault::DeadNode => lab.start_node(&pod.node),
-            Fault::Crash | Fault::Hang | Fault::DeletedPod => {}
+            _ => {}
         }
     }
 }

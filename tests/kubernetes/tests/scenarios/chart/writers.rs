@@ -50,7 +50,9 @@ impl Writers {
     pub fn running(&self, name: &str) -> Vec<Process> {
         let entries = fs::read_dir("/proc").unwrap().flatten();
         let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Process));
-        let named = all.filter(|process| process.read("comm").trim_end() == name);
+        // Debian's slurmctld takes the name slurmctld-wlm when it reconfigures.
+        let named =
+            all.filter(|process| process.read("comm").trim_end().trim_end_matches("-wlm") == name);
         named.filter(|process| process.mounts(&self.volume)).collect()
     }
 

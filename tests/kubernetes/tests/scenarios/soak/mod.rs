@@ -1,5 +1,9 @@
 //! Scenarios that take long. They run only with `--long`.
 
+mod detach;
+mod platforms;
+mod unattended;
+
 use kubernetes_lab::{Site, wait_until};
 use serde_json::json;
 
