@@ -1,6 +1,6 @@
 //! The client and the arguments for each change.
 
-use flurm_core::slurm::{Change, Reservation};
+use flurm_core::slurm::{CLEARED_REASON, Change, Reservation};
 use flurm_core::{NodeName, Timestamp};
 
 use crate::client::Program;
@@ -14,8 +14,9 @@ pub(crate) fn of(change: &Change, inactive: &[String]) -> (Program, Vec<String>)
         Change::Drain(node, reason) => {
             update_node(node, &["state=drain".into(), reason_field(reason)])
         }
-        // Without accounting, Slurm 23.11 to 25.11 keep the old reason and take no empty one.
-        Change::Resume(node) => update_node(node, &["state=resume".into(), reason_field(" ")]),
+        Change::Resume(node) => {
+            update_node(node, &["state=resume".into(), reason_field(CLEARED_REASON)])
+        }
         Change::Park(node) => update_node(node, &["state=future".into()]),
         Change::SetFeatures(node, features) => set_features(node, features, inactive),
         Change::SetComment(node, text) => update_node(node, &[format!("comment={text}")]),

@@ -11,7 +11,7 @@ use std::fmt;
 
 pub use node::NodeRecord;
 pub use notice::Notice;
-pub use reason::Closure;
+pub use reason::{CLEARED_REASON, Closure};
 pub use reservation::{Reservation, Schedule, Scope};
 pub use topology::TopologyFault;
 

@@ -1,7 +1,7 @@
 //! A cluster's record of one node.
 
 use super::ENROLLED_FEATURE;
-use super::reason::{Author, Closure, author};
+use super::reason::{Author, CLEARED_REASON, Closure, author};
 use crate::{NodeName, Timestamp};
 
 /// The states of a node that Slurm is about to reboot, or to switch on or off.
@@ -143,7 +143,14 @@ impl NodeRecord {
     }
 
     fn closed_by(&self) -> Option<Author<'_>> {
-        self.is_closed().then(|| author(self.reason.as_deref().unwrap_or_default()))
+        let reason = self.reason.as_deref().unwrap_or_default();
+        self.is_closed().then(|| match author(reason) {
+            // Slurm's own drains keep a reason that is there, so this came after Flurm opened it.
+            Author::Nobody if self.is_drained() && reason.starts_with(CLEARED_REASON) => {
+                Author::Site(CLEARED_REASON)
+            }
+            author => author,
+        })
     }
 
     fn has_any_state(&self, words: &[&str]) -> bool {

@@ -9,6 +9,10 @@ const LEAVING: &str = "flurm: leaving for ";
 const MOVED: &str = "flurm: moved to ";
 const ARRIVING: &str = "flurm: arriving";
 
+/// The reason that Flurm leaves on a node that it opens. Without accounting, Slurm 23.11 to 25.11
+/// keep the last reason and take no empty one. This is how sinfo, and so NHC, spell its absence.
+pub const CLEARED_REASON: &str = "none";
+
 /// Slurm adds what it notices to the reason that is there, after this.
 const SEPARATOR: &str = " : ";
 /// What Slurm notes about a node that is away for a while. None of it is a fault of the node.
@@ -85,7 +89,7 @@ pub(super) fn author(reason: &str) -> Author<'_> {
         let first = first.unwrap_or(text);
         match Closure::parse(first) {
             Some(closure) => author = Author::Flurm(closure),
-            None if first.trim().is_empty() || REMARKS.contains(&first) => {}
+            None if ["", CLEARED_REASON].contains(&first) || REMARKS.contains(&first) => {}
             None => return Author::Site(text),
         }
         let Some(rest) = rest else { return author };
@@ -107,11 +111,12 @@ mod tests {
             ("flurm: leaving for good", "site: flurm: leaving for good"),
             ("flurm: arriving soon", "site: flurm: arriving soon"),
             ("flurm: arriving : Not responding : Kill task failed", "site: Kill task failed"),
-            ("  : Kill task failed", "site: Kill task failed"),
+            ("none : Kill task failed", "site: Kill task failed"),
             ("bad : DIMM : Not responding", "site: bad : DIMM"),
             ("reboot requested : reboot issued", "nobody"),
-            ("  : Not responding", "nobody"),
-            (" ", "nobody"),
+            ("none : Not responding", "nobody"),
+            ("", "nobody"),
+            (" ", "site:  "),
         ];
         for (reason, expected) in cases {
             let found = match author(reason) {

@@ -88,8 +88,7 @@ fn node(record: &str) -> Option<NodeRecord> {
     let mut rest = without_trailing_fields(fields.free);
     if let Some(text) = rest.strip_prefix(" Reason=") {
         let (reason, time, after) = split_reason(text);
-        (node.reason, node.reason_time, rest) =
-            (Some(reason).filter(|it| !it.trim().is_empty()), time, after);
+        (node.reason, node.reason_time, rest) = (Some(reason), time, after);
     }
     let (comment, extra) =
         rest.split_once(" Extra=").map_or((rest, None), |(comment, extra)| (comment, Some(extra)));

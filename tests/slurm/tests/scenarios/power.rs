@@ -71,13 +71,13 @@ fn a_sleeping_node_wakes_for_a_job_and_leaves_and_returns_on_time() {
     // A booking for later wakes nothing, and leaves nothing behind when it is called off.
     offline.wait_node("n1", "idle", |it| it.is("IDLE") && !it.is("COMPLETING"));
     offline.put_to_sleep("n1");
-    login.ok("flurm-reserve -p xyz -n 1 --start +1h -d 2h");
+    login.ok("flurm-reserve -p xyz -n 1 --start now+1h -d 2h");
     assert_eq!(offline.controller().ok("squeue -h -o '%j %T'"), "flurm-wake PENDING");
     login.ok("flurm-reserve cancel -w n1");
     assert_eq!(offline.controller().ok("squeue -h"), "");
     assert!(!lab.host("n1").is_on());
 
-    login.ok("flurm-reserve -p xyz -n 1 --start +5s -d 2h --wait");
+    login.ok("flurm-reserve -p xyz -n 1 --start now+5s -d 2h --wait");
     runs_a_job(&online, "xyz", "n1");
 
     online.wait_node("n1", "idle", |it| it.is("IDLE") && !it.is("COMPLETING"));
