@@ -9,8 +9,14 @@ imagePullSecrets: []
 remediation: Node
 # Whether Node also allows deleting Node objects, for spec.nodes.removal: Delete.
 allowNodeDeletion: false
-# The one namespace to watch. All if empty.
+# The namespaces where Slurm runs. The roles reach no others. The release's own if none is named.
+watchNamespaces: []
+# For naming just one.
 watchNamespace: ""
+# In place of those: exec into every pod, and with workloads.enabled read every Secret.
+allNamespaces: false
+# The only pods that the controller may exec into. Observe needs them; otherwise any if empty.
+slurmctldPods: []
 # CSI drivers whose detach cuts the old node off from a ReadWriteOnce volume.
 exclusiveDrivers: []
 
@@ -28,6 +34,8 @@ resources:
   limits: {memory: 256Mi}
 nodeSelector: {}
 tolerations: []
+podAnnotations: {}
+podLabels: {}
 
 monitoring:
   # These two need the Prometheus Operator's CRDs.

@@ -804,6 +804,13 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Reconciled")].reason
+      name: Changes
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Reconciled")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1
     schema:
       openAPIV3Schema:
@@ -815,6 +822,14 @@ spec:
               auth:
                 description: The key for the AuthType that slurm.conf names.
                 properties:
+                  jwtSecretName:
+                    description: >-
+                      A Secret with jwt_hs256.key, which appears in /etc/slurm. A change restarts
+                      slurmctld.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
                   mungeImage:
                     description: An image with munged, munge and coreutils, if the main one has none.
                     maxLength: 512
@@ -840,9 +855,9 @@ spec:
                 description: slurm.conf and the files beside it.
                 properties:
                   configMapName:
-                    description: >-
-                      A ConfigMap whose keys become the files of /etc/slurm. A change restarts
-                      slurmctld.
+                    description: |-
+                      A ConfigMap whose keys become the files of /etc/slurm. A change is checked, and then
+                      reconfigures or restarts slurmctld.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
@@ -855,6 +870,50 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              guard:
+                default: {}
+                description: The settings of slurmctld-guard.
+                properties:
+                  durability:
+                    description: |-
+                      Whether sbatch is answered only once its job is on the disk. By default Preferred: where
+                      this Slurm allows it. With Required, slurmctld does not start otherwise.
+                    enum:
+                    - Preferred
+                    - Required
+                    - Disabled
+                    - null
+                    nullable: true
+                    type: string
+                  leaseTimeoutSeconds:
+                    description: How long a successor waits for a silent slurmctld's lease. By default 10.
+                    format: uint16
+                    maximum: 3600.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  restore:
+                    description: >-
+                      The name of a snapshot to go back to. It is restored once, so the field may
+                      stay.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[-_.:A-Za-z0-9]+$
+                    type: string
+                  snapshotIntervalSeconds:
+                    description: The time between snapshots of the state, or 0 for no schedule. By default 3600.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  snapshotSharePercent:
+                    description: How much of the volume the snapshots may take. By default 10.
+                    format: uint8
+                    maximum: 50.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                type: object
               guardImage:
                 description: |-
                   The image that slurmctld-guard is copied from. By default the controller's own, as it was
@@ -1275,6 +1334,16 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
                 type: object
+              podAnnotations:
+                additionalProperties:
+                  type: string
+                description: Annotations for the pods.
+                type: object
+              podLabels:
+                additionalProperties:
+                  type: string
+                description: More labels for the pods.
+                type: object
               resources:
                 description: The requests and limits of slurmctld, and of each placeholder.
                 nullable: true
@@ -1287,9 +1356,12 @@ spec:
                 nullable: true
                 type: integer
               runAsUser:
-                description: The uid of SlurmUser in the image.
+                description: |-
+                  The uid of SlurmUser in the image. Leave it out only where the cluster assigns one, as
+                  OpenShift does.
                 format: uint32
                 minimum: 0.0
+                nullable: true
                 type: integer
               size:
                 default: 1
@@ -1347,7 +1419,6 @@ spec:
             - auth
             - config
             - image
-            - runAsUser
             - storage
             type: object
             x-kubernetes-validations:

@@ -12,6 +12,8 @@ end
 local reconciled = conditions.Reconciled
 if reconciled and reconciled.status == "False" then
   return { status = "Degraded", message = reconciled.message }
+elseif reconciled and reconciled.status == "Unknown" then
+  return { status = "Progressing", message = reconciled.message }
 end
 
 local main = conditions.Ready or conditions.Healthy or { message = "there is no status yet" }
@@ -20,7 +22,7 @@ if main.status == "True" then
   health = "Healthy"
 elseif main.reason == "Stopped" then
   health = "Suspended"
-elseif main.type == "Healthy" and main.status == "False" then
+elseif main.reason == "Exited" or (main.type == "Healthy" and main.status == "False") then
   health = "Degraded"
 end
 return { status = health, message = main.message }

@@ -25,6 +25,22 @@ description: Holds room for a slurmctld.
 value: -1
 preemptionPolicy: Never
 ---
+# Source: slurm-health-controller/templates/quota.yaml
+# GKE admits a pod of a system class only where a quota names that class. This one limits nothing.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: "controller"
+  namespace: "slurm-health"
+  labels:
+    app.kubernetes.io/name: slurm-health-controller
+    app.kubernetes.io/instance: "controller"
+spec:
+  hard: {pods: 1G}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"]}
+---
 # Source: slurm-health-controller/templates/deployment.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -59,51 +75,15 @@ metadata:
   labels:
     app.kubernetes.io/instance: controller
     app.kubernetes.io/name: slurm-health-controller
-  name: slurm-health-controller-watched
-rules:
-  - {apiGroups: [health.slurm.io], resources: [slurmcontrollerhealths], verbs: [get, list, watch, patch]}
-  - {apiGroups: [health.slurm.io], resources: [slurmcontrollerhealths/status], verbs: [update]}
-  - {apiGroups: [""], resources: [pods, services], verbs: [list]}
-  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
-  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get]}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
-  - {apiGroups: [""], resources: [pods], verbs: [delete]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [create]}
-  - {apiGroups: [health.slurm.io], resources: [slurmcontrollers], verbs: [get, list, watch]}
-  - {apiGroups: [health.slurm.io], resources: [slurmcontrollers/status], verbs: [patch]}
-  - {apiGroups: [health.slurm.io], resources: [slurmcontrollerhealths], verbs: [create]}
-  - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [""], resources: [services, persistentvolumeclaims], verbs: [get, create, patch]}
-  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get]}
----
-# Source: slurm-health-controller/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  labels:
-    app.kubernetes.io/instance: controller
-    app.kubernetes.io/name: slurm-health-controller
   name: slurm-health-controller-cluster
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [get]}
   - {apiGroups: [""], resources: [nodes, nodes/status], verbs: [patch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
----
-# Source: slurm-health-controller/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/instance: controller
-    app.kubernetes.io/name: slurm-health-controller
-  name: slurm-health-controller-watched
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "slurm-health-controller-watched"}
-subjects:
-  - {kind: ServiceAccount, name: "controller", namespace: "slurm-health"}
 ---
 # Source: slurm-health-controller/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -128,7 +108,7 @@ metadata:
   namespace: slurm-health
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [slurm-health-controller], verbs: [get, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: ["controller"], verbs: [get, update]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [slurm-health-node-ledger], verbs: [get]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [slurm-health-node-ledger], verbs: [update]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
@@ -140,10 +120,52 @@ metadata:
   labels:
     app.kubernetes.io/instance: controller
     app.kubernetes.io/name: slurm-health-controller
+  name: slurm-health-controller-watched
+  namespace: slurm-health
+rules:
+  - {apiGroups: [health.slurm.io], resources: [slurmcontrollerhealths], verbs: [get, list, watch, patch]}
+  - {apiGroups: [health.slurm.io], resources: [slurmcontrollerhealths/status], verbs: [update]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [create]}
+  - {apiGroups: [health.slurm.io], resources: [slurmcontrollers], verbs: [get, list, watch]}
+  - {apiGroups: [health.slurm.io], resources: [slurmcontrollers/status], verbs: [patch]}
+  - {apiGroups: [health.slurm.io], resources: [slurmcontrollerhealths], verbs: [create]}
+  - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [""], resources: [services, persistentvolumeclaims, secrets], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
+---
+# Source: slurm-health-controller/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: controller
+    app.kubernetes.io/name: slurm-health-controller
   name: slurm-health-controller-node-leases
   namespace: kube-node-lease
 rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
+---
+# Source: slurm-health-controller/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: controller
+    app.kubernetes.io/name: slurm-health-controller
+  name: slurm-health-controller-node-events
+  namespace: default
+rules:
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 ---
 # Source: slurm-health-controller/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -165,9 +187,35 @@ metadata:
   labels:
     app.kubernetes.io/instance: controller
     app.kubernetes.io/name: slurm-health-controller
+  name: slurm-health-controller-watched
+  namespace: slurm-health
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "slurm-health-controller-watched"}
+subjects:
+  - {kind: ServiceAccount, name: "controller", namespace: "slurm-health"}
+---
+# Source: slurm-health-controller/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: controller
+    app.kubernetes.io/name: slurm-health-controller
   name: slurm-health-controller-node-leases
   namespace: kube-node-lease
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "slurm-health-controller-node-leases"}
+subjects:
+  - {kind: ServiceAccount, name: "controller", namespace: "slurm-health"}
+---
+# Source: slurm-health-controller/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: controller
+    app.kubernetes.io/name: slurm-health-controller
+  name: slurm-health-controller-node-events
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "slurm-health-controller-node-events"}
 subjects:
   - {kind: ServiceAccount, name: "controller", namespace: "slurm-health"}
 ---
@@ -209,8 +257,8 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/instance: controller
         app.kubernetes.io/name: slurm-health-controller
-        app.kubernetes.io/instance: "controller"
     spec:
       serviceAccountName: "controller"
       priorityClassName: "system-cluster-critical"
@@ -250,6 +298,8 @@ spec:
           image: "localhost/slurm-health-controller:0.1.0"
           args:
             - run
+            - --lease-name=controller
+            - --watch-namespace=slurm-health
             - --guard-image=localhost/slurm-health-controller:0.1.0
             - --priority-class=slurm-health-controller-slurmctld
             - --placeholder-priority-class=slurm-health-controller-placeholder

@@ -41,12 +41,21 @@ pub struct SlurmConfig {
 impl SlurmConfig {
     /// A slurm.conf for a client beside slurmctld. It involves no DNS, Service or shared disk.
     pub fn for_loopback(&self, message_timeout_seconds: u64) -> String {
+        // Slurm resolves only the address families that the pod has, and /etc/hosts has both.
+        let address = if self.has_ipv6() { "localhost" } else { "127.0.0.1" };
         format!(
-            "{}\nSlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort={}\nMessageTimeout={}",
+            "{}\nSlurmctldHost=localhost({address})\nSlurmctldPort={}\nMessageTimeout={}",
             self.settings.join("\n"),
             self.port,
             message_timeout_seconds
         )
+    }
+
+    /// Whether slurmctld listens on IPv6.
+    pub fn has_ipv6(&self) -> bool {
+        let mut lines = self.settings.iter().map(|line| line.to_lowercase());
+        lines
+            .any(|line| line.starts_with("communicationparameters=") && line.contains("enableipv6"))
     }
 
     pub(crate) fn probes_like(&self, other: &Self) -> bool {

@@ -91,13 +91,6 @@ impl Context {
         if named.is_empty() { vec![None] } else { named.into_iter().map(Some).collect() }
     }
 
-    pub(crate) fn watched<K>(&self) -> Api<K>
-    where
-        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
-    {
-        self.scoped(self.scopes()[0])
-    }
-
     /// The objects in one of [`Self::scopes`].
     pub(crate) fn scoped<K>(&self, scope: Option<&str>) -> Api<K>
     where

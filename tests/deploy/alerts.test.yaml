@@ -19,6 +19,42 @@ tests:
               summary: slurmctld of n/r is not known to answer.
               description: The Remediating condition of the SlurmControllerHealth says what is being waited for.
 
+  - name: what needs a person alerts, and what was chosen does not
+    interval: 1m
+    input_series:
+      - series: slurm_health_condition{resource_namespace="n",resource="r",type="Remediating",reason="DetachStuck"}
+        values: 1x9
+      - series: slurm_health_condition{resource_namespace="n",resource="s",type="Remediating",reason="Detaching"}
+        values: 1x9
+      - series: slurm_health_condition{resource_namespace="n",resource="r",type="Durable",reason="Unsupported"}
+        values: 0x9
+      - series: slurm_health_condition{resource_namespace="n",resource="s",type="Durable",reason="TurnedOff"}
+        values: 0x9
+      - series: slurm_health_condition{resource_namespace="n",resource="r",type="Monitoring",reason="StaleCrd"}
+        values: 0x9
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: SlurmctldRecoveryStuck
+        exp_alerts:
+          - exp_labels: {severity: critical, resource_namespace: "n", resource: r, reason: DetachStuck}
+            exp_annotations:
+              summary: "The recovery of n/r needs a person: DetachStuck."
+              description: The Remediating condition of the SlurmControllerHealth says what to do.
+      - eval_time: 6m
+        alertname: SlurmctldNotDurable
+        exp_alerts:
+          - exp_labels: {severity: warning, resource_namespace: "n", resource: r, reason: Unsupported}
+            exp_annotations:
+              summary: "A crash of n/r could lose acknowledged jobs: Unsupported."
+              description: The Durable condition of the SlurmControllerHealth has the cause.
+      - eval_time: 6m
+        alertname: SlurmHealthCrdStale
+        exp_alerts:
+          - exp_labels: {severity: warning, resource_namespace: "n", resource: r}
+            exp_annotations:
+              summary: The CRD of n/r is older than the controller.
+              description: Run kubectl apply -f deploy/crds, which helm upgrade does not do.
+
   - name: lost jobs alert for an hour
     interval: 1m
     input_series:
@@ -67,6 +103,24 @@ tests:
             exp_annotations:
               summary: Too many nodes have failed under n/r.
               description: Find out why, then annotate the resource with health.slurm.nebius.io/manual-reset=true.
+
+  - name: a refused change alerts until it is mended
+    interval: 1m
+    input_series:
+      - series: slurm_health_workload_condition{resource_namespace="n",resource="r",type="Reconciled",reason="ConfigRejected"}
+        values: 0x4 stale
+      - series: slurm_health_workload_condition{resource_namespace="n",resource="r",type="Reconciled",reason="Reconciled"}
+        values: _x5 1x5
+    alert_rule_test:
+      - {eval_time: 1m, alertname: SlurmControllerChangeRefused}
+      - eval_time: 3m
+        alertname: SlurmControllerChangeRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, resource_namespace: "n", resource: r, reason: ConfigRejected}
+            exp_annotations:
+              summary: "A change to n/r is not in effect: ConfigRejected."
+              description: The Reconciled condition of the SlurmController has the cause and the cure.
+      - {eval_time: 8m, alertname: SlurmControllerChangeRefused}
 
   - name: a change of leader is quiet, and a standby alone is not enough
     interval: 1m

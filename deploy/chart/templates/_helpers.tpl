@@ -7,6 +7,18 @@
 {{ .Release.Namespace }}-{{ .Release.Name }}
 {{- end }}
 
+{{/* The namespaces to watch, as a JSON list that is empty for all of them. */}}
+{{- define "watched" -}}
+{{- $named := append (.Values.watchNamespaces | default list) .Values.watchNamespace | compact | uniq -}}
+{{- if not .Values.allNamespaces -}}
+{{ $named | default (list .Release.Namespace) | toJson }}
+{{- else if $named -}}
+{{ fail "allNamespaces=true contradicts watchNamespaces and watchNamespace: set only one" }}
+{{- else -}}
+[]
+{{- end -}}
+{{- end }}
+
 {{- define "selector" -}}
 app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
@@ -31,7 +43,7 @@ kind: {{ $kind }}
 metadata:
   {{- toYaml $metadata | nindent 2 }}
 rules:
-{{- include (printf "rules.%s" .name) .root.Values }}
+{{- include (printf "rules.%s" .name) .root }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

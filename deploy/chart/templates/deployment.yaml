@@ -13,7 +13,10 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "selector" . | nindent 8 }}
+        {{- merge (include "selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
     spec:
       serviceAccountName: {{ .Release.Name | quote }}
       priorityClassName: {{ .Values.priorityClassName | quote }}
@@ -57,7 +60,8 @@ spec:
           image: {{ include "image" . | quote }}
           args:
             - run
-            {{- with .Values.watchNamespace }}
+            - --lease-name={{ .Release.Name }}
+            {{- range include "watched" . | fromJsonArray }}
             - --watch-namespace={{ . }}
             {{- end }}
             {{- range .Values.exclusiveDrivers }}

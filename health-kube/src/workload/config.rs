@@ -27,6 +27,11 @@ impl AuthType {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
+    /// In lower case, as Slurm keeps it.
+    pub cluster: String,
+    /// What `SlurmctldHost` has in its parentheses.
+    pub address: Option<String>,
+    pub has_ipv6: bool,
     pub port: u16,
     pub auth: AuthType,
     /// A slurm.conf that reaches this slurmctld with no DNS and no Service.
@@ -66,11 +71,16 @@ impl Config {
         if reader.value("SlurmctldPort").is_some_and(|port| port.contains('-')) {
             return Err("SlurmctldPort is a range, and the Service needs a single port".to_owned());
         }
+        let cluster = reader.value("ClusterName").unwrap_or_default().to_lowercase();
+        let address =
+            reader.controller_hosts().iter().find_map(|host| host.split(['(', ')']).nth(1));
+        let address = address.map(str::to_owned);
         let config = reader.finish().map_err(explain)?;
         if Path::new(&config.state_directory) != Path::new(GUARD_STATE_LINK) {
             return Err(format!("slurm.conf must say StateSaveLocation={GUARD_STATE_LINK}"));
         }
-        Ok(Self { port: config.port, auth, loopback: config.for_loopback(MESSAGE_TIMEOUT_SECS) })
+        let (has_ipv6, loopback) = (config.has_ipv6(), config.for_loopback(MESSAGE_TIMEOUT_SECS));
+        Ok(Self { cluster, address, has_ipv6, port: config.port, auth, loopback })
     }
 }
 

@@ -1,13 +1,15 @@
 //! The API calls of the reconciler, each with a deadline.
 
-use kube::Api;
+use k8s_openapi::api::core::v1::Pod;
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
     Preconditions,
 };
+use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use super::problem::Problem;
+use super::slurmctld::Slurmctld;
 use crate::api::DEADLINE;
 use crate::context::{CONTROLLER, Context};
 
@@ -17,6 +19,7 @@ pub enum Kind {
     Deployment,
     PersistentVolumeClaim,
     Pod,
+    PodDisruptionBudget,
     PriorityClass,
     Secret,
     Service,
@@ -30,6 +33,7 @@ impl Kind {
     pub fn resource(self) -> ApiResource {
         let group = match self {
             Self::Deployment | Self::StatefulSet => "apps",
+            Self::PodDisruptionBudget => "policy",
             Self::PriorityClass => "scheduling.k8s.io",
             Self::SlurmController | Self::SlurmControllerHealth => "health.slurm.io",
             Self::StorageClass => "storage.k8s.io",
@@ -63,10 +67,15 @@ impl Objects<'_> {
         Ok(call(kind, name, self.api(kind).get_opt(name)).await?.map(|object| json!(object)))
     }
 
-    pub async fn pods(&self, selector: &str) -> Result<Vec<Value>, Problem> {
-        let (api, params) = (self.api(Kind::Pod), ListParams::default().labels(selector));
-        let pods = call(Kind::Pod, selector, api.list(&params)).await?;
-        Ok(pods.iter().map(|pod| json!(pod)).collect())
+    pub async fn pods(&self, selector: &str) -> Result<Vec<Pod>, Problem> {
+        let (api, params) =
+            (self.context.within::<Pod>(self.namespace), ListParams::default().labels(selector));
+        Ok(call(Kind::Pod, selector, api.list(&params)).await?.items)
+    }
+
+    pub fn check_leadership(&self) -> Result<(), Problem> {
+        let deposed = || Problem::ApiUnavailable("this replica is no longer the leader".to_owned());
+        self.context.leadership.is_held().then_some(()).ok_or_else(deposed)
     }
 
     /// Makes the fields of `wanted` true of `existing`, which the caller has found to be ours.
@@ -76,10 +85,8 @@ impl Objects<'_> {
         mut wanted: Value,
         existing: Option<&Value>,
         mode: Mode,
-    ) -> Result<(), Problem> {
-        if !self.context.leadership.is_held() {
-            return Err(Problem::ApiUnavailable("this replica is no longer the leader".to_owned()));
-        }
+    ) -> Result<Value, Problem> {
+        self.check_leadership()?;
         let ApiResource { api_version, kind: kind_name, .. } = kind.resource();
         (wanted["apiVersion"], wanted["kind"]) = (json!(api_version), json!(kind_name));
         // Unforced, or else bound to a UID: either way it cannot overwrite a stranger's object.
@@ -90,14 +97,29 @@ impl Objects<'_> {
             params = params.force();
         }
         let (api, name) = (self.api(kind), name_of(&wanted));
-        call(kind, name, api.patch(name, &params, &Patch::Apply(&wanted))).await.map(drop)
+        call(kind, name, api.patch(name, &params, &Patch::Apply(&wanted))).await.map(|it| json!(it))
     }
 
-    pub async fn delete_pod(&self, pod: &Value) -> Result<(), Problem> {
-        let uid = pod["metadata"]["uid"].as_str().map(str::to_owned);
+    /// The kubelet renews a pod's files when the pod changes, and otherwise only once a minute.
+    pub async fn have_volumes_renewed(
+        &self,
+        pod: &Slurmctld,
+        revision: &str,
+    ) -> Result<(), Problem> {
+        self.check_leadership()?;
+        let annotations = json!({"health.slurm.io/config-revision": revision});
+        let patch = Patch::Merge(json!({"metadata": {"uid": pod.uid, "annotations": annotations}}));
+        let (api, params) = (self.api(Kind::Pod), PatchParams::default());
+        call(Kind::Pod, &pod.name, api.patch(&pod.name, &params, &patch)).await.map(drop)
+    }
+
+    pub async fn delete_pod(&self, pod: &Pod) -> Result<(), Problem> {
+        self.check_leadership()?;
+        let uid = pod.uid();
         let params =
             DeleteParams::default().preconditions(Preconditions { uid, resource_version: None });
-        let (api, name) = (self.api(Kind::Pod), name_of(pod));
+        let (api, name) = (self.api(Kind::Pod), &pod.name_any());
+        tracing::info!(pod = name, "deleting a pod that is in the way");
         call(Kind::Pod, name, api.delete(name, &params)).await.map(drop)
     }
 

@@ -5,13 +5,19 @@ use serde_json::{Value, json};
 
 use super::config::{AuthType, CONFIG_DIR};
 use super::render::{CONTROLLER_LABEL, Role, Workload, concat};
+use super::resource::{Durability, Guard};
 
 /// Where the guard is in its own image.
 const GUARD_IN_IMAGE: &str = "/slurmctld-guard";
 const STATE_MOUNT: &str = "/var/spool/slurmctld";
-const PROBE_DIR: &str = "/etc/slurm-probe";
+pub const CONTAINER: &str = "slurmctld";
+/// The annotation that holds [`Workload::start`].
+pub const START: &str = "health.slurm.io/start";
+pub const PROBE_DIR: &str = "/etc/slurm-probe";
 const PROBE_CONFIG: &str = "health.slurm.io/probe-config";
 const HOSTNAME: &str = "kubernetes.io/hostname";
+/// Puts the end of the log in the pod's status, where we find the fatal line.
+const LOG_ON_ERROR: &str = "FallbackToLogsOnError";
 /// The guard's 30 s for a save, and its 10 s for the way out.
 const STOP_GRACE_SECS: u32 = 40;
 
@@ -31,10 +37,13 @@ impl Workload<'_> {
         let ping = json!({
             "command": ["env", format!("SLURM_CONF={PROBE_DIR}/slurm.conf"), "scontrol", "ping"],
         });
+        let guard = json!([GUARD_BINARY, "--volume", STATE_MOUNT]);
+        let guard = concat(guard, &guard_options(&self.spec.guard));
         let slurmctld = json!({
-            "name": "slurmctld",
+            "name": CONTAINER,
             "image": self.spec.image,
-            "command": [GUARD_BINARY, "--volume", STATE_MOUNT, "--", "slurmctld", "-D"],
+            "command": concat(guard, &["--", "slurmctld", "-D"]),
+            "terminationMessagePolicy": LOG_ON_ERROR,
             "env": concat(own_env, &self.spec.env),
             "ports": [{"name": "slurmctld", "containerPort": self.config.port}],
             "resources": self.spec.resources,
@@ -43,10 +52,10 @@ impl Workload<'_> {
             "startupProbe": {
                 "exec": ping, "periodSeconds": 2, "timeoutSeconds": 10, "failureThreshold": 900,
             },
-            // Two minutes, so that the health controller acts first. A kill that has begun holds
-            // up its delete for the whole grace period, which is why that is short.
+            // Ten minutes, for it cannot tell a reconfigure from a hang as the health controller
+            // does. A kill that has begun holds up a delete for its whole grace, so that is short.
             "livenessProbe": {
-                "exec": ping, "periodSeconds": 20, "timeoutSeconds": 15, "failureThreshold": 6,
+                "exec": ping, "periodSeconds": 20, "timeoutSeconds": 15, "failureThreshold": 30,
                 "terminationGracePeriodSeconds": 5,
             },
             "securityContext": unprivileged(),
@@ -63,15 +72,15 @@ impl Workload<'_> {
                 "exec": {"command": ["munge", "--no-input"]},
                 "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 120,
             });
-            munge["volumeMounts"] = json!([run_mount, {"name": "key", "mountPath": "/etc/munge"}]);
+            munge["volumeMounts"] =
+                json!([run_mount, {"name": "config", "mountPath": "/etc/munge"}]);
+            munge["terminationMessagePolicy"] = json!(LOG_ON_ERROR);
             munge
         });
 
         let mut pod = self.pod(Role::Slurmctld, slurmctld, install, munge);
-        pod["metadata"]["annotations"] = json!({
-            "health.slurm.io/config-hash": self.config_hash,
-            PROBE_CONFIG: self.config.loopback,
-        });
+        pod["metadata"]["annotations"][START] = json!(self.start);
+        pod["metadata"]["annotations"][PROBE_CONFIG] = json!(self.config.loopback);
         let spec = &mut pod["spec"];
         spec["priorityClassName"] = json!(self.options.priority_class);
         spec["terminationGracePeriodSeconds"] = json!(STOP_GRACE_SECS);
@@ -82,7 +91,7 @@ impl Workload<'_> {
                 "weight": 100,
                 "podAffinityTerm": {
                     "topologyKey": HOSTNAME,
-                    "labelSelector": {"matchLabels": self.selector(Role::Placeholder)},
+                    "labelSelector": {"matchLabels": self.owner.selector(Role::Placeholder)},
                 },
             }],
         });
@@ -115,17 +124,24 @@ impl Workload<'_> {
             "maxSkew": 1,
             "minDomains": i32::MAX,
             "whenUnsatisfiable": "DoNotSchedule",
-            "labelSelector": {"matchLabels": {CONTROLLER_LABEL: self.name}},
+            "labelSelector": {"matchLabels": {CONTROLLER_LABEL: self.owner.name}},
         }]);
         pod
     }
 
     fn pod(&self, role: Role, main: Value, guard: Value, munge: Option<Value>) -> Value {
         let (spec, placement) = (self.spec, &self.spec.placement);
-        let group = spec.run_as_group.unwrap_or(spec.run_as_user);
+        let group = spec.run_as_group.or(spec.run_as_user);
+        let mut labels = self.owner.labels(role);
+        for (key, value) in &spec.pod_labels {
+            if labels[key].is_null() {
+                labels[key] = json!(value);
+            }
+        }
+        let annotations = Some(&spec.pod_annotations).filter(|all| !all.is_empty());
         let pull_secrets = spec.image_pull_secrets.iter().map(|name| json!({"name": name}));
         json!({
-            "metadata": {"labels": self.labels(role)},
+            "metadata": {"labels": labels, "annotations": annotations},
             "spec": {
                 "initContainers": concat(json!([guard]), munge.as_slice()),
                 "containers": [main],
@@ -138,7 +154,7 @@ impl Workload<'_> {
                 "securityContext": {
                     "runAsUser": spec.run_as_user,
                     "runAsGroup": group,
-                    "runAsNonRoot": spec.run_as_user != 0,
+                    "runAsNonRoot": spec.run_as_user != Some(0),
                     "fsGroup": group,
                     "fsGroupChangePolicy": "OnRootMismatch",
                     "seccompProfile": {"type": "RuntimeDefault"},
@@ -171,26 +187,33 @@ impl Workload<'_> {
     }
 
     fn volumes(&self) -> Value {
-        let key_file = self.config.auth.key_file();
-        let key = json!({"secret": {
-            "name": self.spec.auth.secret_name,
-            "items": [{"key": key_file, "path": key_file, "mode": 0o400}],
-        }});
-        let files = json!({"configMap": {"name": self.spec.config.config_map_name}});
-        let projected = |name, sources| json!({"name": name, "projected": {"sources": sources}});
-        let config = match self.config.auth {
-            AuthType::Munge => vec![projected("config", vec![files]), projected("key", vec![key])],
-            AuthType::Slurm => vec![projected("config", vec![files, key])],
-        };
+        let config = json!({"secretName": self.owner.live_config_name(), "defaultMode": 0o440});
         let probe_config = json!({"fieldPath": format!("metadata.annotations['{PROBE_CONFIG}']")});
-        let common = json!([
-            {"name": "state", "persistentVolumeClaim": {"claimName": self.claim_name()}},
+        json!([
+            {"name": "state", "persistentVolumeClaim": {"claimName": self.claim_name}},
             {"name": "guard", "emptyDir": {}},
             {"name": "run", "emptyDir": {"medium": "Memory"}},
             {"name": "probe", "downwardAPI": {"items": [{"path": "slurm.conf", "fieldRef": probe_config}]}},
-        ]);
-        concat(common, &config)
+            {"name": "config", "secret": config},
+        ])
     }
+}
+
+/// Only those that are set, since an older guard knows fewer.
+fn guard_options(guard: &Guard) -> Vec<String> {
+    let durability = guard.durability.map(|durability| match durability {
+        Durability::Preferred => "on",
+        Durability::Required => "required",
+        Durability::Disabled => "off",
+    });
+    let options = [
+        guard.lease_timeout_seconds.map(|seconds| format!("--lease-timeout={seconds}")),
+        durability.map(|durability| format!("--durability={durability}")),
+        guard.snapshot_interval_seconds.map(|seconds| format!("--snapshot-interval={seconds}")),
+        guard.snapshot_share_percent.map(|percent| format!("--snapshot-share={percent}")),
+        guard.restore.as_ref().map(|name| format!("--restore={name}")),
+    ];
+    options.into_iter().flatten().collect()
 }
 
 fn unprivileged() -> Value {

@@ -6,6 +6,14 @@ pub enum Problem {
     ConfigMissing(String),
     #[error("ConfigMap {name}: {why}")]
     ConfigInvalid { name: String, why: String },
+    #[error(
+        "ConfigMap {name} is not in use, because Slurm fails on it: {why}. Edit it to try again"
+    )]
+    ConfigRejected { name: String, why: String },
+    #[error("the new key is not in use: {why}. Put another in the Secret")]
+    KeyRejected { why: String },
+    #[error("the new config waits, because nothing can be run in pod {pod}: {why}")]
+    CannotExec { pod: String, why: String },
     #[error("Secret {name} does not exist or has no {key}: create it, with that key")]
     SecretMissing { name: String, key: &'static str },
     #[error("StorageClass {0} does not exist: `kubectl get storageclass` lists those that do")]
@@ -19,6 +27,16 @@ pub enum Problem {
          change: restore storage.{field}, or copy the state and set storage.existingClaim"
     )]
     ClaimDiffers { name: String, field: &'static str, actual: String },
+    #[error(
+        "PersistentVolumeClaim {name} cannot be given that size: set storage.size back to {size} \
+         ({message})"
+    )]
+    SizeRefused { name: String, size: String, message: String },
+    #[error(
+        "Service {name} has the address {actual}, which cannot change: restore clusterIP, or \
+         delete the Service to have it made anew"
+    )]
+    AddressDiffers { name: String, actual: String },
     #[error("PersistentVolumeClaim {0} is not ours: to use it, set storage.existingClaim")]
     ClaimNotOwned(String),
     #[error("{kind} {name} exists and is not ours: remove it, or give this resource another name")]
@@ -32,17 +50,35 @@ pub enum Problem {
 }
 
 impl Problem {
+    /// Whether it can go away with no change to anything that is watched.
+    pub fn may_pass_unseen(&self) -> bool {
+        matches!(
+            self,
+            Self::CannotExec { .. }
+                | Self::StorageClassMissing(_)
+                | Self::PriorityClassMissing(_)
+                | Self::NotOwned { .. }
+                | Self::Refused { .. }
+                | Self::ApiUnavailable(_)
+        )
+    }
+
     pub fn reason(&self) -> &'static str {
         match self {
             Self::ConfigMissing(_) => "ConfigMissing",
             Self::ConfigInvalid { .. } => "ConfigInvalid",
+            Self::ConfigRejected { .. } => "ConfigRejected",
+            Self::KeyRejected { .. } => "KeyRejected",
+            Self::CannotExec { .. } => "CannotExec",
             Self::SecretMissing { .. } => "SecretMissing",
             Self::StorageClassMissing(_) => "StorageClassMissing",
             Self::PriorityClassMissing(_) => "PriorityClassMissing",
             Self::ClaimMissing(_) => "ClaimMissing",
             Self::ClaimDiffers { .. } => "ClaimDiffers",
             Self::ClaimNotOwned(_) | Self::NotOwned { .. } => "NotOwned",
-            Self::Refused { .. } => "Refused",
+            Self::Refused { .. } | Self::SizeRefused { .. } | Self::AddressDiffers { .. } => {
+                "Refused"
+            }
             Self::Unreadable(_) => "Unreadable",
             Self::ApiUnavailable(_) => "ApiUnavailable",
         }

@@ -2,77 +2,114 @@
 
 use chrono::{DateTime, SubsecRound, Utc};
 use health_core::{Condition, ConditionStatus};
+use k8s_openapi::api::core::v1::{Pod, PodCondition};
 use serde_json::Value;
 
+use super::pass::Pods;
 use super::problem::Problem;
-use super::render::{ROLE_LABEL, Role};
+use super::render::Role;
 use super::resource::Status;
+use super::rollout::Step;
+use super::slurmctld::Slurmctld;
+
+pub const RECONCILED: &str = "Reconciled";
+/// A reason of Ready.
+pub const EXITED: &str = "Exited";
+/// How long a drain is held up for a placeholder that may yet find a node.
+const SPARE_PATIENCE_SECONDS: i64 = 120;
 
 /// A reason and a message.
 type Why = (&'static str, String);
 
 pub struct Progress {
     node: Option<String>,
-    ready_placeholders: u64,
+    pub ready_placeholders: u64,
     not_ready: Option<Why>,
-    /// A placeholder on slurmctld's own node.
-    pub misplaced: Option<Value>,
+    /// A placeholder on slurmctld's own node holds no room. An outdated slurmctld that does not
+    /// start is one that some releases of Kubernetes never replace.
+    pub in_the_way: Vec<Pod>,
 }
 
 impl Progress {
-    pub fn of(stateful_set: Option<&Value>, pods: &[Value]) -> Self {
-        let with_role = |role: Role| {
-            pods.iter().filter(move |pod| pod["metadata"]["labels"][ROLE_LABEL] == role.label())
-        };
-        let slurmctld = with_role(Role::Slurmctld).next();
-        let node = slurmctld.and_then(|pod| pod["spec"]["nodeName"].as_str());
-        let (misplaced, apart): (Vec<_>, Vec<_>) = with_role(Role::Placeholder)
-            .filter(|pod| !is_terminating(pod))
-            .partition(|pod| node.is_some_and(|node| pod["spec"]["nodeName"] == node));
+    pub fn of(stateful_set: Option<&Value>, pods: &Pods) -> Self {
+        let slurmctld = pods.with_role(Role::Slurmctld).next();
+        let node = slurmctld.and_then(node_of);
+        let (misplaced, apart): (Vec<_>, Vec<_>) = (pods.with_role(Role::Placeholder))
+            .filter(|pod| pod.metadata.deletion_timestamp.is_none())
+            .partition(|pod| node.is_some() && node_of(pod) == node);
+        let stuck = slurmctld.filter(|pod| {
+            let pod = Slurmctld::from(*pod);
+            !pod.started
+                && !pod.terminating
+                && stateful_set.is_some_and(|set| is_outdated(&pod, set))
+        });
         Self {
-            node: node.map(str::to_owned),
+            node: node.cloned(),
             ready_placeholders: apart.into_iter().filter(|pod| is_ready(pod)).count() as u64,
             not_ready: why_not_ready(stateful_set, slurmctld),
-            misplaced: misplaced.first().copied().cloned(),
+            in_the_way: misplaced.into_iter().chain(stuck).cloned().collect(),
         }
-    }
-
-    /// Whether a pod is on its way, of which no watch would tell us.
-    pub fn is_moving(&self) -> bool {
-        self.not_ready.as_ref().is_some_and(|(reason, _)| *reason != "Stopped")
     }
 
     pub fn status(
         self,
-        problem: Option<Problem>,
+        problems: &[Problem],
+        trial: Option<Step>,
         previous: Option<&Status>,
         generation: Option<i64>,
         now: DateTime<Utc>,
     ) -> Status {
-        let condition = |kind: &str, against: Option<Why>, message: &str| {
-            let status = ConditionStatus::from(Some(against.is_none()));
+        let condition = |kind: &str, holds: Option<bool>, (reason, message): Why| {
+            let status = ConditionStatus::from(holds);
             let mut earlier = previous.iter().flat_map(|status| &status.conditions);
             let same = earlier.find(|old| old.kind == kind && old.status == status);
             let since = same.map_or(now.trunc_subsecs(0), |old| old.last_transition_time);
-            let (reason, message) = against.unwrap_or((kind, message.to_owned()));
             Condition::new(kind, status, reason, message, since, generation)
         };
-        let problem = problem.map(|problem| (problem.reason(), problem.to_string()));
-        // A problem leaves a running slurmctld alone, but it does explain a missing one.
-        let not_ready = self.not_ready.map(|why| problem.clone().unwrap_or(why));
+        let messages: Vec<_> = problems.iter().map(Problem::to_string).collect();
+        let problem = problems.first().map(|first| (first.reason(), messages.join(". Also: ")));
+        let (is_reconciled, why) = match (problem.clone(), trial) {
+            (Some(why), _) => (Some(false), why),
+            (None, Some(step)) => (None, ("TryingConfig", describe(step).to_owned())),
+            (None, None) => (Some(true), (RECONCILED, "all objects are as the spec says".into())),
+        };
+        let ready = match self.not_ready {
+            None => condition("Ready", Some(true), ("Ready", "slurmctld has started".into())),
+            // A problem leaves a running slurmctld alone, but it does explain a missing one.
+            Some(why @ ("NoPod", _)) => condition("Ready", Some(false), problem.unwrap_or(why)),
+            Some(why) => condition("Ready", Some(false), why),
+        };
         Status {
             observed_generation: generation,
             node_name: self.node,
             ready_placeholders: self.ready_placeholders,
-            conditions: vec![
-                condition("Reconciled", problem, "all objects are as the spec says"),
-                condition("Ready", not_ready, "slurmctld has started"),
-            ],
+            conditions: vec![condition(RECONCILED, is_reconciled, why), ready],
         }
     }
 }
 
-fn why_not_ready(stateful_set: Option<&Value>, pod: Option<&Value>) -> Option<Why> {
+impl Pods {
+    /// Whether a placeholder is ready, or was until a moment ago, or is new.
+    pub fn expect_a_spare(&self, now: DateTime<Utc>) -> bool {
+        self.with_role(Role::Placeholder).any(|pod| {
+            let changed = ready_condition(pod).and_then(|it| it.last_transition_time.as_ref());
+            let since = changed.or(pod.metadata.creation_timestamp.as_ref());
+            is_ready(pod)
+                || since
+                    .is_some_and(|it| now.timestamp() - it.0.as_second() < SPARE_PATIENCE_SECONDS)
+        })
+    }
+}
+
+fn describe(step: Step) -> &'static str {
+    match step {
+        Step::Start => "slurmctld is being restarted on the new config or key",
+        Step::Reconfigure => "slurmctld is about to be reconfigured",
+        Step::Load => "slurmctld is loading the new config",
+    }
+}
+
+fn why_not_ready(stateful_set: Option<&Value>, pod: Option<&Pod>) -> Option<Why> {
     if stateful_set.is_some_and(|set| set["spec"]["replicas"] == 0) {
         return Some(("Stopped", "spec.size is 0".to_owned()));
     }
@@ -80,33 +117,47 @@ fn why_not_ready(stateful_set: Option<&Value>, pod: Option<&Value>) -> Option<Wh
         let message = "there is no slurmctld pod: if this lasts, see the StatefulSet's Events";
         return Some(("NoPod", message.to_owned()));
     };
-    let is_current = set["status"]["observedGeneration"] == set["metadata"]["generation"]
-        && pod["metadata"]["labels"]["controller-revision-hash"] == set["status"]["updateRevision"];
-    if !is_current || is_terminating(pod) {
+    let slurmctld = Slurmctld::from(pod);
+    let is_rolling = set["spec"]["updateStrategy"]["type"] != "OnDelete"
+        && (!is_observed(set) || is_outdated(&slurmctld, set));
+    if is_rolling || slurmctld.terminating {
         return Some(("Replacing", "the slurmctld pod is being replaced".to_owned()));
     }
     if is_ready(pod) {
         return None;
     }
-    let status = &pod["status"];
-    let containers =
-        items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));
-    let mut complaints = containers
-        .map(|container| &container["state"]["waiting"])
-        .chain(items(&status["conditions"]).filter(|condition| condition["status"] != "True"));
-    let complaint = complaints.find_map(|complaint| complaint["message"].as_str());
-    Some(("PodNotReady", complaint.unwrap_or("the slurmctld pod is not Ready").to_owned()))
+    if pod.spec.as_ref().and_then(|spec| spec.security_context.as_ref()?.run_as_user).is_none() {
+        return Some(("NoUser", "set spec.runAsUser: this cluster assigns none".to_owned()));
+    }
+    if let Some(failure) = slurmctld.failure.filter(|_| !slurmctld.started) {
+        return Some((EXITED, format!("slurmctld does not start: {}", failure.words)));
+    }
+    let status = pod.status.clone().unwrap_or_default();
+    let containers = status.init_container_statuses.into_iter().chain(status.container_statuses);
+    let unmet = status.conditions.into_iter().flatten().filter(|it| it.status != "True");
+    let complaint = (containers.flatten())
+        .filter_map(|container| container.state?.waiting?.message)
+        .chain(unmet.filter_map(|condition| condition.message))
+        .next();
+    Some(("PodNotReady", complaint.unwrap_or_else(|| "the slurmctld pod is not Ready".to_owned())))
 }
 
-fn is_ready(pod: &Value) -> bool {
-    items(&pod["status"]["conditions"])
-        .any(|each| each["type"] == "Ready" && each["status"] == "True")
+fn is_observed(set: &Value) -> bool {
+    set["status"]["observedGeneration"] == set["metadata"]["generation"]
 }
 
-fn is_terminating(pod: &Value) -> bool {
-    !pod["metadata"]["deletionTimestamp"].is_null()
+fn is_outdated(pod: &Slurmctld, set: &Value) -> bool {
+    is_observed(set) && set["status"]["updateRevision"] != pod.template
 }
 
-fn items(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().into_iter().flatten()
+fn node_of(pod: &Pod) -> Option<&String> {
+    pod.spec.as_ref()?.node_name.as_ref()
+}
+
+fn ready_condition(pod: &Pod) -> Option<&PodCondition> {
+    pod.status.as_ref()?.conditions.iter().flatten().find(|each| each.type_ == "Ready")
+}
+
+fn is_ready(pod: &Pod) -> bool {
+    ready_condition(pod).is_some_and(|condition| condition.status == "True")
 }

@@ -1,124 +1,178 @@
-//! One pass: check all that a `SlurmController` refers to, and only then write.
-
-use std::collections::BTreeMap;
+//! One pass: makes the objects as the spec says.
+//!
+//! Nothing is created until all is in order. From then on, a change that cannot be made holds up no
+//! other.
 
 use serde_json::{Value, json};
 
-use super::WorkloadOptions;
-use super::config::Config;
-use super::objects::{Kind, Mode, Objects, name_of};
+use super::intake::Intake;
+use super::objects::{Kind, Mode, name_of};
+use super::pass::{Pass, Pods};
 use super::problem::Problem;
 use super::progress::Progress;
-use super::render::{CONTROLLER_LABEL, Workload, hash};
+use super::render::{CONTROLLER_LABEL, Workload, applied_spec, claim_in_use};
 use super::resource::{Spec, Storage};
+use super::rollout::Step;
+use super::slurmctld::Slurmctld;
+use super::store::Store;
+use crate::context::now;
 
-pub struct Pass<'a> {
-    pub objects: &'a Objects<'a>,
-    pub options: &'a WorkloadOptions,
-    pub name: &'a str,
-    pub uid: &'a str,
-    pub spec: &'a Spec,
+#[derive(Default)]
+pub struct Outcome {
+    pub problems: Vec<Problem>,
+    /// Of a change to the config, which a first start is not.
+    pub trial: Option<Step>,
+    /// Whether something may happen of which no watch would tell us.
+    pub is_waiting: bool,
 }
 
-impl Pass<'_> {
-    pub async fn converge(&self) -> Result<(), Problem> {
-        let Self { objects, name, .. } = *self;
-        let workload = self.read_inputs().await?;
-        let claim = self.find_claim(&workload.claim_name()).await?;
-        let service = self.find_own(Kind::Service, name).await?;
-        let set = self.find_own(Kind::StatefulSet, name).await?;
-        let placeholders = self.find_own(Kind::Deployment, &workload.placeholders_name()).await?;
-        let health = self.find_own(Kind::SlurmControllerHealth, name).await?;
+impl Outcome {
+    fn note<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
+        result.map_err(|problem| self.problems.push(problem)).ok()
+    }
+}
 
-        let guard_image = workload.guard_image(set.as_ref());
-        let mut writes = vec![
-            (Kind::Service, workload.service(), service),
-            (Kind::StatefulSet, workload.stateful_set(&guard_image), set),
-            (Kind::Deployment, workload.placeholders(&guard_image), placeholders),
-            (Kind::SlurmControllerHealth, workload.health(), health),
-        ];
-        if self.spec.storage.existing_claim.is_none() {
-            writes.insert(0, (Kind::PersistentVolumeClaim, workload.claim(), claim));
+pub async fn converge(pass: &Pass<'_>) -> Outcome {
+    let mut outcome = Outcome::default();
+    let result = converge_into(pass, &mut outcome).await;
+    outcome.note(result);
+    outcome
+}
+
+async fn converge_into(pass: &Pass<'_>, outcome: &mut Outcome) -> Result<(), Problem> {
+    let Pass { objects, options, owner, spec, .. } = *pass;
+    let set = pass.find_own(Kind::StatefulSet, owner.name).await?;
+    let service = objects.get(Kind::Service, owner.name).await?.filter(|it| owner.owns(it));
+    let address = service.as_ref().and_then(|service| service["spec"]["clusterIP"].as_str());
+    let pods = pass.pods().await?;
+    let pod = pods.slurmctld();
+
+    let intake = Intake::read(pass, pod.as_ref(), address).await?;
+    let mut store = Store::open(pass).await?;
+    let mut rollout = store.rollout(set.as_ref()).map_or_else(|| intake.begin(), Ok)?;
+    if spec.size == 0 {
+        rollout.suspend();
+    }
+    rollout.judge(pod.as_ref(), &intake.surroundings(), now().wall);
+    outcome.problems = intake.update(&mut rollout).await;
+
+    for class in [&options.priority_class, &options.placeholder_priority_class] {
+        let found = objects.get(Kind::PriorityClass, class).await?;
+        found.ok_or_else(|| Problem::PriorityClassMissing(class.clone()))?;
+    }
+    let (config, start) = (intake.config(&rollout.live.files)?, rollout.record.start.clone());
+    let claim_name = owner.claim_name(&spec.storage);
+    let mut workload = Workload { owner, spec, options, config, start, claim_name };
+    let writer = Writer { pass, set: set.as_ref(), pod: pod.as_ref(), pods: &pods, address };
+    if set.is_none() {
+        let mut trial_run = Outcome::default();
+        writer.write(&mut workload, Mode::Try, &mut trial_run).await;
+        trial_run.problems.into_iter().next().map_or(Ok(()), Err)?;
+    }
+    // Before the StatefulSet, so that no new pod finds the old files.
+    store.save(&rollout).await?;
+    writer.write(&mut workload, Mode::Write, outcome).await;
+
+    outcome.note(intake.reconfigure(&mut rollout).await);
+    outcome.trial = rollout.step().filter(|_| rollout.good.is_some() && spec.size > 0);
+    outcome.is_waiting = rollout.step().is_some() && pod.as_ref().is_some_and(|pod| pod.started);
+    store.save(&rollout).await
+}
+
+/// Also removes the pods that are in the way.
+pub async fn survey(pass: &Pass<'_>) -> Result<Progress, Problem> {
+    let set = pass.objects.get(Kind::StatefulSet, pass.owner.name).await?;
+    let pods = pass.pods().await?;
+    let progress = Progress::of(set.filter(|set| pass.owner.owns(set)).as_ref(), &pods);
+    for pod in &progress.in_the_way {
+        // It may be gone already, and the next pass looks again.
+        _ = pass.objects.delete_pod(pod).await;
+    }
+    Ok(progress)
+}
+
+struct Writer<'a> {
+    pass: &'a Pass<'a>,
+    set: Option<&'a Value>,
+    pod: Option<&'a Slurmctld>,
+    pods: &'a Pods,
+    address: Option<&'a str>,
+}
+
+impl Writer<'_> {
+    async fn write(&self, workload: &mut Workload<'_>, mode: Mode, outcome: &mut Outcome) {
+        if outcome.note(self.write_claim(workload, mode).await).is_none()
+            && let Some(name) = self.set.and_then(claim_in_use)
+        {
+            name.clone_into(&mut workload.claim_name);
         }
-        // All are tried first, so that a refused object does not leave the others half changed.
-        for mode in [Mode::Try, Mode::Write] {
-            for (kind, wanted, existing) in &writes {
-                objects.apply(*kind, wanted.clone(), existing.as_ref(), mode).await?;
+
+        let address = workload.spec.cluster_ip.as_deref();
+        let service = match (address, self.address) {
+            (Some(wanted), Some(actual)) if wanted != actual => {
+                let (name, actual) = (workload.owner.name.to_owned(), actual.to_owned());
+                outcome.problems.push(Problem::AddressDiffers { name, actual });
+                workload.service(self.address)
             }
+            _ => workload.service(address),
+        };
+        outcome.note(self.apply(Kind::Service, service, mode).await);
+
+        if outcome.note(self.write_pods(workload, mode).await).is_none()
+            && let Some(applied) = self.set.and_then(applied_spec)
+        {
+            let spec = Spec { size: workload.spec.size, ..applied };
+            // It has no news: either it passes, or it fails as the first try did.
+            _ = self.write_pods(&Workload { spec: &spec, ..workload.clone() }, mode).await;
         }
-        Ok(())
+        outcome.note(self.apply(Kind::SlurmControllerHealth, workload.health(), mode).await);
+        let budget = workload.disruption_budget(self.pods.expect_a_spare(now().wall));
+        outcome.note(self.apply(Kind::PodDisruptionBudget, budget, mode).await);
     }
 
-    /// Also moves a placeholder that slurmctld has joined, since it holds no room there.
-    pub async fn survey(&self) -> Result<Progress, Problem> {
-        let set = self.objects.get(Kind::StatefulSet, self.name).await?;
-        let pods = self.objects.pods(&format!("{CONTROLLER_LABEL}={}", self.name)).await?;
-        let progress = Progress::of(set.filter(|set| self.owns(set)).as_ref(), &pods);
-        if let Some(placeholder) = &progress.misplaced {
-            tracing::info!(pod = name_of(placeholder), "moving a placeholder away from slurmctld");
-            // It may be gone already, and the next pass looks again.
-            _ = self.objects.delete_pod(placeholder).await;
-        }
-        Ok(progress)
+    async fn write_pods(&self, workload: &Workload<'_>, mode: Mode) -> Result<(), Problem> {
+        let guard_image = workload.guard_image(self.set);
+        let spared =
+            self.pod.is_some_and(|pod| workload.spares(pod, self.set, self.pass.was_reconciled));
+        let set = workload.stateful_set(&guard_image, spared);
+        self.pass.objects.apply(Kind::StatefulSet, set, self.set, mode).await?;
+        self.apply(Kind::Deployment, workload.placeholders(&guard_image), mode).await
     }
 
-    async fn read_inputs(&self) -> Result<Workload<'_>, Problem> {
-        let Self { objects, options, name, uid, spec } = *self;
-        let map_name = &spec.config.config_map_name;
-        let map = objects.get(Kind::ConfigMap, map_name).await?;
-        let map = map.ok_or_else(|| Problem::ConfigMissing(map_name.clone()))?;
-        let files: BTreeMap<String, String> =
-            serde_json::from_value(map["data"].clone()).unwrap_or_default();
-        let config = Config::read(&files, name)
-            .map_err(|why| Problem::ConfigInvalid { name: map_name.clone(), why })?;
-
-        let (secret_name, key_file) = (&spec.auth.secret_name, config.auth.key_file());
-        let secret = objects.get(Kind::Secret, secret_name).await?.unwrap_or_default();
-        let key = secret["data"][key_file].as_str().filter(|key| !key.is_empty());
-        let key =
-            key.ok_or_else(|| Problem::SecretMissing { name: secret_name.clone(), key: key_file })?;
-
-        for class in [&options.priority_class, &options.placeholder_priority_class] {
-            let found = objects.get(Kind::PriorityClass, class).await?;
-            found.ok_or_else(|| Problem::PriorityClassMissing(class.clone()))?;
-        }
-        let config_hash = hash(json!([files, map["binaryData"], key]));
-        Ok(Workload { name, uid, spec, options, config, config_hash })
-    }
-
-    async fn find_claim(&self, name: &str) -> Result<Option<Value>, Problem> {
-        let storage = &self.spec.storage;
-        let claim = self.objects.get(Kind::PersistentVolumeClaim, name).await?;
+    async fn write_claim(&self, workload: &Workload<'_>, mode: Mode) -> Result<(), Problem> {
+        let (objects, storage, name) =
+            (self.pass.objects, &workload.spec.storage, &workload.claim_name);
+        let claim = objects.get(Kind::PersistentVolumeClaim, name).await?;
         match (&storage.class_name, &claim) {
-            (None, None) => return Err(Problem::ClaimMissing(name.to_owned())),
-            (None, Some(_)) => {}
+            (None, None) => return Err(Problem::ClaimMissing(name.clone())),
+            (None, Some(_)) => return Ok(()),
             (Some(class), None) => {
-                let found = self.objects.get(Kind::StorageClass, class).await?;
+                let found = objects.get(Kind::StorageClass, class).await?;
                 found.ok_or_else(|| Problem::StorageClassMissing(class.clone()))?;
             }
             // The label, unlike an owner, lets a later resource of this name find the state again.
             (Some(_), Some(claim))
-                if claim["metadata"]["labels"][CONTROLLER_LABEL] == self.name =>
+                if claim["metadata"]["labels"][CONTROLLER_LABEL] == workload.owner.name =>
             {
                 check_unchanged(claim, storage)?;
             }
-            (Some(_), Some(_)) => return Err(Problem::ClaimNotOwned(name.to_owned())),
+            (Some(_), Some(_)) => return Err(Problem::ClaimNotOwned(name.clone())),
         }
-        Ok(claim)
-    }
-
-    async fn find_own(&self, kind: Kind, name: &str) -> Result<Option<Value>, Problem> {
-        match self.objects.get(kind, name).await? {
-            Some(object) if !self.owns(&object) => {
-                Err(Problem::NotOwned { kind: format!("{kind:?}"), name: name.to_owned() })
+        let written =
+            objects.apply(Kind::PersistentVolumeClaim, workload.claim(), claim.as_ref(), mode);
+        let size =
+            claim.as_ref().and_then(|it| it["spec"]["resources"]["requests"]["storage"].as_str());
+        match (written.await, size) {
+            (Err(Problem::Refused { message, .. }), Some(size)) if size != storage.size => {
+                Err(Problem::SizeRefused { name: name.clone(), size: size.to_owned(), message })
             }
-            found => Ok(found),
+            (written, _) => written.map(drop),
         }
     }
 
-    fn owns(&self, object: &Value) -> bool {
-        let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        owners.any(|owner| owner["uid"] == self.uid)
+    async fn apply(&self, kind: Kind, wanted: Value, mode: Mode) -> Result<(), Problem> {
+        let existing = self.pass.find_own(kind, name_of(&wanted)).await?;
+        self.pass.objects.apply(kind, wanted, existing.as_ref(), mode).await.map(drop)
     }
 }
 

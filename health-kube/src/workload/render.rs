@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::WorkloadOptions;
 use super::config::Config;
-use super::resource::Spec;
+use super::resource::{Spec, Storage};
+use super::slurmctld::Slurmctld;
 use crate::context::CONTROLLER;
 
 /// On all that belongs to one `SlurmController`, with its name.
@@ -15,6 +16,8 @@ pub const ROLE_LABEL: &str = "health.slurm.io/role";
 /// On the StatefulSet: a hash of all in the pod but the guard's image, and that image.
 const REVISION: &str = "health.slurm.io/revision";
 const GUARD_IMAGE: &str = "health.slurm.io/guard-image";
+/// On the StatefulSet: the last spec that the API server took.
+const APPLIED_SPEC: &str = "health.slurm.io/applied-spec";
 
 #[derive(Clone, Copy)]
 pub enum Role {
@@ -31,30 +34,75 @@ impl Role {
     }
 }
 
-pub struct Workload<'a> {
+/// The `SlurmController`, as its objects name it.
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
     pub name: &'a str,
     pub uid: &'a str,
+}
+
+impl Owner<'_> {
+    pub fn claim_name(&self, storage: &Storage) -> String {
+        storage.existing_claim.clone().unwrap_or_else(|| format!("{}-state", self.name))
+    }
+
+    pub fn live_config_name(&self) -> String {
+        format!("{}-live-config", self.name)
+    }
+
+    pub fn good_config_name(&self) -> String {
+        format!("{}-good-config", self.name)
+    }
+
+    pub fn owns(&self, object: &Value) -> bool {
+        let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        owners.any(|owner| owner["uid"] == self.uid)
+    }
+
+    pub fn selector(&self, role: Role) -> Value {
+        json!({CONTROLLER_LABEL: self.name, ROLE_LABEL: role.label()})
+    }
+
+    pub fn labels(&self, role: Role) -> Value {
+        let mut labels = self.selector(role);
+        labels["app.kubernetes.io/managed-by"] = json!(CONTROLLER);
+        if let Role::Slurmctld = role {
+            // What a SlurmControllerHealth with no target looks for.
+            labels["app.kubernetes.io/name"] = json!("slurmctld");
+            labels["app.kubernetes.io/component"] = json!("controller");
+        }
+        labels
+    }
+
+    pub fn metadata(&self, name: &str, role: Role) -> Value {
+        let owner = json!({
+            "apiVersion": "health.slurm.io/v1",
+            "kind": "SlurmController",
+            "name": self.name,
+            "uid": self.uid,
+            "controller": true,
+        });
+        json!({"name": name, "labels": self.labels(role), "ownerReferences": [owner]})
+    }
+}
+
+#[derive(Clone)]
+pub struct Workload<'a> {
+    pub owner: Owner<'a>,
     pub spec: &'a Spec,
     pub options: &'a WorkloadOptions,
     pub config: Config,
-    /// Changes with the ConfigMap's files and with the key.
-    pub config_hash: String,
+    /// Changes when the config or a key needs a new pod.
+    pub start: String,
+    pub claim_name: String,
 }
 
 impl Workload<'_> {
-    pub fn claim_name(&self) -> String {
-        self.spec.storage.existing_claim.clone().unwrap_or_else(|| format!("{}-state", self.name))
-    }
-
-    pub fn placeholders_name(&self) -> String {
-        format!("{}-placeholder", self.name)
-    }
-
     /// It has no owner, so that no deletion cascades to it.
     pub fn claim(&self) -> Value {
         let storage = &self.spec.storage;
         json!({
-            "metadata": {"name": self.claim_name(), "labels": self.labels(Role::Slurmctld)},
+            "metadata": {"name": self.claim_name, "labels": self.owner.labels(Role::Slurmctld)},
             "spec": {
                 "storageClassName": storage.class_name,
                 "accessModes": [storage.access_mode],
@@ -63,15 +111,21 @@ impl Workload<'_> {
         })
     }
 
-    pub fn service(&self) -> Value {
+    pub fn service(&self, address: Option<&str>) -> Value {
         let spec = json!({
-            "selector": self.selector(Role::Slurmctld),
-            "clusterIP": self.spec.cluster_ip,
-            "ports": [{"name": "slurmctld", "port": self.config.port, "targetPort": "slurmctld"}],
+            "selector": self.owner.selector(Role::Slurmctld),
+            "clusterIP": address,
+            "ports": [{
+                "name": "slurmctld",
+                "port": self.config.port,
+                "targetPort": "slurmctld",
+                // Or a mesh would guess.
+                "appProtocol": "tcp",
+            }],
             // A pod turns NotReady with its kubelet, however well slurmctld runs.
             "publishNotReadyAddresses": true,
         });
-        self.owned(self.name, Role::Slurmctld, spec)
+        self.owned(self.owner.name, Role::Slurmctld, spec)
     }
 
     /// An upgrade of the controller restarts no slurmctld: its guard waits for the next roll.
@@ -83,19 +137,36 @@ impl Workload<'_> {
         self.spec.guard_image.as_deref().or(in_use).unwrap_or(&self.options.guard_image).to_owned()
     }
 
-    pub fn stateful_set(&self, guard_image: &str) -> Value {
+    /// Whether this pod, of an earlier release, differs from the template for no reason of the
+    /// user's. It then runs on, and only its successor is made from the template.
+    pub fn spares(&self, pod: &Slurmctld, set: Option<&Value>, was_reconciled: bool) -> bool {
+        let spec_is_unchanged = set.is_some_and(|set| match applied_spec(set) {
+            None => was_reconciled,
+            Some(_) => {
+                set["spec"]["updateStrategy"]["type"] == "OnDelete"
+                    && set["metadata"]["annotations"][REVISION] == self.revision()
+            }
+        });
+        pod.mounts_originals && pod.start == self.start && spec_is_unchanged
+    }
+
+    pub fn stateful_set(&self, guard_image: &str, spare_the_pod: bool) -> Value {
         let spec = json!({
             "replicas": self.spec.size.min(1),
-            "serviceName": self.name,
+            "serviceName": self.owner.name,
             // Otherwise a pod that never turns Ready is not replaced when the spec is put right.
             "podManagementPolicy": "Parallel",
-            "updateStrategy": {"type": "RollingUpdate"},
-            "selector": {"matchLabels": self.selector(Role::Slurmctld)},
+            "updateStrategy": {"type": if spare_the_pod { "OnDelete" } else { "RollingUpdate" }},
+            "selector": {"matchLabels": self.owner.selector(Role::Slurmctld)},
             "template": self.slurmctld_pod(guard_image),
         });
-        let mut set = self.owned(self.name, Role::Slurmctld, spec);
-        set["metadata"]["annotations"] =
-            json!({REVISION: self.revision(), GUARD_IMAGE: guard_image});
+        let mut set = self.owned(self.owner.name, Role::Slurmctld, spec);
+        let applied = without_nulls(json!(Spec { health: None, size: 1, ..self.spec.clone() }));
+        set["metadata"]["annotations"] = json!({
+            REVISION: self.revision(),
+            GUARD_IMAGE: guard_image,
+            APPLIED_SPEC: applied.to_string(),
+        });
         set
     }
 
@@ -104,10 +175,10 @@ impl Workload<'_> {
             "replicas": self.spec.size.saturating_sub(1),
             // There may be no node for one more.
             "strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": "100%"}},
-            "selector": {"matchLabels": self.selector(Role::Placeholder)},
+            "selector": {"matchLabels": self.owner.selector(Role::Placeholder)},
             "template": self.placeholder_pod(guard_image),
         });
-        self.owned(&self.placeholders_name(), Role::Placeholder, spec)
+        self.owned(&format!("{}-placeholder", self.owner.name), Role::Placeholder, spec)
     }
 
     pub fn health(&self) -> Value {
@@ -119,43 +190,39 @@ impl Workload<'_> {
             fields.remove("paused");
         }
         spec["target"] = json!({
-            "selector": {"matchLabels": self.selector(Role::Slurmctld)},
+            "selector": {"matchLabels": self.owner.selector(Role::Slurmctld)},
             "container": "slurmctld",
         });
-        self.owned(self.name, Role::Slurmctld, spec)
+        self.owned(self.owner.name, Role::Slurmctld, spec)
     }
 
-    pub(super) fn selector(&self, role: Role) -> Value {
-        json!({CONTROLLER_LABEL: self.name, ROLE_LABEL: role.label()})
-    }
-
-    pub(super) fn labels(&self, role: Role) -> Value {
-        let mut labels = self.selector(role);
-        labels["app.kubernetes.io/managed-by"] = json!(CONTROLLER);
-        if let Role::Slurmctld = role {
-            // What a SlurmControllerHealth with no target looks for.
-            labels["app.kubernetes.io/name"] = json!("slurmctld");
-            labels["app.kubernetes.io/component"] = json!("controller");
-        }
-        labels
+    /// Keeps a drain from taking slurmctld and its last placeholder at once. With no placeholder to
+    /// wait for it allows everything, or it would hold the drain up for ever.
+    pub fn disruption_budget(&self, expect_a_spare: bool) -> Value {
+        let spec = json!({
+            "selector": {"matchLabels": {CONTROLLER_LABEL: self.owner.name}},
+            "minAvailable": u8::from(self.spec.size > 1 && expect_a_spare),
+            "unhealthyPodEvictionPolicy": "AlwaysAllow",
+        });
+        self.owned(self.owner.name, Role::Slurmctld, spec)
     }
 
     fn owned(&self, name: &str, role: Role, spec: Value) -> Value {
-        let owner = json!({
-            "apiVersion": "health.slurm.io/v1",
-            "kind": "SlurmController",
-            "name": self.name,
-            "uid": self.uid,
-            "controller": true,
-        });
-        let metadata =
-            json!({"name": name, "labels": self.labels(role), "ownerReferences": [owner]});
-        without_nulls(json!({"metadata": metadata, "spec": spec}))
+        without_nulls(json!({"metadata": self.owner.metadata(name, role), "spec": spec}))
     }
 
     fn revision(&self) -> String {
         hash(json!([self.slurmctld_pod(""), self.spec.guard_image, self.spec.size > 0]))
     }
+}
+
+pub fn applied_spec(stateful_set: &Value) -> Option<Spec> {
+    serde_json::from_str(stateful_set["metadata"]["annotations"][APPLIED_SPEC].as_str()?).ok()
+}
+
+pub fn claim_in_use(stateful_set: &Value) -> Option<&str> {
+    let volumes = stateful_set["spec"]["template"]["spec"]["volumes"].as_array()?;
+    volumes.iter().find(|it| it["name"] == "state")?["persistentVolumeClaim"]["claimName"].as_str()
 }
 
 /// The same in every release, because a change restarts slurmctld.

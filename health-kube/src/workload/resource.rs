@@ -26,7 +26,9 @@ const OBJECT_NAME: &str = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
     printcolumn(name = "Reason", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#),
     printcolumn(name = "Node", type_ = "string", json_path = ".status.nodeName"),
     printcolumn(name = "Placeholders", type_ = "integer", json_path = ".status.readyPlaceholders"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Changes", type_ = "string", json_path = r#".status.conditions[?(@.type=="Reconciled")].reason"#),
+    printcolumn(name = "Message", type_ = "string", json_path = r#".status.conditions[?(@.type=="Reconciled")].message"#, priority = 1)
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -44,8 +46,9 @@ pub struct Spec {
     /// when the pod last changed for another reason.
     #[schemars(pattern(r"^\S+$"), length(max = 512))]
     pub guard_image: Option<String>,
-    /// The uid of SlurmUser in the image.
-    pub run_as_user: u32,
+    /// The uid of SlurmUser in the image. Leave it out only where the cluster assigns one, as
+    /// OpenShift does.
+    pub run_as_user: Option<u32>,
     /// The gid of SlurmUser in the image. By default the same as the uid.
     pub run_as_group: Option<u32>,
     /// One slurmctld, and size - 1 placeholders on other nodes. 0 stops slurmctld.
@@ -76,8 +79,29 @@ pub struct Spec {
     /// Where slurmctld sees them, as in a container.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub volume_mounts: Vec<Verbatim>,
+    /// More labels for the pods.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pod_labels: BTreeMap<String, String>,
+    /// Annotations for the pods.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pod_annotations: BTreeMap<String, String>,
+    /// The settings of slurmctld-guard.
+    #[serde(default)]
+    pub guard: Guard,
     /// The spec of the SlurmControllerHealth. Without it, that resource may be edited directly.
     pub health: Option<health_core::Spec>,
+}
+
+impl Spec {
+    /// The names of the user's objects that it refers to.
+    pub(super) fn inputs(&self) -> Vec<String> {
+        let optional = self.auth.jwt_secret_name.iter().chain(&self.storage.existing_claim);
+        [&self.config.config_map_name, &self.auth.secret_name]
+            .into_iter()
+            .chain(optional)
+            .cloned()
+            .collect()
+    }
 }
 
 fn one() -> u8 {
@@ -136,7 +160,8 @@ pub enum AccessMode {
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Config {
-    /// A ConfigMap whose keys become the files of /etc/slurm. A change restarts slurmctld.
+    /// A ConfigMap whose keys become the files of /etc/slurm. A change is checked, and then
+    /// reconfigures or restarts slurmctld.
     #[schemars(pattern(OBJECT_NAME), length(max = 253))]
     pub config_map_name: String,
 }
@@ -148,9 +173,45 @@ pub struct Auth {
     /// A Secret with munge.key, or for auth/slurm with slurm.key. A change restarts slurmctld.
     #[schemars(pattern(OBJECT_NAME), length(max = 253))]
     pub secret_name: String,
+    /// A Secret with jwt_hs256.key, which appears in /etc/slurm. A change restarts slurmctld.
+    #[schemars(pattern(OBJECT_NAME), length(max = 253))]
+    pub jwt_secret_name: Option<String>,
     /// An image with munged, munge and coreutils, if the main one has none.
     #[schemars(pattern(r"^\S+$"), length(max = 512))]
     pub munge_image: Option<String>,
+}
+
+/// The settings of slurmctld-guard.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Guard {
+    /// How long a successor waits for a silent slurmctld's lease. By default 10.
+    #[schemars(range(min = 1, max = 3600))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease_timeout_seconds: Option<u16>,
+    /// Whether sbatch is answered only once its job is on the disk. By default Preferred: where
+    /// this Slurm allows it. With Required, slurmctld does not start otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub durability: Option<Durability>,
+    /// The time between snapshots of the state, or 0 for no schedule. By default 3600.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot_interval_seconds: Option<u32>,
+    /// How much of the volume the snapshots may take. By default 10.
+    #[schemars(range(min = 1, max = 50))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot_share_percent: Option<u8>,
+    /// The name of a snapshot to go back to. It is restored once, so the field may stay.
+    #[schemars(pattern(r"^[-_.:A-Za-z0-9]+$"), length(max = 253))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore: Option<String>,
+}
+
+// Not On and Off, which YAML reads as booleans.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+pub enum Durability {
+    Preferred,
+    Required,
+    Disabled,
 }
 
 /// Where slurmctld and the placeholders may run.

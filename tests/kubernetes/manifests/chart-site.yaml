@@ -23,6 +23,7 @@ spec:
         - bash
         - -ec
         - |
+          $FIRST
           cp /config/* /etc/slurm/
           install -o munge -m 600 /key/munge.key /etc/munge/
           install -m 600 /key/slurm.key /etc/slurm/

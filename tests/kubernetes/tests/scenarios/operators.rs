@@ -37,14 +37,14 @@ fn soperator_outlives_a_hang_and_a_dead_node() {
     outlives_a_hang_and_a_dead_node("soperator", &StandIn::new(Operator::Soperator));
 }
 
+#[test]
+#[ignore = "needs the lab"]
+fn guarded_slinky_outlives_a_hang_and_a_dead_node() {
+    outlives_a_hang_and_a_dead_node("slinky-guard", &StandIn::new(Operator::Slinky).guarded());
+}
+
 mod soak {
     use super::*;
-
-    #[test]
-    #[ignore = "needs the lab"]
-    fn guarded_slinky_outlives_a_hang_and_a_dead_node() {
-        outlives_a_hang_and_a_dead_node("slinky-guard", &StandIn::new(Operator::Slinky).guarded());
-    }
 
     #[test]
     #[ignore = "needs the lab"]

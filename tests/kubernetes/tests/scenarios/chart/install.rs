@@ -11,7 +11,7 @@ pub const NAME: &str = "slurm-controller-primary";
 pub const POD: &str = "slurm-controller-primary-0";
 pub const IMAGE: &str = "localhost/slurm-health-controller:0.1.0";
 pub const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy");
-const RELEASE: &str = "flurm";
+pub const RELEASE: &str = "flurm";
 
 pub struct Installed {
     site: Site,
@@ -43,10 +43,10 @@ impl Drop for Installed {
 }
 
 impl Installed {
-    /// With a controller that watches only the site's namespace, as scenarios share the lab.
+    /// With the chart's defaults, so its controller watches only the site's namespace.
     pub fn new(site: SiteBuilder) -> Self {
         let installed = Self::without_chart(site);
-        installed.install(&[&format!("--set=watchNamespace={}", installed.namespace())]);
+        installed.install(&[]);
         installed
     }
 
@@ -66,9 +66,13 @@ impl Installed {
     }
 
     pub fn install(&self, options: &[&str]) {
+        self.install_as(RELEASE, options);
+    }
+
+    pub fn install_as(&self, release: &str, options: &[&str]) {
         let common = ["--set=exclusiveDrivers={exclusive.lab}", "--set=nodeSelector.lab/pool=base"];
         self.helm(
-            &[&["install", RELEASE, &format!("{DEPLOY}/chart")], &common[..], options].concat(),
+            &[&["install", release, &format!("{DEPLOY}/chart")], &common[..], options].concat(),
         );
     }
 
@@ -121,7 +125,12 @@ impl Installed {
     }
 
     pub fn apply_key_and_worker(&self) {
-        self.apply(include_str!("../../../manifests/chart-site.yaml"));
+        self.apply_key_and_worker_with("");
+    }
+
+    /// The worker runs this command first.
+    pub fn apply_key_and_worker_with(&self, command: &str) {
+        self.apply(&include_str!("../../../manifests/chart-site.yaml").replace("$FIRST", command));
     }
 
     /// Applies the `SlurmController`, with these fields in place of the usual ones.

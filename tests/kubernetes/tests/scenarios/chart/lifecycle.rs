@@ -64,11 +64,9 @@ fn changes_drift_upgrades_and_removal_keep_the_queue() {
     let submit = || assert_eq!(receipts.submit(&site, 3).len(), 3);
 
     // A new config.
-    let old = site.pod(POD).unwrap();
     site.apply_config(&format!("{AUTH_SLURM}\nPartitionName=added Nodes=worker"));
     submit();
-    site.await_replacement(&old);
-    assert!(site.client("sinfo").unwrap().contains("added"));
+    wait_until("Slurm has it", || site.client("sinfo").is_ok_and(|all| all.contains("added")));
 
     // An image that does not exist, and back.
     let mut mistaken = spec.clone();
@@ -102,7 +100,7 @@ fn changes_drift_upgrades_and_removal_keep_the_queue() {
     // The claim outlives the resource, and the next one of that name finds it.
     site.kubectl(&["delete", "slurmcontroller", NAME]).unwrap();
     wait_until("slurmctld has gone", || site.pod(POD).is_none());
-    site.install(&[&format!("--set=watchNamespace={}", site.namespace())]);
+    site.install(&[]);
     site.apply_resource(spec).unwrap();
     site.await_slurm();
     assert_eq!(site.claim()["metadata"]["uid"], claim["metadata"]["uid"]);

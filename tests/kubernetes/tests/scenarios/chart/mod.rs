@@ -2,11 +2,14 @@
 
 #![expect(clippy::unwrap_used, clippy::expect_used, reason = "shared steps fail as scenarios do")]
 
+mod config;
 mod failover;
 mod faults;
 mod fencing;
 mod install;
 mod jobs;
 mod lifecycle;
+mod platforms;
+mod rights;
 mod soak;
 mod writers;
