@@ -76,7 +76,7 @@ create() {
     unshare --net="$DIR/switch" ip link add br0 up type bridge
     write_common_layer "$DIR/common" "$@"
     for host; do add_host "$host"; done
-    for client in scontrol squeue; do
+    for client in scontrol squeue sbatch scancel sdiag; do
         printf '#!/bin/bash\nPATH=%q FLURM_CACHE_DIR=%q exec %q client %q %s "$@"\n' \
             "$PATH" "$FLURM_CACHE_DIR" "$SELF" "$LAB" "$client" >"$DIR/$client"
         chmod +x "$DIR/$client"

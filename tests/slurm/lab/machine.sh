@@ -24,7 +24,7 @@ while [ $status = $NSPAWN_REBOOT_STATUS ]; do
         sh -c 'umount -R /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec "$@"' sh \
         systemd-nspawn --quiet --boot --register=no --keep-unit --console=passive \
         --machine="$host" --directory="$dir/root" --network-namespace-path="$dir/net" \
-        --capability=CAP_NET_ADMIN --resolv-conf=off --timezone=off --link-journal=no \
+        --capability=CAP_NET_ADMIN,CAP_IPC_LOCK --resolv-conf=off --timezone=off --link-journal=no \
         --bind="$lab/shared:/shared" || status=$?
     echo "$(date +%T) $host went down with status $status"
 done

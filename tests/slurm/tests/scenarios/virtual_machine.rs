@@ -5,7 +5,8 @@ use slurm_lab::{Cluster, Host, Lab};
 use crate::stepping;
 use crate::steps::{lend, take_back};
 
-const NFS_EXPORTS: &str = "NFS_CORE_PARAM { Protocols = 4; Enable_NLM = false; Enable_RQUOTA = false; }
+const NFS_EXPORTS: &str = "NFS_CORE_PARAM { Protocols = 4; Allow_Set_Io_Flusher_Fail = true;
+    Enable_NLM = false; Enable_RQUOTA = false; }
 NFSV4 { Graceless = true; }
 MEM { Inode_Size = 4096; }
 EXPORT { Export_Id = 1; Path = /raw; Pseudo = /raw; Access_Type = RW; Squash = None; FSAL { Name = MEM; } }
