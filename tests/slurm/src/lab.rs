@@ -118,7 +118,7 @@ impl Lab {
     }
 
     /// An executable on this machine that behaves as `scontrol` on the login host. It passes on
-    /// `TZ` and the `SLURM_*` variables, and reads `SLURM_CONF` on this side. `squeue` is beside it.
+    /// `TZ` and the `SLURM_*` variables, and reads `SLURM_CONF` on this side. Other clients are beside it.
     pub fn scontrol_executable(&self) -> PathBuf {
         self.directory.join("scontrol")
     }

@@ -30,7 +30,7 @@ pub fn crash(cluster: &Cluster) {
     while_no_job_starts(cluster, || {
         cluster.controller().ok("touch /run/closed
             until [ /var/lib/slurm/slurmctld/job_state -nt /run/closed ]; do
-                sbatch --hold -o /dev/null --wrap=true 2>/dev/null && scancel --state=pending --user=root
+                sbatch --hold -o /dev/null --wrap=true 2>/dev/null && scancel --state=pending --name=wrap
                 [ -n \"$(squeue -h -t running)\" ] || break
                 sleep 0.5
             done");

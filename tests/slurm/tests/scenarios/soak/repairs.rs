@@ -29,8 +29,7 @@ impl Repairs {
     /// Drains the node where it is, unless Slurm would kill a job for it or lift the drain itself.
     pub fn drain(&mut self, lab: &Lab, node: &Host, prefix: &str) -> bool {
         let name = node.name();
-        let is_live = |it: &Cluster| it.find_node(name).is_some_and(|it| !it.is("FUTURE"));
-        let Some(cluster) = lab.clusters().into_iter().find(is_live) else { return false };
+        let Some(cluster) = lab.clusters().into_iter().find(|it| is_live(it, name)) else { return false };
         if self.open.contains_key(name) {
             return false;
         }
@@ -101,6 +100,11 @@ impl Repairs {
             }
         }
     }
+}
+
+/// Whether the cluster has a record of the node that is not parked.
+pub fn is_live(cluster: &Cluster, node: &str) -> bool {
+    cluster.find_node(node).is_some_and(|record| !record.is("FUTURE"))
 }
 
 /// Without the author and time, and what Slurm appends by itself.

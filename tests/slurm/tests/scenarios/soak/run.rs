@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use slurm_lab::{Cluster, Host, Lab, LabBuilder, NodeRecord, now, wait_until};
 
 use super::faults::{crash, cut_power_in_transit, delete_a_return_trigger};
-use super::repairs::Repairs;
+use super::repairs::{Repairs, is_live};
+use crate::site;
 use crate::steps::runs_a_job;
 
 const FEATURES: [&str; 3] = ["beamline1", "beamline2", "xyz"];
@@ -51,7 +52,9 @@ pub struct Soak {
 
 impl Soak {
     pub fn start(builder: LabBuilder, flavour: Flavour) -> Self {
-        let lab = builder.flurm_toml(TOML).file_everywhere("/usr/local/bin/job", JOB).start();
+        let of_site = if flavour == Flavour::Site { site::TOML } else { "" };
+        let toml = format!("{of_site}{TOML}");
+        let lab = builder.flurm_toml(&toml).file_everywhere("/usr/local/bin/job", JOB).start();
         lab.login().ok("cd /shared; umask 0; mkdir running; touch moves mixed finished bmc.log");
         let seed = std::env::var("FLURM_SEED").map_or(now(), |seed| seed.parse().unwrap());
         eprintln!("FLURM_SEED={seed}, in the lab {}", lab.name());
@@ -92,7 +95,7 @@ impl Soak {
     fn bring_everyone_home(&mut self) {
         let (login, offline, online) = (self.lab.login(), self.lab.offline(), self.lab.online());
         for cluster in self.lab.clusters() {
-            cluster.controller().ok("scancel --state=pending");
+            cluster.controller().ok("for name in job reboot; do scancel --state=pending -n $name; done");
         }
         let ask_back = |node: &Host| login.run(&format!("flurm-reserve return -w {}", node.name()));
         for node in self.lab.nodes() {
@@ -103,7 +106,7 @@ impl Soak {
             wait_until(&format!("{name} to come home"), || {
                 ask_back(&node);
                 self.inspect();
-                online.find_node(name).is_none() && offline.node(name).is_open()
+                !is_live(&online, name) && offline.node(name).is_open()
             });
         }
         self.lab.clusters().iter().for_each(Cluster::wait_no_reservations);
@@ -137,7 +140,7 @@ impl Soak {
             };
             // Slurm refuses a job for a partition that has no node just now.
             cluster.controller().user(user).ok(&format!(
-                "for p in {partitions}; do [ -n \"$(squeue -h -t pending -p $p)\" ] ||
+                "for p in {partitions}; do [ -n \"$(squeue -h -t pending -n job,reboot -p $p)\" ] ||
                     sbatch -p $p {options} -t 5 --no-requeue -D /tmp -o /dev/null /usr/local/bin/job {seconds}
                 done; true"
             ));
@@ -147,7 +150,7 @@ impl Soak {
     /// Whatever the node is in the middle of. Many of these are rightly refused.
     fn ask_for_a_move(&mut self) {
         let (node, feature) = (self.any_node(), FEATURES[self.random.usize(..FEATURES.len())]);
-        let is_lent = self.lab.online().find_node(node.name()).is_some();
+        let is_lent = is_live(&self.lab.online(), node.name());
         let request = match self.random.u32(..10) {
             0 => "cancel".into(),
             1 => "extend -d 1h".into(),
