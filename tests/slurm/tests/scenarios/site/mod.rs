@@ -1,7 +1,7 @@
 //! Lending on the site flavour of the lab, which has all the traits of a real site at once.
 
-mod without_flurm;
 mod round_trip;
+mod without_flurm;
 
 /// What a site with switches has to allow: only a reconfigure puts a new node under one.
 pub const TOML: &str =

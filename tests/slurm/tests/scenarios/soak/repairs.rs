@@ -29,7 +29,9 @@ impl Repairs {
     /// Drains the node where it is, unless Slurm would kill a job for it or lift the drain itself.
     pub fn drain(&mut self, lab: &Lab, node: &Host, prefix: &str) -> bool {
         let name = node.name();
-        let Some(cluster) = lab.clusters().into_iter().find(|it| is_live(it, name)) else { return false };
+        let Some(cluster) = lab.clusters().into_iter().find(|it| is_live(it, name)) else {
+            return false;
+        };
         if self.open.contains_key(name) {
             return false;
         }

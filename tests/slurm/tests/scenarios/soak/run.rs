@@ -95,7 +95,9 @@ impl Soak {
     fn bring_everyone_home(&mut self) {
         let (login, offline, online) = (self.lab.login(), self.lab.offline(), self.lab.online());
         for cluster in self.lab.clusters() {
-            cluster.controller().ok("for name in job reboot; do scancel --state=pending -n $name; done");
+            cluster
+                .controller()
+                .ok("for name in job reboot; do scancel --state=pending -n $name; done");
         }
         let ask_back = |node: &Host| login.run(&format!("flurm-reserve return -w {}", node.name()));
         for node in self.lab.nodes() {
