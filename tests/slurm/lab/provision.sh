@@ -32,7 +32,8 @@ write_common_layer() {
         done | paste -d ' ' - -
     } >"$root/etc/hosts"
     # A job's slurmstepd ignores SIGTERM, and would hold a reboot for 90 s.
-    printf '[Manager]\nDefaultTimeoutStopSec=15s\n' >"$root/etc/systemd/system.conf.d/lab.conf"
+    # Nobody reads the console, so status lines would fill it and block PID 1.
+    printf '[Manager]\nDefaultTimeoutStopSec=15s\nShowStatus=no\n' >"$root/etc/systemd/system.conf.d/lab.conf"
     for host; do
         [[ $host = ctl? ]] || continue
         printf '[%s]\ncluster=cluster-%s\nserver=%s\nfeatures=%s\n\n' \
