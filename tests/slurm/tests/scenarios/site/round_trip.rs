@@ -26,7 +26,7 @@ fn a_node_goes_there_and_back_with_all_that_the_site_gave_it() {
     runs_a_gpu_job(&offline, "--extra=rack=12", name);
     stays_put(&n1, "offline");
 
-    let accounted = "sacct --allusers --allclusters -XnP -o cluster,account,state | sort | xargs";
+    let accounted = "sacct --user alice --allclusters -XnP -o cluster,account,state | sort | xargs";
     let home = "cluster-a|physics|COMPLETED";
     let expected = format!("{home} {home} cluster-b|physics|COMPLETED");
     offline.controller().wait_ok(&format!("test \"$({accounted})\" = '{expected}'"));
