@@ -12,6 +12,7 @@ use crate::site;
 use crate::steps::runs_a_job;
 
 const FEATURES: [&str; 3] = ["beamline1", "beamline2", "xyz"];
+const REQUESTS_AT_ONCE: usize = 2;
 /// The run fails if no node gets anywhere for this long.
 const LONGEST_STALL: Duration = Duration::from_secs(300);
 /// On a site, jobs come for this many seconds and then stay away as long, so that nodes sleep.
@@ -67,11 +68,14 @@ impl Soak {
         let mut progress = (0, Instant::now());
         while progress.0 < moves {
             self.submit_jobs();
-            self.ask_for_a_move();
+            self.ask_for_moves();
             self.break_something();
             self.inspect();
             let made = self.count("moves", "");
             if made > progress.0 {
+                if made / 20 > progress.0 / 20 {
+                    eprintln!("{made} moves, faults: {:?}", self.faults);
+                }
                 progress = (made, Instant::now());
             }
             assert!(progress.1.elapsed() < LONGEST_STALL, "stuck after {made} moves");
@@ -149,17 +153,21 @@ impl Soak {
         }
     }
 
-    /// Whatever the node is in the middle of. Many of these are rightly refused.
-    fn ask_for_a_move(&mut self) {
-        let (node, feature) = (self.any_node(), FEATURES[self.random.usize(..FEATURES.len())]);
-        let is_lent = is_live(&self.lab.online(), node.name());
-        let request = match self.random.u32(..10) {
-            0 => "cancel".into(),
-            1 => "extend -d 1h".into(),
-            3.. if is_lent => "return".into(),
-            _ => format!("-p {feature} -d 1h"),
-        };
-        self.lab.login().run(&format!("flurm-reserve {request} -w {}", node.name()));
+    /// Whatever the nodes are in the middle of. Many of these are rightly refused.
+    fn ask_for_moves(&mut self) {
+        let lent = self.lab.online().nodes();
+        let mut requests = String::new();
+        for node in self.random.choose_multiple(self.lab.nodes(), REQUESTS_AT_ONCE) {
+            let is_lent = lent.iter().any(|record| record.field("NodeName") == node.name());
+            let request = match self.random.u32(..10) {
+                0 => "cancel".into(),
+                1 => "extend -d 1h".into(),
+                3.. if is_lent => "return".into(),
+                _ => format!("-p {} -d 1h", FEATURES[self.random.usize(..FEATURES.len())]),
+            };
+            requests += &format!("flurm-reserve {request} -w {} & ", node.name());
+        }
+        self.lab.login().run(&format!("{requests} wait"));
     }
 
     fn break_something(&mut self) {
@@ -214,7 +222,10 @@ impl Soak {
                 "squeue -h -t NODE_FAIL,BOOT_FAIL,FAILED,TIMEOUT -o '%N job %i (%j) ended %T'";
             for line in cluster.controller().ok(killed).lines() {
                 let (node, job) = line.split_once(' ').unwrap();
-                self.report(node, &format!("{job} on {}", cluster.controller().name()));
+                // That is how Slurm lists a job that it refused to take.
+                if !(node.is_empty() && job.ends_with("FAILED")) {
+                    self.report(node, &format!("{job} on {}", cluster.controller().name()));
+                }
             }
         }
     }
