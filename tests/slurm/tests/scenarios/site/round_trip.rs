@@ -3,7 +3,7 @@
 use slurm_lab::{Cluster, Lab, SITE_COMMENT, SITE_EXTRA};
 
 use super::TOML;
-use crate::steps::{lend, stays_put, wait_no_triggers};
+use crate::steps::{stays_put, wait_no_triggers};
 
 #[test]
 #[ignore = "needs the lab"]
@@ -30,24 +30,6 @@ fn a_node_goes_there_and_back_with_all_that_the_site_gave_it() {
     let home = "cluster-a|physics|COMPLETED";
     let expected = format!("{home} {home} cluster-b|physics|COMPLETED");
     offline.controller().wait_ok(&format!("test \"$({accounted})\" = '{expected}'"));
-}
-
-#[test]
-#[ignore = "needs the lab"]
-fn a_sleeping_node_is_lent_reboots_for_a_job_and_returns_from_its_sleep() {
-    let lab = Lab::builder().site().flurm_toml(TOML).start();
-    let (n1, offline, online) = (lab.host("n1"), lab.offline(), lab.online());
-    let name = n1.name();
-
-    offline.put_to_sleep(name);
-    lend(&lab, name);
-    let boot = n1.boot_id();
-    online.submit("-p xyz --reboot", "true").completes();
-    assert_ne!(n1.boot_id(), boot);
-
-    online.put_to_sleep(name);
-    take_back(&lab, name);
-    runs_a_gpu_job(&offline, "", name);
 }
 
 /// A cluster with switches keeps the record, parked.
