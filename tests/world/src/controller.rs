@@ -115,6 +115,8 @@ impl Controller {
         let Conf { release, partitions, returns_to_service, .. } = &*self.conf;
         let is_old = *release == Release::V22_05;
         let mut tables = Tables::clone(&self.tables);
+        let is_new = !tables.records.contains_key(&self.node);
+        let keeps_reason = if is_new { !is_old } else { release.keeps_a_parked_reason() };
         let record = tables.records.entry(self.node.clone()).or_insert_with(|| Record {
             parked: true,
             drained: true,
@@ -124,7 +126,7 @@ impl Controller {
         });
         if record.parked {
             record.parked = false;
-            record.reason.take_if(|_| is_old || !record.drained);
+            record.reason.take_if(|_| !keeps_reason || !record.drained);
         } else if *returns_to_service {
             record.down = false;
             record.reason.take_if(|_| !record.drained);
@@ -165,7 +167,7 @@ impl Controller {
         record.reason = Some(match (record.reason.take(), self.conf.release) {
             (None, _) => "Not responding".into(),
             (Some(reason), Release::V22_05) => reason,
-            (Some(reason), Release::V24_11) => format!("{reason} : Not responding"),
+            (Some(reason), _) => format!("{reason} : Not responding"),
         });
         self.job = None;
         self.replace(tables, now);

@@ -12,11 +12,22 @@ pub enum Release {
     V22_05,
     /// As in Debian 13.
     V24_11,
+    /// As its makers ship it.
+    V25_11,
+    /// As its makers ship it.
+    V26_05,
 }
 
 impl Release {
-    /// Both.
+    /// Those that every story runs on. The later ones mix the behaviours of these two.
     pub const ALL: [Self; 2] = [Self::V22_05, Self::V24_11];
+    /// Every release that the contract has run on.
+    pub const MEASURED: [Self; 4] = [Self::V22_05, Self::V24_11, Self::V25_11, Self::V26_05];
+
+    /// Whether, with no accounting, a reason outlasts parking and the registration that ends it.
+    pub(crate) fn keeps_a_parked_reason(self) -> bool {
+        matches!(self, Self::V24_11 | Self::V25_11)
+    }
 }
 
 const NO_SUCH_NODE: &str = "Invalid node name specified";
@@ -87,7 +98,7 @@ impl Tables {
                     return Err(BAD_STATE);
                 }
                 (record.parked, record.drained, record.down) = (true, false, false);
-                record.reason.take_if(|_| context.release == Release::V22_05);
+                record.reason.take_if(|_| !context.release.keeps_a_parked_reason());
             }
             Change::SetFeatures(node, features) => self.record(node)?.features = features.clone(),
             Change::SetComment(node, comment) => self.record(node)?.comment = text(comment),

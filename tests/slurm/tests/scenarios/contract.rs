@@ -22,8 +22,11 @@ fn real_slurm_does_what_the_simulated_one_does() {
     let toml = format!("[cluster.online]\nscontrol = {:?}", lab.scontrol_executable());
     let (ini, toml) = (Source::new("ini", ini.as_bytes()), Source::new("toml", toml.as_bytes()));
     let cluster = Config::parse(ini, Some(toml)).unwrap().find_cluster("online").unwrap().clone();
-    let is_old = lab.online().scontrol("--version").contains(" 22.05");
-    let release = if is_old { Release::V22_05 } else { Release::V24_11 };
+    let version = lab.online().scontrol("--version");
+    let is_this =
+        |release: &Release| version.contains(&format!("{release:?}")[1..].replace('_', "."));
+    let release = Release::MEASURED.into_iter().find(is_this);
+    let release = release.unwrap_or_else(|| panic!("add {version} to the world's releases"));
 
     contract::check(&Real { lab, slurm: Scontrol::new(), cluster, release });
 }

@@ -63,7 +63,7 @@ fn a_job_holds_its_node(site: &Site<'_>) {
 }
 
 fn parking_clears_the_drain_and_a_later_one_outlasts_the_return(site: &Site<'_>) {
-    let kept = |reason| (!site.is_old()).then_some(reason);
+    let kept = |reason| site.bench.release().keeps_a_parked_reason().then_some(reason);
     site.accepts(Drain(site.node(), "before".into()));
     site.bench.stop_slurmd();
     site.accepts(Park(site.node()));

@@ -4,5 +4,5 @@ use flurm_world::{Release, contract};
 
 #[test]
 fn the_simulated_slurm_keeps_the_contract() {
-    Release::ALL.into_iter().for_each(contract::check_world);
+    Release::MEASURED.into_iter().for_each(contract::check_world);
 }
