@@ -196,6 +196,8 @@ impl Slurm for Process<'_, '_> {
             let version = match controller.conf.release {
                 Release::V22_05 => "22.05.8",
                 Release::V24_11 => "24.11.5",
+                Release::V25_11 => "25.11.7",
+                Release::V26_05 => "26.05.3",
             };
             let plain = [
                 ("ClusterName", cluster.slurm_name.clone()),

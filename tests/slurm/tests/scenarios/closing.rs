@@ -36,6 +36,7 @@ fn a_reason_that_only_looks_like_flurms_is_not_lifted() {
     offline.scontrol("update nodename=n1 state=drain reason='flurm: keep it out'");
     offline.scontrol("update nodename=n1 comment='flurm: ask first'");
     stays_put(&n1, "offline");
+    n1.wait_ok("flurm-status --json | grep resting && ! flurm-status | grep ^Waiting");
 
     let record = offline.node("n1");
     assert!(has_reason(&record, "flurm: keep it out"), "{record:?}");
