@@ -110,18 +110,19 @@ impl Range {
 /// Writes nodes as one sorted hostlist without repeats.
 pub fn fold<'a>(nodes: impl IntoIterator<Item = &'a NodeName>) -> String {
     let mut items = BTreeSet::new();
-    let mut numbered: BTreeMap<&str, BTreeSet<(usize, u64, &str)>> = BTreeMap::new();
+    let mut numbered: BTreeMap<(&str, &str), BTreeSet<(usize, u64, &str)>> = BTreeMap::new();
     for name in nodes.into_iter().map(NodeName::as_str) {
+        let (host, domain) = name.split_at(name.find('.').unwrap_or(name.len()));
         let (prefix, digits) =
-            name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+            host.split_at(host.trim_end_matches(|c: char| c.is_ascii_digit()).len());
         match digits.parse() {
             Ok(number) => {
-                numbered.entry(prefix).or_default().insert((digits.len(), number, digits))
+                numbered.entry((prefix, domain)).or_default().insert((digits.len(), number, digits))
             }
             Err(_) => items.insert(name.to_owned()),
         };
     }
-    for (prefix, numbers) in numbered {
+    for ((prefix, domain), numbers) in numbered {
         let mut ranges: Vec<Range> = Vec::new();
         for &(width, number, digits) in &numbers {
             match ranges.last_mut() {
@@ -140,9 +141,9 @@ pub fn fold<'a>(nodes: impl IntoIterator<Item = &'a NodeName>) -> String {
         });
         let inside = texts.collect::<Vec<_>>().join(",");
         items.insert(if numbers.len() == 1 {
-            format!("{prefix}{inside}")
+            format!("{prefix}{inside}{domain}")
         } else {
-            format!("{prefix}[{inside}]")
+            format!("{prefix}[{inside}]{domain}")
         });
     }
     Vec::from_iter(items).join(",")
@@ -185,9 +186,14 @@ mod tests {
         assert_eq!(fold(&expand("n10,n9,n1,login,n9,m07").unwrap()), "login,m07,n[1,9-10]");
     }
 
+    #[test]
+    fn full_host_names_are_folded_by_their_first_part() {
+        assert_eq!(fold(&expand("n2.a.org,n1.a.org,n3.b").unwrap()), "n3.b,n[1-2].a.org");
+    }
+
     proptest! {
         #[test]
-        fn a_folded_list_names_the_same_nodes(names in prop::collection::btree_set("[ab]{1,2}[019]{0,3}", 0..40)) {
+        fn a_folded_list_names_the_same_nodes(names in prop::collection::btree_set("[ab]{1,2}[019]{0,3}(\\.[a1])?", 0..40)) {
             let nodes: BTreeSet<NodeName> = names.iter().map(|name| name.parse().unwrap()).collect();
             prop_assert_eq!(BTreeSet::from_iter(expand(&fold(&nodes)).unwrap()), nodes);
         }

@@ -27,6 +27,7 @@ pub(crate) fn identify() -> Outcome<Requester> {
         Some(name) => Requester::new(name.clone(), id(&["-Gn", "--", &name])?),
     };
     requester.runs_as_root = is_root();
+    requester.uses_sudo = sudo_user().is_some();
     requester.jitter = std::process::id();
     Ok(requester)
 }

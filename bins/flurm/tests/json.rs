@@ -86,7 +86,7 @@ fn the_words_keep_their_spelling() {
     use Outcome as O;
     use Phase as P;
     let words = json!({
-        "alert": [Alert::Overdue, Alert::Failed],
+        "alert": [Alert::Overdue, Alert::Failed, Alert::Broken, Alert::Blocked, Alert::Paused],
         "outcome": [O::Booked, O::Extended, O::Returning, O::Cancelled, O::Kept, O::Unchanged],
         "phase": [P::Home, P::Booked, P::Draining, P::InTransit, P::Lent, P::Returning, P::Unknown],
     });

@@ -14,7 +14,7 @@ offline*nodes)
 online*nodes) node n2 beam IDLE ;;
 offline*reservations) reservation flurm_offline_beam_20270304000000_0 -3600 3600 IGNORE_JOBS ;;
 online*reservations) reservation flurm_online_main_20270304000000_120971449 3600 31539600 OVERLAP ;;
-*partitions) printf 'PartitionName=%s DefaultTime=01:00:00\n' main beam ;;
+*partitions) printf 'PartitionName=%s DefaultTime=01:00:00 NodeSets=ALL\n' main beam ;;
 *config) echo "ClusterName = $cluster" ;;
 *) exit 1 ;;
 esac

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::clash::Window;
 use super::plan::{Namer, Step};
 use super::request::{check_is_loan, invalid};
 use super::{Decision, Outcome, Plan, Scene, Selection, refuse};
-use crate::fleet::{Goal, Held, Loan, Node, Phase};
+use crate::fleet::{Goal, Held, Loan, Node, Phase, Window};
 use crate::{NodeName, Span, Timestamp, hostlist, printable, trigger};
 
 /// A change to loans.
@@ -174,11 +173,8 @@ impl<'a> Scene<'a> {
             if end > old {
                 loan.asking.iter().try_for_each(|held| check_is_loan(held.trigger.start, end))?;
                 check_is_loan(loan.start, end)?;
-                self.check_length(
-                    &loan.to,
-                    Window::of(&extended),
-                    self.fleet.config.lead_time(&loan.to),
-                )?;
+                self.check_length(&loan.to, extended.window())?;
+                plan.old_ends.insert(node.name.clone(), old);
             }
             let too_short =
                 loan.asking.iter().filter(|it| it.trigger.end.is_some_and(|it| it < end));
@@ -200,9 +196,11 @@ impl<'a> Scene<'a> {
         let mut longer = Vec::new();
         for (loan, _) in plan.loans.iter().filter(|(_, outcome)| *outcome == Outcome::Extended) {
             let rest = Loan { start: loan.start.max(self.fleet.now), ..loan.clone() };
+            let old_end = plan.old_ends.get(&loan.node);
+            let added = old_end.map_or(rest.window(), |end| rest.window().rest(*end));
             let is_own = |it: &Loan| it.has_left() || it.reservation() == loan.reservation();
             let node = self.fleet.node(&loan.node);
-            if let Some(clash) = node.and_then(|it| self.clash(it, Window::of(&rest), is_own)) {
+            if let Some(clash) = node.and_then(|it| self.clash(it, &loan.to, added, is_own)) {
                 return refuse(format!("cannot extend the loan of {}: it is {clash}", loan.node));
             }
             longer.push(rest);
@@ -267,7 +265,7 @@ impl<'a> Scene<'a> {
             let is_twin =
                 |it: &Loan| it.to == loan.to && it.end.is_none() && it.start <= window.start;
             let is_own = |it: &Loan| it == *loan || it.has_left() || is_twin(it);
-            if let Some(clash) = self.clash(node, window, is_own) {
+            if let Some(clash) = self.clash(node, &loan.to, window, is_own) {
                 return refuse(format!(
                     "cannot keep {}: it is {clash}; cancel that first",
                     node.name
@@ -278,7 +276,7 @@ impl<'a> Scene<'a> {
                     loan.asking.first().filter(|_| !loan.has_left()).map(|it| &it.cluster);
                 let there = self.fleet.cluster_of(&loan.to).map(|it| &it.id);
                 let source = asked_in.or(there).unwrap_or(&node.cluster);
-                let (kept, step) = namer.trigger(source, &node.name, &loan.to, window.start, None);
+                let (kept, step) = namer.trigger(source, &node.name, &loan.to, window);
                 plan.steps.push(step);
                 kept
             });

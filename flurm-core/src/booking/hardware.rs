@@ -16,6 +16,10 @@ pub struct Constraint {
 }
 
 impl Constraint {
+    pub(super) fn all_of(features: Vec<String>) -> Self {
+        Self { features, any: false }
+    }
+
     pub(super) fn admits(&self, record: &NodeRecord) -> bool {
         let mut has = self.features.iter().map(|feature| record.has_feature(feature));
         if self.any { has.any(|it| it) } else { has.all(|it| it) }
@@ -56,7 +60,7 @@ pub struct GresWish {
 }
 
 impl GresWish {
-    fn read(text: &str) -> Option<Self> {
+    pub(super) fn read(text: &str) -> Option<Self> {
         let mut parts: Vec<_> = text.trim().split(':').filter(|it| *it != "no_consume").collect();
         let count = parts.get(1..)?.last().and_then(|it| quantity(it));
         parts.truncate(parts.len() - usize::from(count.is_some()));

@@ -5,15 +5,18 @@
 
 mod amend;
 mod clash;
+mod destination;
 mod hardware;
 mod pick;
 mod plan;
 mod policy;
+mod replace;
 mod request;
 mod select;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod wake;
 
 use std::time::Duration;
 
@@ -25,8 +28,8 @@ pub use request::{End, Request, Start, Wanted};
 pub use select::Selection;
 
 use crate::Zone;
-use crate::config::Config;
-use crate::fleet::Fleet;
+use crate::config::{Cluster, Config};
+use crate::fleet::{Fleet, Observer};
 use crate::ports::{Clock, PortError, Slurm};
 
 /// How often a booking starts again when a rival got to its nodes first.
@@ -95,7 +98,24 @@ impl<'a> Desk<'a> {
 
     /// Reads every cluster.
     pub fn fleet(&self) -> Fleet<'a> {
-        Fleet::observe(self.config, self.slurm, self.clock, self.requester.runs_as_root)
+        self.observer().observe(&[], |_| true)
+    }
+
+    /// Reads only the nodes and reservations, which takes fewer calls than [`Desk::fleet`].
+    ///
+    /// This misses a node that a cluster's partitions or topology keep from working.
+    pub fn glance(&self) -> Fleet<'a> {
+        self.observer().observe(&[], |_| false)
+    }
+
+    fn observer(&self) -> Observer<'a, 'a> {
+        let Self { config, slurm, clock, zone, .. } = *self;
+        Observer { config, slurm, clock, zone, as_root: self.requester.runs_as_root }
+    }
+
+    fn jobs(&self, fleet: &Fleet<'_>) -> Decision<pick::Jobs> {
+        let read = |cluster: &Cluster| Ok((cluster.id.clone(), self.slurm.jobs(cluster, None)?));
+        fleet.views.iter().map(|view| read(view.cluster)).collect()
     }
 
     fn scene(&self, fleet: &'a Fleet<'a>) -> Scene<'a> {
@@ -105,15 +125,11 @@ impl<'a> Desk<'a> {
     /// What [`Desk::book`] would do.
     pub fn plan(&self, request: &Request) -> Decision<Plan> {
         request.check(self.config, self.zone, self.clock.now())?;
-        let fleet = self.fleet();
-        let destination =
-            self.config.find_place(request.to.as_str()).map_err(request::invalid)?.cluster;
-        fleet.view(&destination.id)?;
-        let mut jobs = Vec::new();
-        for view in &fleet.views {
-            jobs.push((view.cluster.id.clone(), self.slurm.jobs(view.cluster, None)?));
-        }
-        self.scene(&fleet).book(request, &jobs, &self.slurm.partitions(destination)?)
+        let place = self.config.find_place(request.to.as_str()).map_err(request::invalid)?;
+        let fleet = self.observer().observe(&[], |cluster| cluster.id == place.cluster.id);
+        fleet.view(&place.cluster.id)?;
+        let plan = self.scene(&fleet).book(request, place, &self.jobs(&fleet)?)?;
+        self.with_wake_jobs(&fleet, plan)
     }
 
     /// Books every node of the request, or none.
@@ -139,9 +155,10 @@ impl<'a> Desk<'a> {
     /// then reads, so at least one of two sees the other and steps back.
     fn commit(&self, plan: &Plan) -> Decision<()> {
         self.execute(&plan.steps)?;
-        let (ours, as_root) = (Vec::from_iter(plan.reservations()), self.requester.runs_as_root);
-        let fleet = Fleet::observe_without(self.config, self.slurm, self.clock, as_root, &ours);
-        self.scene(&fleet).confirm(plan).map_err(|error| self.undo(&plan.steps, error))
+        let fleet = self.observer().observe(&Vec::from_iter(plan.reservations()), |_| false);
+        self.scene(&fleet).confirm(plan).map_err(|error| self.undo(&plan.steps, error))?;
+        self.take_precautions(plan);
+        Ok(())
     }
 
     /// What [`Desk::amend`] would do to this fleet.
@@ -151,22 +168,24 @@ impl<'a> Desk<'a> {
         selection: &Selection,
         amendment: Amendment,
     ) -> Decision<Plan> {
-        Scene { fleet, zone: self.zone, requester: self.requester }.amend(selection, amendment)
+        let scene = Scene { fleet, zone: self.zone, requester: self.requester };
+        self.with_wake_jobs(fleet, scene.amend(selection, amendment)?)
     }
 
     /// Changes loans. Running it again finishes what an interrupted run began.
     pub fn amend(&self, selection: &Selection, amendment: Amendment) -> Decision<Plan> {
-        let mut plan = self.plan_amendment(&self.fleet(), selection, amendment)?;
+        let mut plan = self.plan_amendment(&self.glance(), selection, amendment)?;
         self.execute(&plan.steps)?;
         // A node makes its return trigger and then reads the asking one. We did the opposite, so
         // one of us sees the other's change.
-        let fleet = self.fleet();
+        let fleet = self.glance();
         if matches!(amendment, Amendment::ExtendBy(_) | Amendment::ExtendTo(_)) {
             let confirmed = self.scene(&fleet).confirm_extension(&plan);
             confirmed.map_err(|error| self.undo(&plan.steps, error))?;
         }
         let late = self.scene(&fleet).catch_up(&plan);
         self.execute(&late)?;
+        self.take_precautions(&plan);
         plan.steps.extend(late);
         Ok(plan)
     }

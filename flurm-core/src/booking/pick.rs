@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::clash::Window;
 use super::plan::Namer;
 use super::request::check_is_loan;
 use super::{Decision, Outcome, Plan, Request, Scene, Start, Wanted, refuse};
-use crate::fleet::{Alert, Goal, Loan, Node, Phase};
-use crate::slurm::{Job, NodeRecord, Partition};
-use crate::{ClusterId, Feature, NodeName, Span, Timestamp, doctor, hostlist, printable};
+use crate::config::Place;
+use crate::fleet::{Alert, Defect, Goal, Loan, Node, Phase, Window};
+use crate::slurm::{Job, NodeRecord};
+use crate::{ClusterId, NodeName, Span, Timestamp, hostlist, printable};
+
+/// The jobs that hold nodes, by cluster.
+pub(super) type Jobs = Vec<(ClusterId, Vec<Job>)>;
 
 /// When the last job on a node ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,33 +38,35 @@ struct Timing {
 }
 
 impl<'a> Scene<'a> {
-    pub(super) fn book(
-        &self,
-        request: &Request,
-        jobs: &[(ClusterId, Vec<Job>)],
-        partitions: &[Partition],
-    ) -> Decision<Plan> {
+    pub(super) fn book(&self, request: &Request, place: Place<'_>, jobs: &Jobs) -> Decision<Plan> {
         let (to, now) = (&request.to, self.fleet.now);
         let asked = Window { start: request.start.time(now), end: request.end_time(now) };
         self.check_access(to)?;
-        self.check_length(to, asked, Span::ZERO)?;
+        self.check_length(to, asked)?;
         if asked.end.is_none() {
             self.check_may_keep(to)?;
         }
+        self.check_destination(place, asked)?;
 
         let timing = self.timing(request, asked)?;
-        let chosen = self.choose(request, &timing, &job_ends(jobs))?;
+        let chosen = self.choose(request, self.pool(request)?, &timing, jobs)?;
         let is_busy = |it: &Candidate<'_>| it.free > Free::At(timing.window.start);
         let early = timing.requeue_start.filter(|_| chosen.iter().any(is_busy));
-        let start = early.unwrap_or(timing.window.start);
-        asked.end.map_or(Ok(()), |end| check_is_loan(start, end))?;
+        let window = Window { start: early.unwrap_or(timing.window.start), ..asked };
+        asked.end.map_or(Ok(()), |end| check_is_loan(window.start, end))?;
+        self.check_length(to, window)?;
 
         let mut plan = Plan::default();
         let mut namer = Namer::new(*self);
+        if matches!(request.wanted, Wanted::Any(..)) {
+            namer.for_any_node();
+        }
         for Candidate { node, source, .. } in &chosen {
-            let (loan, step) = namer.trigger(source, &node.name, to, start, asked.end);
-            if let Some(cut) = node.away().filter(|it| it.end.is_some_and(|end| end > start)) {
-                let (name, at) = (&node.name, self.zone.show(start));
+            let (loan, step) = namer.trigger(source, &node.name, to, window);
+            if let Some(cut) = cut_short(node, window.start) {
+                self.check_onward(cut, request)
+                    .or_else(|why| refuse(format!("{}: {why}", node.name)))?;
+                let (name, at) = (&node.name, self.zone.show(window.start));
                 plan.warnings.push(format!("{name}: this ends its loan to {} at {at}", cut.to));
             }
             plan.goals.push(Goal::arrival(&loan));
@@ -70,27 +75,41 @@ impl<'a> Scene<'a> {
             plan.steps.push(step);
         }
         self.confirm(&plan)?;
+        self.check_room(place, &plan, window)?;
 
         plan.warnings.extend(self.fleet.gaps().iter().map(ToString::to_string));
         if timing.empty_by.is_none() {
             plan.warnings.extend(self.lateness(request, &chosen, asked));
         }
-        if let Some(place) = self.fleet.config.place(to.as_str()) {
-            let length = asked.end.map(|end| end - asked.start);
-            plan.warnings.extend(doctor::booking_warning(place, partitions, length));
-        }
+        let nodes: Vec<_> = chosen.iter().map(|it| it.node).collect();
+        plan.warnings.extend(self.doubts(place, &nodes, asked));
         Ok(plan)
     }
 
-    /// The plan's loans clash with nothing in the fleet, and keep to the policy.
+    /// The best node for a request that is not `taken`, and the cluster in which to ask for it.
+    pub(super) fn pick_one(
+        &self,
+        request: &Request,
+        jobs: &Jobs,
+        taken: &BTreeSet<NodeName>,
+    ) -> Option<(&'a Node, &'a ClusterId)> {
+        let (now, pool) = (self.fleet.now, &self.pool(request).ok()? - taken);
+        let asked = Window { start: request.start.time(now), end: request.end_time(now) };
+        let best =
+            self.choose(request, pool, &self.timing(request, asked).ok()?, jobs).ok()?.pop()?;
+        Some((best.node, best.source))
+    }
+
+    /// The plan's new loans clash with nothing in the fleet, and keep to the policy.
     pub(super) fn confirm(&self, plan: &Plan) -> Decision<()> {
-        let loans: Vec<_> = plan.loans.iter().map(|(loan, _)| loan.clone()).collect();
+        let new = plan.loans.iter().filter(|(_, outcome)| *outcome == Outcome::Booked);
+        let loans: Vec<_> = new.map(|(loan, _)| loan.clone()).collect();
         for loan in &loans {
             for held in &loan.asking {
                 self.fleet.view(&held.cluster)?;
             }
             let Some(node) = self.fleet.node(&loan.node) else { continue };
-            if let Some(clash) = self.clash(node, Window::of(loan), Loan::has_left) {
+            if let Some(clash) = self.clash(node, &loan.to, loan.window(), Loan::has_left) {
                 return refuse(format!("{} is {clash}", node.name));
             }
         }
@@ -129,11 +148,12 @@ impl<'a> Scene<'a> {
     fn choose(
         &self,
         request: &Request,
+        pool: BTreeSet<NodeName>,
         timing: &Timing,
-        job_ends: &BTreeMap<(&ClusterId, &NodeName), Free>,
+        jobs: &Jobs,
     ) -> Decision<Vec<Candidate<'a>>> {
         let (mut fit, mut unfit) = (Vec::new(), BTreeMap::<String, Vec<&NodeName>>::new());
-        let pool = self.pool(request)?;
+        let job_ends = &job_ends(jobs);
         for name in &pool {
             match self.examine(name, request, timing, job_ends) {
                 Ok(candidate) => fit.push(candidate),
@@ -152,8 +172,19 @@ impl<'a> Scene<'a> {
             self.fleet.gaps().iter().for_each(|gap| message.push_str(&format!("\n  {gap}")));
             return refuse(message);
         }
-        // Of those that are free at the start, the ones free now are the surest. Then n2 before n10.
-        fit.sort_by_key(|it| (it.free, it.node.name.as_str().len(), &it.node.name));
+        // Of those that are free at the start, the sound ones that are free now are the surest.
+        // Then those that are awake, and n2 before n10.
+        fit.sort_by_key(|it| {
+            let (is_late, name) = (it.free > Free::At(timing.window.start), &it.node.name);
+            (
+                is_late,
+                is_suspect(it.node),
+                it.free,
+                it.node.record.is_asleep(),
+                name.as_str().len(),
+                name,
+            )
+        });
         fit.truncate(count);
         Ok(fit)
     }
@@ -187,12 +218,13 @@ impl<'a> Scene<'a> {
         let node = self.fleet.node(name).ok_or_else(|| self.why_not_movable(name))?;
         check_hardware(node, request)?;
         let (window, now) = (timing.window, self.fleet.now);
-        let onward = node.away().filter(|loan| loan.end.is_none_or(|end| window.start < end));
+        let onward = cut_short(node, window.start);
         let is_named = matches!(request.wanted, Wanted::Named(_));
-        if let Some(clash) = self.clash(node, window, |loan| is_named && loan.has_left()) {
+        let is_excused = |loan: &Loan| is_named && loan.has_left();
+        if let Some(clash) = self.clash(node, &request.to, window, is_excused) {
             return Err(clash);
         }
-        check_health(node)?;
+        self.check_health(node)?;
         let home = node
             .home
             .as_ref()
@@ -210,8 +242,9 @@ impl<'a> Scene<'a> {
         if self.fleet.cluster_of(&request.to).is_some_and(|it| it.id == *home_cluster) {
             self.check_access(home).map_err(|error| format!("at home in {home}, and {error}"))?;
         }
+        self.check_fits(node, &request.to)?;
         let source = match onward {
-            Some(loan) => self.check_onward(loan, &request.to).map(|()| &node.cluster)?,
+            Some(loan) => self.check_onward(loan, request).map(|()| &node.cluster)?,
             None => home_cluster,
         };
 
@@ -230,20 +263,51 @@ impl<'a> Scene<'a> {
         Ok(Candidate { node, source, free: jobs_end.max(Free::At(home_again.unwrap_or(now))) })
     }
 
+    fn check_health(&self, node: &Node) -> Result<(), String> {
+        if let Some(reason) = node.record.site_drain() {
+            return Err(format!("drained: {}", printable(reason)));
+        }
+        if node.is_paused() {
+            return Err("paused: run flurm-agent resume on it".into());
+        }
+        if node.alert == Some(Alert::Overdue) {
+            return Err("overdue: see flurm-status --all".into());
+        }
+        if node.record.is_parked() && node.heading.is_none() {
+            return Err("parked (State=FUTURE)".into());
+        }
+        match node.defect.as_ref().filter(|defect| defect.is_the_nodes()) {
+            Some(Defect::Rebooting) if self.fleet.may_recover(node) => Ok(()),
+            Some(defect) => Err(defect.to_string()),
+            None => Ok(()),
+        }
+    }
+
     /// Lending a node on takes it from its borrower.
-    fn check_onward(&self, loan: &Loan, to: &Feature) -> Result<(), String> {
+    fn check_onward(&self, loan: &Loan, request: &Request) -> Result<(), String> {
+        let to = &request.to;
         if loan.to == *to {
             return Err(format!("already lent to {to}: use flurm-reserve extend, or keep"));
         }
         if loan.phase != Phase::Lent {
             return Err(format!("on its way to {}: book it once it has arrived", loan.to));
         }
-        self.check_access(&loan.to).map_err(|error| format!("lent to {}, and {error}", loan.to))
+        self.check_access(&loan.to).map_err(|error| format!("lent to {}, and {error}", loan.to))?;
+        if request.cuts_short {
+            return Ok(());
+        }
+        let end = loan.end.map_or(String::new(), |end| format!(" until {}", self.zone.show(end)));
+        Err(format!("lent to {}{end}: start later, or end that loan with --cut-short", loan.to))
     }
 
     pub(super) fn why_not_movable(&self, name: &NodeName) -> String {
+        let host = |name: &'_ NodeName| name.as_str().split('.').next().map(str::to_owned);
+        let namesake = || self.fleet.nodes().find(|node| host(&node.name) == host(name));
         match self.fleet.views.iter().find_map(|view| view.record_of(name)) {
-            None => "no cluster has such a node",
+            None => {
+                let hint = namesake().map(|node| format!(" (did you mean '{}'?)", node.name));
+                return format!("no cluster has such a node{}", hint.unwrap_or_default());
+            }
             Some(record) if record.is_dynamic() => "not enrolled: run flurm-agent install on it",
             Some(_) => "static: only a dynamic node (slurmd -Z) can move",
         }
@@ -283,28 +347,20 @@ fn job_ends(jobs: &[(ClusterId, Vec<Job>)]) -> BTreeMap<(&ClusterId, &NodeName),
     ends
 }
 
+/// The loan that the node is away on, if it has not ended by `start`.
+fn cut_short(node: &Node, start: Timestamp) -> Option<&Loan> {
+    node.away().filter(|loan| loan.end.is_none_or(|end| start < end))
+}
+
+/// Whether it can be booked, but has had trouble or is about to.
+fn is_suspect(node: &Node) -> bool {
+    node.alert.is_some() || node.defect.is_some() || node.record.has_state("REBOOT_REQUESTED")
+}
+
 fn check_hardware(node: &Node, request: &Request) -> Result<(), String> {
     if let Some(constraint) = request.constraint.as_ref().filter(|it| !it.admits(&node.record)) {
         return Err(format!("lacks the feature {constraint}"));
     }
     let lacking = request.gres.iter().find(|wish| !wish.admits(&node.record));
     lacking.map_or(Ok(()), |wish| Err(format!("lacks {wish}")))
-}
-
-fn check_health(node: &Node) -> Result<(), String> {
-    let record = &node.record;
-    if let Some(reason) = record.site_drain() {
-        return Err(format!("drained: {}", printable(reason)));
-    }
-    if node.alert == Some(Alert::Overdue) {
-        return Err("overdue: see flurm-status --all".into());
-    }
-    if record.is_parked() && node.heading.is_none() {
-        return Err("parked (State=FUTURE)".into());
-    }
-    let bad = ["DOWN", "FAIL", "NOT_RESPONDING", "INVALID_REG", "POWERED_DOWN"];
-    match bad.into_iter().find(|word| record.has_state(word)).filter(|_| node.place.is_some()) {
-        Some(word) => Err(format!("its state is {word}")),
-        None => Ok(()),
-    }
 }

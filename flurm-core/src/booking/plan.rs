@@ -1,9 +1,11 @@
 //! What a command has decided to do.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::Scene;
-use crate::fleet::{Goal, Held, Loan, Phase};
+use crate::fleet::{ANY_NODE, Goal, Held, Loan, Phase, Window};
 use crate::slurm::{Change, Reservation};
 use crate::trigger::{self, Trigger};
 use crate::{ClusterId, Feature, NodeName, Span, Timestamp};
@@ -76,12 +78,21 @@ pub struct Plan {
     /// The hosts to wake afterwards.
     pub addresses: Vec<String>,
     pub(super) steps: Vec<Step>,
+    /// Writes that follow the steps, and may fail.
+    pub(super) precautions: Vec<Step>,
+    /// Where the loans that it extends ended before.
+    pub(super) old_ends: BTreeMap<NodeName, Timestamp>,
 }
 
 impl Plan {
     /// The writes, in order, each with its cluster.
     pub fn changes(&self) -> impl Iterator<Item = (&ClusterId, &Change)> {
         self.steps.iter().map(|step| (&step.cluster, &step.change))
+    }
+
+    /// How many steps come before the first that cannot be taken back.
+    pub(super) fn undoable_steps(&self) -> usize {
+        self.steps.iter().take_while(|step| step.undo.is_some()).count()
     }
 
     /// The names of the reservations that it creates.
@@ -98,6 +109,7 @@ pub(super) struct Namer<'a> {
     scene: Scene<'a>,
     stamp: Timestamp,
     made: u32,
+    comment: String,
 }
 
 impl<'a> Namer<'a> {
@@ -112,7 +124,12 @@ impl<'a> Namer<'a> {
         while is_taken(stamp) {
             stamp = stamp + Span::from_secs(1);
         }
-        Self { scene, stamp, made: 0 }
+        Self { scene, stamp, made: 0, comment: trigger::requested_by(&scene.requester.name) }
+    }
+
+    /// Has the triggers say that another node would do as well.
+    pub(super) fn for_any_node(&mut self) {
+        self.comment.push_str(ANY_NODE);
     }
 
     /// The next trigger of the booking, and the write that makes it.
@@ -121,19 +138,30 @@ impl<'a> Namer<'a> {
         source: &ClusterId,
         node: &NodeName,
         to: &Feature,
-        start: Timestamp,
-        end: Option<Timestamp>,
+        window: Window,
     ) -> (Loan, Step) {
         let name =
             trigger::name(source, to, self.scene.zone.local(self.stamp).naive_local(), self.made);
         self.made += 1;
-        let comment = Some(trigger::requested_by(&self.scene.requester.name));
-        let reservation = Reservation {
-            comment: comment.clone(),
-            ..trigger::reservation(name.clone(), node.clone(), start, end)
-        };
-        let trigger = Trigger { name, node: node.clone(), to: to.clone(), start, end, comment };
-        let loan = Loan::asked(Held { cluster: source.clone(), trigger }, Phase::Booked);
-        (loan, Step::create(source, reservation))
+        new_trigger(name, source, node, to, window, Some(&self.comment))
     }
+}
+
+/// A loan that is asked for in `source`, and the write that asks for it.
+pub(super) fn new_trigger(
+    name: String,
+    source: &ClusterId,
+    node: &NodeName,
+    to: &Feature,
+    Window { start, end }: Window,
+    comment: Option<&str>,
+) -> (Loan, Step) {
+    let comment = comment.map(str::to_owned);
+    let reservation = Reservation {
+        comment: comment.clone(),
+        ..trigger::reservation(name.clone(), node.clone(), start, end)
+    };
+    let trigger = Trigger { name, node: node.clone(), to: to.clone(), start, end, comment };
+    let loan = Loan::asked(Held { cluster: source.clone(), trigger }, Phase::Booked);
+    (loan, Step::create(source, reservation))
 }

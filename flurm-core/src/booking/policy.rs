@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::clash::Window;
 use super::{Decision, Scene, refuse};
 use crate::config::Cluster;
-use crate::fleet::Loan;
-use crate::{Feature, NodeName, Span, Timestamp, printable};
+use crate::fleet::{Loan, Window};
+use crate::{Feature, NodeName, Timestamp, printable};
 
 /// The person behind a command: under sudo, whoever ran sudo.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +17,8 @@ pub struct Requester {
     pub groups: Vec<String>,
     /// Whether Slurm sees root, and so hides nothing.
     pub runs_as_root: bool,
+    /// Whether the user acts with another's rights in Slurm, as through sudo.
+    pub uses_sudo: bool,
     /// Whether to pass over the policy's numbers. Only an administrator may.
     pub ignores_limits: bool,
     /// Any number that differs between rivals, such as a process id.
@@ -27,7 +28,8 @@ pub struct Requester {
 impl Requester {
     /// A user whom Slurm sees as such.
     pub fn new(name: String, groups: Vec<String>) -> Self {
-        Self { runs_as_root: name == "root", name, groups, ignores_limits: false, jitter: 0 }
+        let runs_as_root = name == "root";
+        Self { name, groups, runs_as_root, uses_sudo: false, ignores_limits: false, jitter: 0 }
     }
 
     fn is_in(&self, groups: &[String]) -> bool {
@@ -59,9 +61,18 @@ impl Scene<'_> {
                 printable(&self.requester.name),
                 printable(&groups.join(" or "))
             )),
-            // A site that names groups anywhere has not meant to leave the rest open to all.
-            None if config.places().all(|place| groups_of(place.feature).is_none()) => Ok(()),
-            _ => self.only_administrators(&format!("book or change loans for {feature}")),
+            // Slurm itself judges those who come with their own rights. But a site that names
+            // groups anywhere has not meant to leave the rest open to them.
+            None if !self.requester.uses_sudo
+                && config.places().all(|place| groups_of(place.feature).is_none()) =>
+            {
+                Ok(())
+            }
+            _ => refuse(format!(
+                "only an administrator may book or change loans for {feature}: in flurm.toml, put a \
+                 group of {} in groups under [policy.{feature}], or in admin_groups under [booking]",
+                printable(&self.requester.name)
+            )),
         }
     }
 
@@ -82,21 +93,16 @@ impl Scene<'_> {
         Ok(!self.requester.ignores_limits)
     }
 
-    /// `allowance` is time that the loan holds, but that its borrower does not get.
-    pub(super) fn check_length(
-        &self,
-        to: &Feature,
-        window: Window,
-        allowance: Span,
-    ) -> Decision<()> {
+    /// A loan's length is the time from the start of its move to its end, however it was asked for.
+    pub(super) fn check_length(&self, to: &Feature, window: Window) -> Decision<()> {
         let most = self.fleet.config.policy(to.as_str()).max_duration;
         match most.zip(window.end) {
-            Some((most, end)) if self.limits_apply()? && end > window.start + allowance + most => {
+            Some((most, end)) if self.limits_apply()? && end > window.start + most => {
                 refuse(format!(
-                    "a loan to {to} may last {most} (max_duration), and this one would last {}: \
-                     end it by {}",
+                    "a loan to {to} may last {most} (max_duration), and this one would last {} from \
+                     the start of its move: end it by {}",
                     end - window.start,
-                    self.zone.show(window.start + allowance + most)
+                    self.zone.show(window.start + most)
                 ))
             }
             _ => Ok(()),
@@ -159,9 +165,9 @@ impl Scene<'_> {
         let existing = self.fleet.loans().filter(|loan| counts(loan));
         let all: Vec<_> = existing.chain(added.iter().copied()).collect();
         let starts: BTreeSet<_> = all.iter().map(|loan| loan.start).collect();
-        let during = |time: &Timestamp| added.iter().any(|loan| Window::of(loan).contains(*time));
+        let during = |time: &Timestamp| added.iter().any(|loan| loan.window().contains(*time));
         let count_at = |time| {
-            let out = all.iter().filter(|loan| Window::of(loan).contains(time));
+            let out = all.iter().filter(|loan| loan.window().contains(time));
             (out.map(|loan| &loan.node).collect::<BTreeSet<_>>().len(), time)
         };
         starts.into_iter().rev().filter(during).map(count_at).max_by_key(|(count, _)| *count)

@@ -71,12 +71,15 @@ pub struct Request {
     pub constraint: Option<Constraint>,
     /// The generic resources that each must have.
     pub gres: Vec<GresWish>,
+    /// Whether a named node that is lent may be taken from its borrower before that loan ends.
+    pub cuts_short: bool,
 }
 
 impl Request {
     /// A request that begins now, for any hardware.
     pub fn new(to: Feature, wanted: Wanted, end: End) -> Self {
-        Self { to, wanted, start: Start::Now, end, constraint: None, gres: Vec::new() }
+        let (start, gres) = (Start::Now, Vec::new());
+        Self { to, wanted, start, end, constraint: None, gres, cuts_short: false }
     }
 
     pub(super) fn end_time(&self, now: Timestamp) -> Option<Timestamp> {

@@ -130,12 +130,12 @@ impl Slurm for Site {
         Ok(self.jobs.clone())
     }
 
-    fn partitions(&self, _: &Cluster) -> PortResult<Vec<Partition>> {
-        Ok(vec![Partition::new("xyz".into(), Some(HOUR))])
+    fn partitions(&self, cluster: &Cluster) -> PortResult<Vec<Partition>> {
+        Ok(cluster.features.iter().map(|it| Partition::new(it.to_string(), Some(HOUR))).collect())
     }
 
     fn settings(&self, _: &Cluster) -> PortResult<Settings> {
-        Ok(Settings::default())
+        Ok(Settings::from_iter([("GresTypes", "gpu")]))
     }
 
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()> {
@@ -187,6 +187,10 @@ fn named(nodes: &str, to: &str) -> Request {
     )
 }
 
+fn onward(nodes: &str, to: &str) -> Request {
+    Request { cuts_short: true, ..named(nodes, to) }
+}
+
 fn from(start: Start, request: Request) -> Request {
     Request { start, ..request }
 }
@@ -215,7 +219,7 @@ fn each_node_that_does_not_qualify_says_why() {
         site.book(&any(2)).unwrap_err(),
         "only 1 of the 2 nodes asked for can be booked; nothing was booked\n  \
          n2: drained: bad  disk\n  \
-         n3: in the reservation 'course' from Thu 2027-03-04 00:30 UTC to Thu 2027-03-04 01:30 UTC\n  \
+         n3: in the reservation 'course' of offline from Thu 2027-03-04 00:30 UTC to Thu 2027-03-04 01:30 UTC\n  \
          n1: lent to xyz until Thu 2027-03-04 01:00 UTC\n  \
          n5: static: only a dynamic node (slurmd -Z) can move"
     );
@@ -244,7 +248,7 @@ fn ready_by_starts_early_and_takes_the_nodes_whose_jobs_end_in_time() {
 fn a_lent_node_is_booked_where_it_will_be() {
     let cluster = |start| {
         let site = Site::new("").with_loan("n1", 60);
-        let plan = site.at_desk(|desk| desk.plan(&from(start, named("n1", "extra"))))?;
+        let plan = site.at_desk(|desk| desk.plan(&from(start, onward("n1", "extra"))))?;
         Ok(plan.changes().map(|(cluster, _)| cluster.to_string()).collect::<String>())
     };
     assert_eq!(cluster(Start::At(minutes(59))).unwrap(), "online");
@@ -257,7 +261,8 @@ fn a_lent_node_is_booked_where_it_will_be() {
 #[test]
 fn a_booking_that_lends_a_node_on_is_announced_and_outlives_a_return() {
     let site = Site::new("").with_loan("n1", 60);
-    let plan = site.at_desk(|desk| desk.book(&from(Start::At(minutes(30)), named("n1", "extra"))));
+    assert_refused(site.book(&named("n1", "extra")), "--cut-short");
+    let plan = site.at_desk(|desk| desk.book(&from(Start::At(minutes(30)), onward("n1", "extra"))));
     assert!(
         plan.unwrap().warnings.iter().any(|it| it.starts_with("n1: this ends its loan to xyz"))
     );
@@ -298,7 +303,7 @@ fn limits_count_the_nodes_that_are_away_at_one_time() {
     assert_refused(site.amend("n1", Amendment::ExtendBy(HOUR)), "max_nodes");
     assert_refused(site.amend("n2", Amendment::ExtendTo(minutes(300))), "max_duration");
     assert_eq!(site.book(&named("n4", "beam")).unwrap(), "n4");
-    let last = from(Start::At(minutes(30)), named("n1", "beam"));
+    let last = from(Start::At(minutes(30)), onward("n1", "beam"));
     assert_refused(site.book(&last), "offline must keep 1 working nodes");
 
     site = site.asked_by("carol", "adm");
@@ -342,6 +347,37 @@ fn keeping_a_booking_makes_it_permanent() {
             [(minutes(600), None)]
         );
     }
+}
+
+#[test]
+fn a_node_that_has_had_trouble_is_taken_last() {
+    let mut failed = record("n1", "main", "IDLE");
+    failed.comment = Some("flurm: failed: could not open in xyz".into());
+    let site = Site::new("").with_record(failed);
+    let site = site.with_record(record("n2", "main", "IDLE+REBOOT_REQUESTED"));
+    assert_eq!(site.book(&any(2)).unwrap(), "n[3-4]");
+    assert_eq!(site.book(&any(2)).unwrap(), "n[1-2]");
+}
+
+#[test]
+fn a_broken_node_is_replaced_by_a_like_one_and_a_named_one_only_on_request() {
+    let with_gpu = |name| NodeRecord { gres: vec!["gpu:2".into()], ..record(name, "main", "IDLE") };
+    let site = Site::new("[policy.xyz]\nmax_nodes = 2");
+    let site = site.with_record(with_gpu("n1")).with_record(with_gpu("n4"));
+    site.book(&any(1)).unwrap();
+    site.book(&named("n2", "xyz")).unwrap();
+    let site = site.with_record(drained(with_gpu("n1"), "bad DIMM", 0));
+    let site = site.with_record(record("n2", "main", "DOWN"));
+    let replace = |selection: Selection| {
+        site.at_desk(|desk| desk.replace(&selection)).unwrap();
+        hostlist::fold(site.reservations_now()[0].iter().flat_map(|it| &it.nodes))
+    };
+    assert_eq!(replace(Selection::default()), "n[2,4]");
+    assert_eq!(replace(Selection::default()), "n[2,4]");
+    assert_eq!(
+        replace(Selection { feature: "xyz".parse().ok(), ..Selection::default() }),
+        "n[3-4]"
+    );
 }
 
 fn faults() -> impl Strategy<Value = (usize, Fault)> {

@@ -10,6 +10,14 @@ impl Desk<'_> {
     pub(super) fn execute(&self, steps: &[Step]) -> Decision<()> {
         for (index, step) in steps.iter().enumerate() {
             let Err(error) = self.write(&step.cluster, &step.change) else { continue };
+            let error = match (&step.change, error) {
+                // Deleting the trigger also cancels a job that was queued after all.
+                (Change::QueueWakeJob(..), error) => PortError::Unreachable(format!(
+                    "{error}\n  wake the node with scontrol update nodename=NODE state=power_up, \
+                     and book again"
+                )),
+                (_, error) => error,
+            };
             let is_open = matches!(error, PortError::MaybeApplied(_));
             return Err(match self.undo(&steps[..index], error.into()) {
                 // A controller that was only slow still carries the write out.
@@ -47,7 +55,7 @@ impl Desk<'_> {
     }
 
     /// A write counts as made if its effect is there, whoever made it and whatever Slurm answered.
-    fn write(&self, id: &ClusterId, change: &Change) -> PortResult<()> {
+    pub(super) fn write(&self, id: &ClusterId, change: &Change) -> PortResult<()> {
         let unknown = || PortError::Refused(format!("{id} is not in clusters.ini"));
         let cluster = self.config.cluster(id).ok_or_else(unknown)?;
         (self.before_writing)();

@@ -2,7 +2,7 @@
 
 use super::{ClusterFacts, Finding};
 use crate::config::Cluster;
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, Misfit};
 use crate::printable;
 
 /// Before this, parking a node makes it static.
@@ -13,7 +13,7 @@ const FIRST_WITH_FANOUT: [u32; 3] = [23, 11, 0];
 const MOST_SKEW_SECONDS: i64 = 2;
 
 impl ClusterFacts {
-    fn setting(&self, key: &str) -> String {
+    pub(super) fn setting(&self, key: &str) -> String {
         printable(self.settings.get(key).unwrap_or("unset"))
     }
 
@@ -32,13 +32,8 @@ pub(super) fn alone(cluster: &Cluster, facts: &ClusterFacts) -> Vec<Finding> {
     let (id, settings) = (&cluster.id, &facts.settings);
     let in_slurm_conf = |line: &str| format!("set {line} in its slurm.conf, and restart slurmctld");
     let mut found = Vec::new();
-    if !facts.setting("ClusterName").eq_ignore_ascii_case(&cluster.slurm_name) {
-        let (servers, real) = (cluster.server_list(), facts.setting("ClusterName"));
-        found.push(Finding::error(
-            "cluster-name",
-            format!("{servers} is the controller of '{real}', not of '{}'", cluster.slurm_name),
-            format!("correct cluster or server under [{id}] in clusters.ini"),
-        ));
+    if let Some(misfit) = Misfit::of_name(cluster, settings) {
+        found.push(Finding::error("cluster-name", misfit.to_string(), misfit.fix()));
     }
     if facts.version().is_none_or(|version| version < OLDEST_SLURM) {
         let problem = format!("{id} runs Slurm {}", facts.setting("SLURM_VERSION"));

@@ -2,14 +2,15 @@
 
 mod cluster;
 mod partition;
+mod site;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use partition::booking_warning;
+pub(crate) use partition::too_long;
 use serde::Serialize;
 
 use crate::config::{Cluster, Config};
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, Setup};
 use crate::ports::{PortError, PortResult};
 use crate::slurm::{Partition, Settings};
 
@@ -85,9 +86,12 @@ pub fn examine(
     for (index, (cluster, facts)) in clusters.iter().enumerate() {
         findings.extend(cluster::alone(cluster, facts));
         findings.extend(cluster::room(cluster, facts, fleet));
+        findings.extend(site::settings(cluster, facts));
+        findings.extend(site::power_saving(cluster, facts, fleet));
+        findings.extend(site::nodes(config, cluster, fleet));
+        let setup = Setup::new(facts.settings.clone(), facts.partitions.clone());
         let places = config.places().filter(|place| place.cluster.id == cluster.id);
-        findings
-            .extend(places.filter_map(|place| partition::examine(place, &facts.partitions, fleet)));
+        findings.extend(places.filter_map(|place| partition::examine(place, &setup, fleet)));
         for (other, its_facts) in &clusters[..index] {
             findings.extend(cluster::together((other, its_facts), (cluster, facts)));
         }

@@ -17,6 +17,9 @@ fn problems(
             ("SlurmctldParameters", "idle_on_node_suspend,enable_configless"),
             ("SelectType", "select/cons_tres"),
             ("MaxNodeCount", "100"),
+            ("TLSType", "tls/none"),
+            ("MessageTimeout", "100 sec"),
+            ("EnforcePartLimits", "NO"),
             ("TreeWidth", "65533"),
         ];
         let partition =
@@ -50,6 +53,9 @@ fn settings_are_judged_at_their_edges() {
             "Warning max-node-count: online has room for 1 more nodes, and 1 could",
         ),
         ("MaxNodeCount", "1", "Error max-node-count"),
+        ("TLSType", "tls/s2n", "Error tls: online uses TLS"),
+        ("MessageTimeout", "101 sec", "Warning message-timeout"),
+        ("PrivateData", "jobs,nodes", "Warning private-data: online hides its nodes from"),
         ("TreeWidth", "50", "Warning tree-width"),
         (
             "SLURM_VERSION",
@@ -61,6 +67,17 @@ fn settings_are_judged_at_their_edges() {
         assert_only(&problems("", &[(key, value)], |_| {}), start);
     }
     assert!(problems("", &[("SLURM_VERSION", "22.05.6")], |_| {})[0].starts_with("Error version"));
+}
+
+#[test]
+fn power_saving_is_named_where_flurm_cannot_keep_a_node_awake() {
+    let with = |exempt| {
+        let programs = [("SuspendProgram", "/off"), ("ResumeProgram", "/on")];
+        let others = [("SuspendExcNodes", exempt), ("SlurmctldParameters", "enable_configless")];
+        problems("", &[programs, others].concat(), |_| {})
+    };
+    assert_eq!(with("n9"), [""; 0]);
+    assert_only(&with("n[1-9]:2"), "Warning power-saving: in online, a node that is drained");
 }
 
 #[test]

@@ -3,26 +3,35 @@
 //! No node is asked. Its place, its loans and its troubles are all read from what its agent leaves
 //! in Slurm: records, parked or not, their reasons, and triggers.
 
+mod alarm;
+mod claim;
+mod defect;
 mod node;
 mod progress;
+mod setup;
 #[cfg(test)]
 pub(crate) mod tests;
 mod trace;
 mod trouble;
 mod view;
+mod window;
 
 use std::collections::BTreeMap;
 
-pub(crate) use node::Held;
+pub use alarm::Alarm;
+pub(crate) use defect::Defect;
+pub(crate) use node::{ANY_NODE, Held};
 pub use node::{Alert, Loan, Node, Phase};
 pub use progress::{Goal, Progress};
+pub(crate) use setup::{Misfit, Setup, partition_name};
 use trace::Sighting;
 pub(crate) use view::View;
+pub(crate) use window::Window;
 
 use crate::config::{Cluster, Config};
 use crate::ports::{Clock, PortError, PortResult, Slurm};
 use crate::trigger::{self, Trigger};
-use crate::{ClusterId, Feature, NodeName, Timestamp};
+use crate::{ClusterId, Feature, NodeName, Timestamp, Zone};
 
 /// A cluster of which too little is known.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -52,6 +61,8 @@ impl Gap {
 pub struct Fleet<'c> {
     pub(crate) config: &'c Config,
     pub(crate) now: Timestamp,
+    /// The zone in which reservations come again, and in which reasons give times.
+    zone: Zone,
     pub(crate) views: Vec<View<'c>>,
     gaps: Vec<Gap>,
     nodes: BTreeMap<NodeName, Node>,
@@ -65,32 +76,17 @@ impl<'c> Fleet<'c> {
         clock: &dyn Clock,
         as_root: bool,
     ) -> Self {
-        Self::observe_without(config, slurm, clock, as_root, &[])
+        Observer { config, slurm, clock, zone: &clock.zone(), as_root }.observe(&[], |_| true)
     }
 
-    /// The fleet, had the `ignored` reservations never been made.
-    pub(crate) fn observe_without(
+    fn new(
         config: &'c Config,
-        slurm: &dyn Slurm,
-        clock: &dyn Clock,
-        as_root: bool,
-        ignored: &[&str],
+        now: Timestamp,
+        zone: Zone,
+        views: Vec<View<'c>>,
+        gaps: Vec<Gap>,
     ) -> Self {
-        let (mut views, mut gaps) = (Vec::new(), Vec::new());
-        for cluster in config.clusters() {
-            match look(config, slurm, cluster, as_root, ignored) {
-                Ok((view, hidden)) => {
-                    gaps.extend(hidden.then(|| Gap::Hidden(cluster.id.clone())));
-                    views.push(view);
-                }
-                Err(error) => gaps.push(Gap::Missing(cluster.id.clone(), error)),
-            }
-        }
-        Self::new(config, clock.now(), views, gaps)
-    }
-
-    fn new(config: &'c Config, now: Timestamp, views: Vec<View<'c>>, gaps: Vec<Gap>) -> Self {
-        let mut fleet = Self { config, now, views, gaps, nodes: BTreeMap::new() };
+        let mut fleet = Self { config, now, zone, views, gaps, nodes: BTreeMap::new() };
         let mut sightings: BTreeMap<&NodeName, Vec<Sighting<'_>>> = BTreeMap::new();
         for view in &fleet.views {
             let mut triggers: BTreeMap<NodeName, Vec<Trigger>> = BTreeMap::new();
@@ -124,6 +120,11 @@ impl<'c> Fleet<'c> {
         self.nodes.get(name)
     }
 
+    /// Whether any cluster has a record of this name, enrolled or not.
+    pub fn has_record(&self, name: &NodeName) -> bool {
+        self.views.iter().any(|view| view.record_of(name).is_some())
+    }
+
     /// Every loan and permanent move that is booked or under way.
     pub fn loans(&self) -> impl Iterator<Item = &Loan> {
         self.nodes().flat_map(|node| &node.loans)
@@ -153,20 +154,58 @@ impl<'c> Fleet<'c> {
     }
 }
 
-fn look<'c>(
-    config: &Config,
-    slurm: &dyn Slurm,
-    cluster: &'c Cluster,
-    as_root: bool,
-    ignored: &[&str],
-) -> PortResult<(View<'c>, bool)> {
-    // Records first: a node opens only after it has made its return trigger.
-    let records = slurm.nodes(cluster)?;
-    let mut reservations = slurm.reservations(cluster)?;
-    // Triggers are root's, so whoever sees one sees them all.
-    let sees_all =
-        as_root || reservations.iter().any(|it| trigger::destination(&it.name, config).is_some());
-    let hidden = !sees_all && slurm.settings(cluster)?.lists("PrivateData", "reservations");
-    reservations.retain(|it| !ignored.contains(&it.name.as_str()));
-    Ok((View::new(cluster, records, reservations), hidden))
+/// Reads the clusters for one caller.
+#[derive(Clone, Copy)]
+pub(crate) struct Observer<'c, 'a> {
+    pub(crate) config: &'c Config,
+    pub(crate) slurm: &'a dyn Slurm,
+    pub(crate) clock: &'a dyn Clock,
+    pub(crate) zone: &'a Zone,
+    pub(crate) as_root: bool,
+}
+
+impl<'c> Observer<'c, '_> {
+    /// The fleet, had the `ignored` reservations never been made.
+    pub(crate) fn observe(
+        &self,
+        ignored: &[&str],
+        needs_setup: impl Fn(&Cluster) -> bool,
+    ) -> Fleet<'c> {
+        let (mut views, mut gaps) = (Vec::new(), Vec::new());
+        for cluster in self.config.clusters() {
+            match self.look(cluster, ignored, needs_setup(cluster)) {
+                Ok((view, hidden)) => {
+                    gaps.extend(hidden.then(|| Gap::Hidden(cluster.id.clone())));
+                    views.push(view);
+                }
+                Err(error) => gaps.push(Gap::Missing(cluster.id.clone(), error)),
+            }
+        }
+        Fleet::new(self.config, self.clock.now(), self.zone.clone(), views, gaps)
+    }
+
+    fn look(
+        &self,
+        cluster: &'c Cluster,
+        ignored: &[&str],
+        needs_setup: bool,
+    ) -> PortResult<(View<'c>, bool)> {
+        let (config, slurm) = (self.config, self.slurm);
+        // Records first: a node opens only after it has made its return trigger.
+        let records = slurm.nodes(cluster)?;
+        let mut reservations = slurm.reservations(cluster)?;
+        let setup = needs_setup.then(|| Setup::read(slurm, cluster)).transpose()?;
+        // Triggers are root's, so whoever sees one sees them all.
+        let sees_all = self.as_root
+            || reservations.iter().any(|it| trigger::destination(&it.name, config).is_some());
+        let hidden = match &setup {
+            _ if sees_all => false,
+            Some(setup) => setup.settings.lists("PrivateData", "reservations"),
+            None => slurm.settings(cluster)?.lists("PrivateData", "reservations"),
+        };
+        reservations.retain(|it| !ignored.contains(&it.name.as_str()));
+        let mut view = View::new(config, cluster, records, reservations);
+        view.setup = setup;
+        Ok((view, hidden))
+    }
 }

@@ -5,9 +5,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::slurm::NodeRecord;
+use super::Window;
+use super::defect::Defect;
+use crate::slurm::{NodeRecord, Notice};
 use crate::trigger::{self, Trigger};
 use crate::{ClusterId, Feature, NodeName, Timestamp};
+
+/// How a trigger's comment ends if the booking asked for a number of nodes, and named none.
+pub(crate) const ANY_NODE: &str = ", any node";
 
 /// How far a loan, or the node, has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -49,6 +54,12 @@ impl fmt::Display for Phase {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Alert {
+    /// Its agent is paused, so it will neither leave nor come back.
+    Paused,
+    /// It is booked, and something stands in the way of its move.
+    Blocked,
+    /// No job can start on it.
+    Broken,
     /// It should have got further by now.
     Overdue,
     /// Its agent gave up a move.
@@ -58,6 +69,9 @@ pub enum Alert {
 impl fmt::Display for Alert {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
+            Self::Paused => "paused",
+            Self::Blocked => "blocked",
+            Self::Broken => "broken",
             Self::Overdue => "overdue",
             Self::Failed => "failed",
         })
@@ -87,6 +101,8 @@ pub struct Node {
     /// The record in the cluster that has it, or had it last.
     pub(crate) record: Arc<NodeRecord>,
     pub(crate) cluster: ClusterId,
+    pub(crate) notice: Option<Notice>,
+    pub(crate) defect: Option<Defect>,
 }
 
 impl Node {
@@ -103,6 +119,18 @@ impl Node {
     /// The loan on which it has left home.
     pub(crate) fn away(&self) -> Option<&Loan> {
         self.loans.iter().find(|loan| loan.has_left())
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.notice == Some(Notice::Paused)
+    }
+
+    /// What its agent says that only a person can cure.
+    pub(super) fn waiting_for(&self) -> Option<String> {
+        match &self.notice {
+            Some(Notice::Waiting(cause)) => Some(cause.clone()),
+            _ => None,
+        }
     }
 }
 
@@ -151,7 +179,20 @@ impl Loan {
 
     /// Who asked for it, where Slurm has comments.
     pub fn requester(&self) -> Option<&str> {
-        self.triggers().find_map(|held| held.trigger.requester())
+        let named = self.triggers().find_map(|held| held.trigger.requester())?;
+        Some(named.strip_suffix(ANY_NODE).unwrap_or(named))
+    }
+
+    pub(crate) fn comment(&self) -> Option<&str> {
+        self.triggers().find_map(|held| held.trigger.comment.as_deref())
+    }
+
+    pub(crate) fn is_for_any_node(&self) -> bool {
+        self.comment().is_some_and(|comment| comment.ends_with(ANY_NODE))
+    }
+
+    pub(crate) fn window(&self) -> Window {
+        Window { start: self.start, end: self.end }
     }
 
     pub(crate) fn triggers(&self) -> impl Iterator<Item = &Held> {

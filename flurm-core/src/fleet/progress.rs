@@ -1,7 +1,7 @@
 //! Whether a node has got to where somebody waits for it.
 
 use super::{Alert, Fleet, Loan, Node, Phase};
-use crate::{Feature, NodeName, Timestamp, printable};
+use crate::{Feature, NodeName, Timestamp};
 
 /// What is awaited of one node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,19 +61,22 @@ impl Goal {
                 None => Progress::Stuck("no cluster has it as an enrolled node".into()),
             };
         };
-        if let Some(place) = node.place.as_ref().filter(|_| self.is_reached(node, fleet.now)) {
-            let drained = |reason| format!("in {place}, but drained: {}", printable(reason));
-            return match node.record.site_drain().map(drained) {
-                None => Progress::Reached(format!("ready in {place}")),
-                // Whoever gives a node back has no need of it.
-                Some(text) if self.kind == Kind::Rest => Progress::Reached(text),
-                Some(text) => Progress::Stuck(text),
-            };
+        let lasting = node.defect.as_ref().filter(|_| !fleet.may_recover(node));
+        if let Some(place) = node.place.as_ref().filter(|_| self.is_there(node, fleet.now)) {
+            if let Some(defect) = lasting {
+                return Progress::Stuck(format!("in {place}, but {defect}"));
+            }
+            // The next booking may close it again at once.
+            let goes_on = self.kind == Kind::Rest && node.heading.is_some();
+            if node.defect.is_none() && (!node.record.is_closed() || goes_on) {
+                return Progress::Reached(format!("ready in {place}"));
+            }
         }
         let to = node.heading.iter().map(|to| format!(" for {to}")).collect::<String>();
         let why = node.reason.iter().map(|why| format!(": {why}")).collect::<String>();
         let is_booked = node.loans.iter().any(|loan| Some(&loan.to) == self.place.as_ref());
         let is_at_rest = node.place.is_some() && node.phase != Phase::Unknown;
+        let stays_home = node.away().is_none() && lasting.is_some_and(|it| it.is_the_nodes());
         match node.alert {
             // A failure stays on show until the next move is under way.
             Some(Alert::Failed) if !is_at_rest || (!is_booked && self.kind != Kind::Rest) => {
@@ -82,6 +85,10 @@ impl Goal {
             Some(Alert::Overdue) if !node.record.is_busy() => {
                 Progress::Stuck(format!("overdue{to}{why}"))
             }
+            _ if is_booked && stays_home => Progress::Stuck(format!(
+                "cannot leave{why}; flurm-reserve replace -w {} books another",
+                node.name
+            )),
             _ if is_at_rest && !is_booked && self.kind != Kind::Rest && fleet.gaps().is_empty() => {
                 Progress::Stuck("its booking is gone".into())
             }
@@ -89,19 +96,12 @@ impl Goal {
         }
     }
 
-    fn is_reached(&self, node: &Node, now: Timestamp) -> bool {
-        let record = &node.record;
-        // Slurm starts no job on a node that it has just opened until the node has answered a ping.
-        let is_open = !record.is_closed() && !record.has_state("NOT_RESPONDING");
-        let serves = record.site_drain().is_some() || is_open;
-        let is_there =
-            node.place == self.place || (self.place.is_none() && node.place == node.home);
-        is_there
+    fn is_there(&self, node: &Node, now: Timestamp) -> bool {
+        (node.place == self.place || (self.place.is_none() && node.place == node.home))
             && match self.kind {
-                Kind::Loan(start) => serves && start <= now && node.phase != Phase::Returning,
-                Kind::Permanent => serves && node.home == self.place,
-                // The next booking may close it again at once.
-                Kind::Rest => serves || node.heading.is_some(),
+                Kind::Loan(start) => start <= now && node.phase != Phase::Returning,
+                Kind::Permanent => node.home == self.place,
+                Kind::Rest => true,
             }
     }
 }

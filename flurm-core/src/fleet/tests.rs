@@ -55,8 +55,9 @@ pub(crate) fn back(name: &str, home: &str, start: i64) -> Reservation {
 pub(crate) type Contents = [(Vec<NodeRecord>, Vec<Reservation>); 3];
 
 pub(crate) fn fleet(config: &Config, contents: Contents) -> Fleet<'_> {
-    let view = |(cluster, (records, reservations))| View::new(cluster, records, reservations);
-    Fleet::new(config, NOW, config.clusters().iter().zip(contents).map(view).collect(), Vec::new())
+    let view = |(cluster, (records, all))| View::new(config, cluster, records, all);
+    let views = config.clusters().iter().zip(contents).map(view).collect();
+    Fleet::new(config, NOW, Zone::utc(), views, Vec::new())
 }
 
 /// `home place heading phase [alert] | each loan's destination, phase and end in minutes`
@@ -174,6 +175,47 @@ fn only_what_a_person_must_cure_is_overdue() {
         [at(parked("n1", "main", "xyz", -900), &[]), NOTHING, NOTHING],
         "main - xyz in transit overdue",
     );
+}
+
+#[test]
+fn a_wait_for_a_lent_node_succeeds_only_if_a_job_can_start() {
+    let config = config("");
+    let lent = |record| {
+        let home = at(parked("n1", "main", "xyz", -60), &[asking("n1", "xyz", -60, Some(60))]);
+        fleet(&config, [home, at(record, &[back("n1", "main", 60)]), NOTHING])
+    };
+    let state = |state| record("n1", "xyz", state);
+    let since = |it, reason: &str, minute| NodeRecord {
+        reason: Some(reason.into()),
+        reason_time: Some(minutes(minute)),
+        ..state(it)
+    };
+    let cases = [
+        (state("IDLE"), "Reached", 0),
+        (state("IDLE+POWERED_DOWN+NOT_RESPONDING"), "Reached", 0),
+        (state("IDLE+NOT_RESPONDING"), "Pending", 0),
+        (since("DOWN", "Not responding", -10), "Pending", 1),
+        (since("DOWN", "Not responding", -11), "Stuck", 1),
+        (since("IDLE+DRAIN+INVALID_REG", "Low RealMemory", 0), "Stuck", 1),
+        (since("MIXED+DRAIN+REBOOT_REQUESTED", "Reboot ASAP", -30), "Pending", 0),
+        (since("DOWN+REBOOT_ISSUED", "reboot requested : reboot issued", -10), "Pending", 0),
+        (since("DOWN+REBOOT_ISSUED", "reboot requested : reboot issued", -11), "Stuck", 1),
+    ];
+    for (record, expected, alarms) in cases {
+        let fleet = lent(record.clone());
+        let progress = Goal::arrival(fleet.loans().next().unwrap()).progress(&fleet);
+        assert!(format!("{progress:?}").starts_with(expected), "{record:?}: {progress:?}");
+        let alert = fleet.nodes().next().unwrap().alert;
+        let is_broken = alarms == 1 || record.state[..2] == ["IDLE", "NOT_RESPONDING"];
+        assert_eq!(alert, is_broken.then_some(Alert::Broken), "{record:?}");
+        assert_eq!(fleet.alarms().count(), alarms, "{record:?}");
+    }
+}
+
+#[test]
+fn a_broken_node_with_no_loan_is_the_sites_affair() {
+    let broken = drained(record("n1", "main", "IDLE"), "bad DIMM", 0);
+    reads([at(broken, &[]), NOTHING, NOTHING], "main main - home");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Fleet, Gap, Held, Loan, Node, Phase, View};
 use crate::config::Config;
-use crate::slurm::{Closure, NodeRecord};
+use crate::slurm::{Closure, NodeRecord, Notice};
 use crate::trigger::{self, Trigger};
 use crate::{Feature, NodeName, Timestamp};
 
@@ -93,6 +93,8 @@ impl Fleet<'_> {
             loans: Vec::new(),
             record: last.record.clone(),
             cluster: last.view.cluster.id.clone(),
+            notice: Notice::of(last.record, last.view.agent_reservations_of(name)),
+            defect: None,
         };
         match live {
             Some(here) if !here.is_arriving() => self.settled(&mut node, here, left, seen),

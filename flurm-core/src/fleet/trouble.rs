@@ -1,23 +1,82 @@
 //! What a node waits for, and whether that has gone on too long.
 
+use super::defect::Defect;
+use super::setup::partition_name;
 use super::trace::Sighting;
-use super::{Alert, Fleet, Node, Phase};
-use crate::slurm::{NodeRecord, Notice};
-use crate::{Feature, Timestamp, printable};
+use super::{Alert, Fleet, Loan, Misfit, Node, Phase, Window};
+use crate::config::Place;
+use crate::slurm::Notice;
+use crate::{Feature, Timestamp};
 
 const JOBS: &str = "jobs are still running";
+const PAUSED: &str = "its agent is paused: run flurm-agent resume on it";
 
 impl Fleet<'_> {
     pub(super) fn diagnose(&self, node: &mut Node, last: &Sighting<'_>, seen: &[Sighting<'_>]) {
+        node.defect = node.place.as_ref().and_then(|place| self.defect(node, place, last.view));
         let (reason, deadline) = match node.place {
             None => self.on_the_way(node, seen),
             Some(_) => self.in_place(node, last),
         };
-        node.alert = deadline.filter(|deadline| *deadline < self.now).map(|_| Alert::Overdue);
-        node.reason = reason;
-        if let Some(Notice::Failed(failure)) = notice(last) {
-            (node.alert, node.reason) = (Some(Alert::Failed), Some(failure));
+        let overdue = deadline.filter(|deadline| *deadline < self.now).map(|_| Alert::Overdue);
+        let (hindered, hindrance) = self.hindrance(node).unzip();
+        // A failure is of the past, and must not hide that the node is now dead.
+        let is_dead = hindered.is_some() && node.defect == Some(Defect::Down);
+        (node.alert, node.reason) = match &node.notice {
+            Some(Notice::Failed(cause)) if !is_dead => (Some(Alert::Failed), Some(cause.clone())),
+            _ => (overdue.or(hindered), hindrance.or(reason)),
+        };
+    }
+
+    /// What needs a person at once, however much time there is left.
+    fn hindrance(&self, node: &Node) -> Option<(Alert, String)> {
+        if let Some(defect) = self.harm(node) {
+            return Some((Alert::Broken, defect.to_string()));
         }
+        if node.is_paused() && !node.loans.is_empty() {
+            return Some((Alert::Paused, PAUSED.into()));
+        }
+        let foreseen = || node.loans.iter().find_map(|loan| self.blockage(node, loan));
+        let said = node.waiting_for().filter(|_| !node.loans.is_empty());
+        Some((Alert::Blocked, said.or_else(foreseen)?))
+    }
+
+    /// Whether the node has yet to leave for this loan, and will not without a person.
+    pub(crate) fn cannot_go(&self, node: &Node, loan: &Loan) -> bool {
+        let is_broken = self.harm(node).is_some_and(Defect::is_the_nodes);
+        let is_held_up = node.is_paused() || node.alert == Some(Alert::Overdue);
+        !loan.has_left() && (is_broken || is_held_up || self.blockage(node, loan).is_some())
+    }
+
+    /// What would have a booking refused, were it made now.
+    fn blockage(&self, node: &Node, loan: &Loan) -> Option<String> {
+        let place = self.config.place(loan.to.as_str())?;
+        if loan.has_left() || node.place.as_ref() == Some(&loan.to) {
+            return None;
+        }
+        let window = loan.window().rest(self.now);
+        let misfit = self.misfit(place, window).or_else(|| self.node_misfit(node, &loan.to));
+        misfit
+            .map(|misfit| misfit.with_fix())
+            .or_else(|| Some(format!("its loan runs into {}", self.claim(node, &loan.to, window)?)))
+    }
+
+    /// Why no node could run jobs at `place` in `window`.
+    pub(crate) fn misfit(&self, place: Place<'_>, window: Window) -> Option<Misfit> {
+        let view = self.view(&place.cluster.id).ok()?;
+        let setup = view.setup.as_ref()?;
+        // A partition that is closed today may well be open by a later start.
+        let closed = || setup.closed(place.cluster, partition_name(place));
+        Misfit::of_name(place.cluster, &setup.settings)
+            .or_else(|| setup.partition_misfit(place, &view.records))
+            .or_else(|| closed().filter(|_| window.start <= self.now))
+    }
+
+    /// Why this node could run no jobs at `to`.
+    pub(crate) fn node_misfit(&self, node: &Node, to: &Feature) -> Option<Misfit> {
+        let place = self.config.place(to.as_str())?;
+        let view = self.view(&place.cluster.id).ok()?;
+        view.setup.as_ref()?.misfits(place, view, &node.record).into_iter().next()
     }
 
     /// When a move that can begin at `start` is surely late.
@@ -49,10 +108,13 @@ impl Fleet<'_> {
 
     fn in_place(&self, node: &Node, here: &Sighting<'_>) -> (Option<String>, Option<Timestamp>) {
         let record = &node.record;
-        let obstacle = notice(here)
-            .filter(|it| !matches!(it, Notice::Failed(_)))
-            .map(|it| it.cause().to_owned())
-            .or_else(|| silence(record));
+        let defect = node.defect.as_ref();
+        let silence = defect.filter(|it| matches!(it, Defect::Down | Defect::Silent));
+        let pause = node.is_paused().then(|| PAUSED.to_owned());
+        let obstacle = node.waiting_for().or(silence.map(Defect::to_string)).or(pause);
+        let asleep = record.is_asleep().then(|| {
+            format!("it is asleep: scontrol update nodename={} state=power_up wakes it", node.name)
+        });
         let jobs = record.is_busy().then(|| JOBS.to_owned());
         let slot = || {
             let limit = self.config.policy(node.cluster.as_str()).max_rebooting?;
@@ -75,7 +137,7 @@ impl Fleet<'_> {
                 let turn = slot().filter(|_| obstacle.is_none() && jobs.is_none());
                 let deadline =
                     node.home.as_ref().zip(loan.end).and_then(|(home, end)| late(home, end));
-                (obstacle.or(jobs).or(turn.clone()), deadline.filter(|_| turn.is_none()))
+                (obstacle.or(jobs).or(asleep).or(turn.clone()), deadline.filter(|_| turn.is_none()))
             }
             (Phase::Booked, Some(loan)) if loan.start <= self.now => {
                 let unseen = if obstacle.is_some() {
@@ -83,24 +145,11 @@ impl Fleet<'_> {
                 } else {
                     loan.start + self.config.agent().interval
                 };
-                let reason = obstacle.unwrap_or("its agent has not begun the move".into());
+                let reason =
+                    obstacle.or(asleep).unwrap_or("its agent has not begun the move".into());
                 (Some(reason), late(&loan.to, unseen))
             }
-            _ => {
-                let drain = record.site_drain().map(|it| format!("drained: {}", printable(it)));
-                (obstacle.or(drain), None)
-            }
+            _ => (obstacle.or(defect.map(Defect::to_string)), None),
         }
     }
-}
-
-fn notice(seen: &Sighting<'_>) -> Option<Notice> {
-    Notice::of(seen.record, seen.view.reservations_of(&seen.record.name))
-}
-
-fn silence(record: &NodeRecord) -> Option<String> {
-    if record.has_state("DOWN") && record.site_drain().is_none() {
-        return Some("it is down".into());
-    }
-    record.has_state("NOT_RESPONDING").then(|| "it has not answered its controller yet".into())
 }

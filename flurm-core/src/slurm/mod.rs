@@ -52,12 +52,16 @@ pub struct Partition {
     pub name: String,
     /// The limit of a job that asks for none: `DefaultTime`, else `MaxTime`, else unlimited.
     pub default_time: Option<Span>,
+    /// Its state, such as `DOWN`, unless that is `UP`.
+    pub closed: Option<String>,
+    /// Whether it takes nodes by a `NodeSet` or as `ALL`, and not only by their names.
+    pub has_node_sets: bool,
 }
 
 impl Partition {
-    /// A partition.
+    /// A partition that is up, and takes nodes by a `NodeSet`.
     pub fn new(name: String, default_time: Option<Span>) -> Self {
-        Self { name, default_time }
+        Self { name, default_time, closed: None, has_node_sets: true }
     }
 }
 

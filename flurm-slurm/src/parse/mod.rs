@@ -32,7 +32,10 @@ pub(crate) fn partitions(text: &str) -> Result<Vec<Partition>, &str> {
                 "UNLIMITED" => Some(None),
                 limit => limit.parse().ok().map(Some),
             });
-        Some(Partition::new(field(line, "PartitionName")?.to_owned(), limit?))
+        let mut partition = Partition::new(field(line, "PartitionName")?.to_owned(), limit?);
+        partition.closed = field(line, "State").filter(|it| *it != "UP").map(str::to_owned);
+        partition.has_node_sets = field(line, "NodeSets").is_some();
+        Some(partition)
     };
     let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with("No partitions"));
     lines.map(|line| partition(line).ok_or(line)).collect()

@@ -17,9 +17,8 @@ use crate::wake;
 const MOST_NODES_KNOCKED: usize = 16;
 const REFUSAL_COMES_WITHIN: Duration = Duration::from_millis(200);
 
-pub(super) fn examine(config: &Config) -> Vec<Finding> {
+pub(super) fn examine(config: &Config, fleet: &Fleet<'_>) -> Vec<Finding> {
     let slurm = Scontrol::new();
-    let fleet = Fleet::observe(config, &slurm, &SystemClock, is_root());
     let (mut findings, mut known) = (Vec::new(), Vec::new());
     for cluster in config.clusters() {
         let read = match fleet.gaps().iter().find(|gap| *gap.cluster() == cluster.id) {
@@ -34,8 +33,8 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
             Err(error) => findings.push(Finding::of_port("controller", &error)),
         }
     }
-    findings.extend(doctor::examine(config, &fleet, &known));
-    findings.extend(knock(&fleet, config.agent().wake_port));
+    findings.extend(doctor::examine(config, fleet, &known));
+    findings.extend(knock(fleet, config.agent().wake_port));
     findings
 }
 

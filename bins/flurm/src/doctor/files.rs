@@ -41,7 +41,7 @@ fn ownership(path: &Path) -> Option<Finding> {
 fn keys(cluster: &Cluster) -> Vec<Finding> {
     let (id, access) = (&cluster.id, &cluster.access);
     let mut findings = Vec::new();
-    for key in access.munge_key.iter().chain(&access.slurm_key) {
+    for key in access.munge_key.as_deref().into_iter().chain(access.sack_key()) {
         let path = key.display();
         match key.metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => findings.push(Finding::error(

@@ -9,11 +9,15 @@ use std::path::PathBuf;
 use anstyle::AnsiColor;
 use flurm_core::config::Config;
 use flurm_core::doctor::{Finding, Severity};
+use flurm_core::fleet::Fleet;
+use flurm_slurm::Scontrol;
 use flurm_systemd::{Installation, Layout};
 use serde_json::json;
 
+use crate::clock::SystemClock;
 use crate::config_files::{CLUSTERS_INI, ConfigDir, ConfigFiles, DEFAULT_DIR, FLURM_TOML};
 use crate::exit::{Failure, Outcome, say, say_json};
+use crate::requester::is_root;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -35,11 +39,13 @@ pub(crate) fn run(config_dir: &ConfigDir, arguments: &Args) -> Outcome {
     }
 
     let mut findings = files::examine(&config, &dir);
-    findings.extend(clusters::examine(&config));
+    let fleet = Fleet::observe(&config, &Scontrol::new(), &SystemClock, is_root());
+    findings.extend(clusters::examine(&config, &fleet));
     match installed {
         Ok(Some(installed)) if installed.is_node() => {
-            findings.extend(node::examine(&config, &installed))
+            findings.extend(node::examine(&config, Some(&installed)))
         }
+        Ok(None) if node::is_compute_node(&fleet) => findings.extend(node::examine(&config, None)),
         Ok(_) => {}
         Err(error) => findings.push(Finding::of_port("units", &error)),
     }

@@ -1,45 +1,55 @@
-//! Looks at an enrolled node.
+//! Looks at a compute node, enrolled or not.
 
 use std::path::Path;
 
 use flurm_core::config::Config;
 use flurm_core::doctor::Finding;
+use flurm_core::fleet::Fleet;
 use flurm_core::ports::{Host, PortResult, Systemd};
-use flurm_systemd::{Installation, Layout, LocalHost, Manager, Switch};
+use flurm_systemd::{Installation, Layout, LocalHost, Manager, Switch, fitness};
 
 use crate::agent::host_name;
 
-/// Where the usual builds of Slurm look for it.
-const LOCAL_SLURM_CONFS: [&str; 3] =
-    ["/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf"];
+const SLURMD_ENABLED: &str = "/etc/systemd/system/multi-user.target.wants/slurmd.service";
 const INSTALL_AGAIN: &str = "run flurm-agent install again";
 
-pub(super) fn examine(config: &Config, installed: &Installation) -> Vec<Finding> {
-    let strays = LOCAL_SLURM_CONFS.into_iter().filter(|path| Path::new(path).exists());
-    let stray = |path| {
-        let problem = format!("{path} beats the config of the cluster that this node is in");
-        Finding::error(
-            "local-slurm-conf",
-            problem,
-            "remove it: a node that moves must be configless",
-        )
-    };
-    let mut findings: Vec<_> = strays.map(stray).collect();
-    if Switch::Paused.is_on(&Layout::live()) {
+/// Whether this host runs slurmd, or is meant to. A login host often has the package too.
+pub(super) fn is_compute_node(fleet: &Fleet<'_>) -> bool {
+    let runs_slurmd = || Manager::connect()?.is_active("slurmd.service");
+    Path::new(SLURMD_ENABLED).is_symlink()
+        || host_name().is_ok_and(|name| fleet.has_record(&name))
+        || runs_slurmd().unwrap_or(false)
+}
+
+pub(super) fn examine(config: &Config, installed: Option<&Installation>) -> Vec<Finding> {
+    let (layout, manager) = (Layout::live(), Manager::connect());
+    let mut findings = fitness::obstacles(&layout, manager.as_ref().ok(), config);
+    if Switch::Paused.is_on(&layout) {
         findings.push(Finding::warning(
             "paused",
             "this node begins no move",
             "run flurm-agent resume",
         ));
     }
-    if let Err(error) = units(config, installed, &mut findings) {
-        findings.push(Finding::of_port("units", &error));
+    if installed.is_none() {
+        let problem = "this node is not enrolled, so it cannot be booked";
+        findings.push(Finding::warning("enrolled", problem, "run flurm-agent install"));
+        findings.extend(fitness::unfit_profiles(&layout, config));
     }
+    let examined = manager.and_then(|manager| {
+        installed.map_or(Ok(()), |installed| units(config, installed, &manager, &mut findings))
+    });
+    findings.extend(examined.err().map(|error| Finding::of_port("units", &error)));
     findings.dedup();
     findings
 }
 
-fn units(config: &Config, installed: &Installation, findings: &mut Vec<Finding>) -> PortResult<()> {
+fn units(
+    config: &Config,
+    installed: &Installation,
+    manager: &Manager,
+    findings: &mut Vec<Finding>,
+) -> PortResult<()> {
     let agent = crate::agent::agent_path(&Layout::live()).unwrap_or_default();
     let outdated = installed.outdated(&Layout::live(), config, &agent)?;
     if !outdated.is_empty() {
@@ -47,7 +57,6 @@ fn units(config: &Config, installed: &Installation, findings: &mut Vec<Finding>)
         let problem = format!("these are not as the config asks: {}", paths.join(", "));
         findings.push(Finding::error("units", problem, INSTALL_AGAIN));
     }
-    let manager = Manager::connect()?;
     if manager.next_check()?.is_none() {
         let problem = "flurm-check.timer is stopped, so a loan might not end";
         findings.push(Finding::error("units", problem, "systemctl start flurm-check.timer"));
@@ -63,8 +72,6 @@ fn units(config: &Config, installed: &Installation, findings: &mut Vec<Finding>)
         ));
     }
     let Ok(name) = host_name() else { return Ok(()) };
-    findings
-        .extend(manager.site_place(config, &name).err().map(|it| Finding::of_port("slurmd", &it)));
     // Outdated units would fail these too, with the same fix.
     for place in config.places().filter(|_| outdated.is_empty()) {
         let target = manager.check_bootable(&config.target(place));

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use flurm_core::fleet::{Fleet, Node, Phase};
 use flurm_core::{Feature, Zone};
 
-use super::{Table, by_hostlist};
+use super::{Table, by_hostlist, phase_cell};
 
-/// Nodes that need a person come first, and carry a word that shows without colour.
+/// Nodes that need a person come first.
 pub(crate) fn overview(fleet: &Fleet<'_>, zone: &Zone) -> String {
     if fleet.nodes().next().is_none() {
         return match fleet.gaps() {
@@ -20,8 +20,7 @@ pub(crate) fn overview(fleet: &Fleet<'_>, zone: &Zone) -> String {
         .map(|node| ((Reverse(node.alert), node.phase, cells(node, zone)), &node.name));
     let mut table = Table::new(["NODES", "HOME", "PLACE", "PHASE", "END", "NOTE"]);
     for ((Reverse(alert), phase, [home, place, end, note]), nodes) in by_hostlist(rows) {
-        let phase = alert.map_or(phase.to_string(), |alert| alert.to_string().to_uppercase());
-        table.push([nodes, home, place, phase, end, note], alert.is_some());
+        table.push([nodes, home, place, phase_cell(phase, alert), end, note], alert.is_some());
     }
     table.to_string()
 }

@@ -72,6 +72,9 @@ pub(super) struct Book {
     /// Which nodes, wherever they are
     #[arg(short = 'w', long, group = "which", value_name = "HOSTLIST")]
     pub(super) nodelist: Option<String>,
+    /// Let -w take a node that is lent, which ends that loan at the start of this one
+    #[arg(long, conflicts_with = "count")]
+    pub(super) cut_short: bool,
     /// The cluster or feature that -n takes from [default: the first other cluster]
     #[arg(long, value_name = "NAME", conflicts_with = "nodelist")]
     pub(super) from: Option<String>,
@@ -120,6 +123,12 @@ pub(super) enum Command {
         after_help = "Example:\n  flurm-reserve cancel -b flurm_offline_beamline1_20270304080000"
     )]
     Cancel(Which),
+    /// Book sound nodes in place of booked ones that cannot go
+    ///
+    /// Without -w, -p or -b, it sees to every booking that was made with -n.
+    #[command(mut_group("Which", |group| group.required(false)))]
+    #[command(after_help = "Example:\n  flurm-reserve replace -w n02")]
+    Replace(Which),
     /// Wait until nodes take jobs where they are going
     #[command(
         after_help = "Example:\n  flurm-reserve wait -p beamline1 --timeout 30m && sbatch scan.sh"

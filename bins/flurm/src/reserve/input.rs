@@ -48,6 +48,7 @@ impl Reader<'_> {
         };
         let mut request = Request::new(to.feature.clone(), wanted, end);
         (request.start, request.constraint, request.gres) = (start, book.constraint, book.gres);
+        request.cuts_short = book.cut_short;
         Ok(request)
     }
 

@@ -60,6 +60,10 @@ fn run(cli: Cli) -> Outcome {
         }
         Some(Command::List(which)) => return session.list(&read.selection(which)?),
         Some(Command::Wait(wait)) => return session.wait(&read.selection(&wait.which)?, wait.home),
+        Some(Command::Replace(which)) => {
+            let chosen = read.selection(which)?;
+            return session.carry_out(|| desk.plan_replacement(&chosen), || desk.replace(&chosen));
+        }
         Some(Command::Extend(extend)) => (&extend.which, read.extension(extend)?),
         Some(Command::Return(which)) => (which, Amendment::Return),
         Some(Command::Keep(which)) => (which, Amendment::Keep),
@@ -72,11 +76,11 @@ impl Session<'_> {
     fn amend(&self, selection: &Selection, amendment: Amendment) -> Outcome {
         let plan = |fleet: &_| self.desk.plan_amendment(fleet, selection, amendment);
         if amendment == Amendment::Keep && !self.options.dry_run {
-            let fleet = self.desk.fleet();
+            let fleet = self.desk.glance();
             plan(&fleet)?;
             self.watch(&self.desk.arrivals(&fleet, selection)?)?.verdict()?;
         }
-        self.carry_out(|| plan(&self.desk.fleet()), || self.desk.amend(selection, amendment))
+        self.carry_out(|| plan(&self.desk.glance()), || self.desk.amend(selection, amendment))
     }
 
     fn carry_out(
@@ -98,7 +102,7 @@ impl Session<'_> {
     }
 
     fn wait(&self, selection: &Selection, home: bool) -> Outcome {
-        let standings = self.watch(&self.desk.goals(&self.desk.fleet(), selection, home)?)?;
+        let standings = self.watch(&self.desk.goals(&self.desk.glance(), selection, home)?)?;
         self.report_wait(&standings)?;
         if self.options.dry_run { Ok(()) } else { standings.verdict() }
     }

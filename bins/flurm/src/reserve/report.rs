@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Session;
 use super::watch::Standings;
 use crate::exit::{Outcome, remark, say, say_json, warn};
-use crate::fleet::{Table, by_hostlist, check_sight, json};
+use crate::fleet::{Table, by_hostlist, check_sight, json, phase_cell};
 
 impl Session<'_> {
     /// Says what was done, or would be, and waits for its effect if asked to.
@@ -36,6 +36,9 @@ impl Session<'_> {
     }
 
     fn describe(&self, plan: &Plan) -> Outcome {
+        if plan.loans.is_empty() {
+            return say("Nothing to do");
+        }
         let summary = self.summary(plan);
         if self.options.dry_run {
             summary.iter().try_for_each(say)?;
@@ -84,8 +87,17 @@ impl Session<'_> {
         let fleet = self.desk.fleet();
         check_sight(&fleet)?;
         let loans: Vec<_> = fleet.loans().filter(|loan| selection.matches(loan)).collect();
+        let trouble = |loan: &Loan| {
+            let node = fleet.node(&loan.node);
+            node.map_or((None, None), |node| (node.alert, node.reason.as_deref()))
+        };
         if self.options.json {
-            let loans: Vec<_> = loans.iter().map(|loan| json::loan(self.config, loan)).collect();
+            let loans = loans.iter().map(|loan| {
+                let (mut object, (alert, reason)) = (json::loan(self.config, loan), trouble(loan));
+                (object["alert"], object["reason"]) = (json!(alert), json!(reason));
+                object
+            });
+            let loans: Vec<_> = loans.collect();
             return say_json(&json!({ "loans": loans, "gaps": json::gaps(&fleet) }));
         }
         if loans.is_empty() {
@@ -102,11 +114,14 @@ impl Session<'_> {
             let by = loan.requester().map_or("-".into(), printable);
             let key: (_, _, Phase, _) =
                 (minute(loan), printable(loan.booking()), loan.phase, &loan.to);
-            ((key, self.zone.show(loan.start), end, by), &loan.node)
+            ((key, self.zone.show(loan.start), end, by, trouble(loan)), &loan.node)
         });
-        let mut table = Table::new(["BOOKING", "NODES", "TO", "PHASE", "START", "END", "BY"]);
-        for (((_, booking, phase, to), start, end, by), nodes) in by_hostlist(rows) {
-            table.push([booking, nodes, to.to_string(), phase.to_string(), start, end, by], false);
+        let mut table =
+            Table::new(["BOOKING", "NODES", "TO", "PHASE", "START", "END", "BY", "NOTE"]);
+        for (((_, booking, phase, to), start, end, by, (alert, note)), nodes) in by_hostlist(rows) {
+            let (phase, note) = (phase_cell(phase, alert), note.unwrap_or_default().to_owned());
+            let cells = [booking, nodes, to.to_string(), phase, start, end, by, note];
+            table.push(cells, alert.is_some());
         }
         say(table)
     }

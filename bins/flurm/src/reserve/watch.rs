@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use flurm_core::fleet::{Goal, Progress};
+use flurm_core::fleet::{Fleet, Goal, Progress};
 use flurm_core::{NodeName, hostlist};
 use serde_json::{Value, json};
 
@@ -34,7 +34,7 @@ impl Standings {
 
     pub(super) fn verdict(&self) -> Outcome {
         let mut behind = self.clone();
-        behind.0.retain(|_, progress| !matches!(progress, Progress::Reached(_)));
+        behind.0.retain(|_, progress| !is_reached(progress));
         if behind.0.is_empty() {
             return Ok(());
         }
@@ -53,6 +53,10 @@ impl Standings {
         };
         self.0.iter().map(object).collect()
     }
+}
+
+fn is_reached(progress: &Progress) -> bool {
+    matches!(progress, Progress::Reached(_))
 }
 
 fn parts(progress: &Progress) -> (&'static str, &str) {
@@ -77,12 +81,9 @@ impl Session<'_> {
             return Ok(standings);
         }
         loop {
-            let (fleet, before) = (self.desk.fleet(), standings.clone());
-            for goal in goals {
-                if !matches!(before.0.get(goal.node()), Some(Progress::Reached(_))) {
-                    standings.0.insert(goal.node().clone(), goal.progress(&fleet));
-                }
-            }
+            let before = standings.clone();
+            let is_open = |it: &&Goal| !before.0.get(it.node()).is_some_and(is_reached);
+            standings.0.extend(self.look(&Vec::from_iter(goals.iter().filter(is_open))));
             screen.show(&standings, &before)?;
             let left = patience.map_or(LONGEST_PAUSE, |it| it.saturating_sub(began.elapsed()));
             if standings.verdict().is_ok()
@@ -95,6 +96,15 @@ impl Session<'_> {
             let pause = (began.elapsed() / PAUSES_PER_ELAPSED).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
             std::thread::sleep(pause.min(left));
         }
+    }
+
+    /// Only a look at the whole fleet can tell that a job could start, but it takes more calls.
+    fn look(&self, goals: &[&Goal]) -> Vec<(NodeName, Progress)> {
+        let judge = |fleet: Fleet<'_>| -> Vec<_> {
+            goals.iter().map(|goal| (goal.node().clone(), goal.progress(&fleet))).collect()
+        };
+        let first = judge(self.desk.glance());
+        if first.iter().any(|(_, it)| is_reached(it)) { judge(self.desk.fleet()) } else { first }
     }
 }
 

@@ -39,7 +39,7 @@ fn a_node_that_is_lent_on_keeps_its_home() {
     let n1 = lab.host("n1");
     lend(&lab, "n1");
 
-    lab.login().ok("flurm-reserve -p overflow -c spare -w n1 -d 1h --wait");
+    lab.login().ok("flurm-reserve -p overflow -c spare -w n1 -d 1h --cut-short --wait");
     runs_a_job(&lab.spare(), "overflow", "n1");
     lab.online().wait_gone("n1");
     lab.online().wait_no_reservations();

@@ -1,0 +1,146 @@
+//! Settings that sites have for reasons of their own, and that get in the way of lending.
+
+use std::collections::BTreeMap;
+
+use super::{ClusterFacts, Finding};
+use crate::config::{Cluster, Config};
+use crate::fleet::{Fleet, Misfit, View};
+use crate::{Span, hostlist};
+
+pub(super) fn settings(cluster: &Cluster, facts: &ClusterFacts) -> Vec<Finding> {
+    let checks =
+        [tls, message_timeout, private_data, part_limits, node_features, reservation_scripts];
+    checks.into_iter().filter_map(|check| check(cluster, facts)).collect()
+}
+
+/// The enrolled nodes that could run no job at some place of the cluster.
+pub(super) fn nodes(config: &Config, cluster: &Cluster, fleet: &Fleet<'_>) -> Vec<Finding> {
+    let Ok(view @ View { setup: Some(setup), .. }) = fleet.view(&cluster.id) else {
+        return Vec::new();
+    };
+    let mut misfits: BTreeMap<Misfit, Vec<_>> = BTreeMap::new();
+    for place in config.places().filter(|place| place.cluster.id == cluster.id) {
+        for node in fleet.nodes() {
+            for misfit in setup.misfits(place, view, &node.record) {
+                misfits.entry(misfit).or_default().push(&node.name);
+            }
+        }
+    }
+    let finding = |(misfit, nodes): (Misfit, Vec<_>)| {
+        let check = if matches!(misfit, Misfit::UnknownGres { .. }) { "gres" } else { "topology" };
+        Finding::error(check, format!("{}: {misfit}", hostlist::fold(nodes)), misfit.fix())
+    };
+    misfits.into_iter().map(finding).collect()
+}
+
+pub(super) fn power_saving(
+    cluster: &Cluster,
+    facts: &ClusterFacts,
+    fleet: &Fleet<'_>,
+) -> Vec<Finding> {
+    let (id, settings) = (&cluster.id, &facts.settings);
+    let sleepers = fleet.nodes().map(|node| &node.name).filter(|it| !settings.keeps_awake(it));
+    let sleepers = if settings.saves_power() { hostlist::fold(sleepers) } else { String::new() };
+    let fix = format!("put {sleepers} in its SuspendExcNodes");
+    let mut found = Vec::new();
+    if !sleepers.is_empty() && !settings.can_keep_awake() {
+        let problem =
+            format!("in {id}, a node that is drained or waits can sleep through its move");
+        let fix = format!("{fix}, or run Slurm 23.02 or later with no ':' in that list");
+        found.push(Finding::warning("power-saving", problem, fix));
+    }
+    if !sleepers.is_empty() && settings.lists("SlurmctldParameters", "idle_on_node_suspend") {
+        let problem = format!("{id} lifts the drain of a node that it switches off, Flurm's too");
+        let fix = format!("{fix}, or take idle_on_node_suspend out of its SlurmctldParameters");
+        found.push(Finding::warning("power-saving", problem, fix));
+    }
+    found
+}
+
+fn tls(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
+    let is_on = |key| facts.settings.get(key).is_some_and(|it| !it.ends_with("none"));
+    let id = &cluster.id;
+    if !is_on("TLSType") {
+        return None;
+    }
+    if cluster.access.tls_ca.is_none() {
+        let problem = format!("{id} uses TLS, and a node that comes there would lack its CA");
+        let fix = format!("set tls_ca under [cluster.{id}] in flurm.toml");
+        return Some(Finding::error("tls", problem, fix));
+    }
+    (!is_on("CertmgrType")).then(|| {
+        Finding::warning(
+            "tls",
+            format!("{id} uses TLS, and gives no certificate to a node that comes there"),
+            "set CertmgrType in its slurm.conf, or put each node's certificate among the files of \
+             its profile",
+        )
+    })
+}
+
+fn message_timeout(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
+    let seconds = facts.settings.get("MessageTimeout")?.split(' ').next()?.parse().ok()?;
+    let (id, ours) = (&cluster.id, cluster.access.message_timeout());
+    (Span::from_secs(seconds) > ours).then(|| {
+        Finding::warning(
+            "message-timeout",
+            format!("{id} may take {seconds} s to answer, and Flurm gives up after {ours}"),
+            format!("set message_timeout = \"{seconds}s\" under [cluster.{id}] in flurm.toml"),
+        )
+    })
+}
+
+fn private_data(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
+    let needed = ["nodes", "partitions", "reservations"].into_iter();
+    let hidden: Vec<_> = needed.filter(|it| facts.settings.lists("PrivateData", it)).collect();
+    (!hidden.is_empty()).then(|| {
+        Finding::warning(
+            "private-data",
+            format!(
+                "{} hides its {} from users, and so its loans",
+                cluster.id,
+                hidden.join(" and ")
+            ),
+            "run flurm-status as root or through sudo, or take that out of PrivateData",
+        )
+    })
+}
+
+fn part_limits(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
+    let value =
+        facts.settings.get("EnforcePartLimits").filter(|it| matches!(*it, "ALL" | "ANY"))?;
+    Some(Finding::warning(
+        "part-limits",
+        format!(
+            "{} has EnforcePartLimits={value}, so it rejects jobs for nodes that have yet to come",
+            cluster.id
+        ),
+        "submit after flurm-reserve wait, or set EnforcePartLimits=NO (Slurm 24.11.0 to 24.11.5 \
+         and 25.05.0 reject them even then)",
+    ))
+}
+
+fn node_features(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
+    facts.settings.get("NodeFeaturesPlugins").filter(|_| cluster.features.len() > 1)?;
+    Some(Finding::warning(
+        "node-features",
+        format!(
+            "{} has NodeFeaturesPlugins={}, under which a node that moves inside it keeps its old \
+             feature active",
+            cluster.id,
+            facts.setting("NodeFeaturesPlugins")
+        ),
+        "have jobs choose by partition, not by --constraint, and keep the features of clusters.ini \
+         out of helpers.conf",
+    ))
+}
+
+fn reservation_scripts(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
+    let key =
+        ["ResvProlog", "ResvEpilog"].into_iter().find(|it| facts.settings.get(it).is_some())?;
+    Some(Finding::warning(
+        "reservation-script",
+        format!("{} runs its {key} for Flurm's reservations too", cluster.id),
+        "have the script pass over names that begin with flurm_ or flurm-slot-",
+    ))
+}
