@@ -8,8 +8,15 @@ use crate::fleet::{Fleet, Misfit, View};
 use crate::{Span, hostlist};
 
 pub(super) fn settings(cluster: &Cluster, facts: &ClusterFacts) -> Vec<Finding> {
-    let checks =
-        [tls, message_timeout, private_data, part_limits, node_features, reservation_scripts];
+    let checks = [
+        tls,
+        blocks,
+        message_timeout,
+        private_data,
+        part_limits,
+        node_features,
+        reservation_scripts,
+    ];
     checks.into_iter().filter_map(|check| check(cluster, facts)).collect()
 }
 
@@ -76,6 +83,20 @@ fn tls(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
              its profile",
         )
     })
+}
+
+fn blocks(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
+    facts.settings.get("TopologyPlugin").filter(|plugin| plugin.ends_with("block"))?;
+    Some(Finding::warning(
+        "topology",
+        format!(
+            "{} uses topology/block, where a node in no block gets no job that could have one in a \
+             block",
+            cluster.id
+        ),
+        "give the features that borrow partitions with no nodes in blocks, or name each node's \
+         block with Topology= in slurmd_conf (Slurm 25.05)",
+    ))
 }
 
 fn message_timeout(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {

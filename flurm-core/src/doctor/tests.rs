@@ -53,6 +53,7 @@ fn settings_are_judged_at_their_edges() {
             "Warning max-node-count: online has room for 1 more nodes, and 1 could",
         ),
         ("MaxNodeCount", "1", "Error max-node-count"),
+        ("TopologyPlugin", "topology/block", "Warning topology: online uses topology/block"),
         ("TLSType", "tls/s2n", "Error tls: online uses TLS"),
         ("MessageTimeout", "101 sec", "Warning message-timeout"),
         ("PrivateData", "jobs,nodes", "Warning private-data: online hides its nodes from"),

@@ -35,6 +35,9 @@ impl Defect {
             )))
         } else if has("REBOOT_ISSUED") || waits_to_reboot {
             Some(Self::Rebooting)
+        } else if has("DOWN") && has("NOT_RESPONDING") && !record.is_drained() {
+            // Its reason may be that of a drain that was lifted long ago.
+            Some(Self::Down)
         } else if let Some(reason) = record.site_drain() {
             Some(Self::Drained(printable(reason)))
         } else if has("DOWN") || has("FAIL") {

@@ -1,44 +1,32 @@
 //! Looks at the config files, and at the keys and programs that they name.
 
-use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use flurm_core::config::{Cluster, Config};
-use flurm_core::doctor::Finding;
+use flurm_core::doctor::{Finding, Severity};
+use flurm_systemd::trust;
 
 use crate::config_files::{CLUSTERS_INI, FLURM_TOML};
+use crate::requester::is_root;
 
-const WRITABLE_BY_OTHERS: u32 = 0o022;
-const STICKY: u32 = 0o1000;
 const READABLE_BY_ALL: u32 = 0o004;
 
-pub(super) fn examine(config: &Config, dir: &Path) -> Vec<Finding> {
-    let programs = config.clusters().iter().filter_map(|cluster| cluster.access.scontrol.clone());
-    let trusted = [CLUSTERS_INI, FLURM_TOML].map(|name| dir.join(name)).into_iter().chain(programs);
-    let real: Vec<_> = trusted.filter_map(|path| path.canonicalize().ok()).collect();
-    let paths: BTreeSet<_> = real.iter().flat_map(|path| path.ancestors()).collect();
-    let mut findings: Vec<_> = paths.into_iter().filter_map(ownership).collect();
-    findings.extend(config.clusters().iter().flat_map(keys));
-    findings
+/// The config files and clients that root refuses, because others can change them.
+pub(super) fn untrusted(config: &Config, dir: &Path) -> Vec<Finding> {
+    let files = [CLUSTERS_INI, FLURM_TOML].map(|name| trust::check(&dir.join(name), &[]));
+    let checks = files.into_iter().chain(config.clusters().iter().map(trust::require_clients));
+    let finding = |error| {
+        let mut finding = Finding::of_port("config", &error);
+        // Anybody may try out a config of their own.
+        finding.severity = if is_root() { Severity::Error } else { Severity::Warning };
+        finding
+    };
+    checks.filter_map(Result::err).map(finding).collect()
 }
 
-fn ownership(path: &Path) -> Option<Finding> {
-    let status = path.metadata().ok()?;
-    let is_open = status.mode() & WRITABLE_BY_OTHERS != 0
-        && !(status.is_dir() && status.mode() & STICKY != 0);
-    (is_open || status.uid() != 0).then(|| {
-        let path = path.display();
-        Finding::warning(
-            "config",
-            format!("others than root can change {path}, and with it what root runs"),
-            format!("chown root {path} && chmod go-w {path}"),
-        )
-    })
-}
-
-fn keys(cluster: &Cluster) -> Vec<Finding> {
+pub(super) fn keys(cluster: &Cluster) -> Vec<Finding> {
     let (id, access) = (&cluster.id, &cluster.access);
     let mut findings = Vec::new();
     for key in access.munge_key.as_deref().into_iter().chain(access.sack_key()) {

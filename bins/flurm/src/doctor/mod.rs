@@ -10,6 +10,7 @@ use anstyle::AnsiColor;
 use flurm_core::config::Config;
 use flurm_core::doctor::{Finding, Severity};
 use flurm_core::fleet::Fleet;
+use flurm_core::ports::PortResult;
 use flurm_slurm::Scontrol;
 use flurm_systemd::{Installation, Layout};
 use serde_json::json;
@@ -38,16 +39,10 @@ pub(crate) fn run(config_dir: &ConfigDir, arguments: &Args) -> Outcome {
         return describe(&config);
     }
 
-    let mut findings = files::examine(&config, &dir);
-    let fleet = Fleet::observe(&config, &Scontrol::new(), &SystemClock, is_root());
-    findings.extend(clusters::examine(&config, &fleet));
-    match installed {
-        Ok(Some(installed)) if installed.is_node() => {
-            findings.extend(node::examine(&config, Some(&installed)))
-        }
-        Ok(None) if node::is_compute_node(&fleet) => findings.extend(node::examine(&config, None)),
-        Ok(_) => {}
-        Err(error) => findings.push(Finding::of_port("units", &error)),
+    let mut findings = files::untrusted(&config, &dir);
+    // The other checks run programs that the config names.
+    if findings.is_empty() || !is_root() {
+        findings.extend(examine(&config, installed));
     }
     findings.sort_by_key(|finding| finding.severity);
     let printed =
@@ -56,6 +51,21 @@ pub(crate) fn run(config_dir: &ConfigDir, arguments: &Args) -> Outcome {
         0 => printed,
         count => Err(Failure::failed(format!("{count} of the findings will make moves fail"))),
     }
+}
+
+fn examine(config: &Config, installed: PortResult<Option<Installation>>) -> Vec<Finding> {
+    let mut findings: Vec<_> = config.clusters().iter().flat_map(files::keys).collect();
+    let fleet = Fleet::observe(config, &Scontrol::new(), &SystemClock, is_root());
+    findings.extend(clusters::examine(config, &fleet));
+    match installed {
+        Ok(Some(installed)) if installed.is_node() => {
+            findings.extend(node::examine(config, Some(&installed)));
+        }
+        Ok(None) if node::is_compute_node(&fleet) => findings.extend(node::examine(config, None)),
+        Ok(_) => {}
+        Err(error) => findings.push(Finding::of_port("units", &error)),
+    }
+    findings
 }
 
 fn describe(config: &Config) -> Outcome {
