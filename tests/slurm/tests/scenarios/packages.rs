@@ -61,6 +61,7 @@ fn survives_an_upgrade_and_a_removal_during_a_loan(manager: &PackageManager) {
     login.ok(&format!("R=1; {}", manager.install_client));
     n1.ok(&format!("R=1; {}", manager.install_both));
     n1.fails("test -e /var/lib/flurm");
+    n1.ok("dpkg-deb --field /shared/1/flurm-agent*.deb Depends | grep dbus");
     n1.ok("cd /usr/share; test -s man/man1/flurm-agent.1.gz -a -s bash-completion/completions/flurm-status");
     n1.ok("flurm-agent doctor --offline --config-dir /usr/share/flurm/examples");
     login.ok("visudo -cf /usr/share/flurm/examples/sudoers && flurm-reserve_nodes list");
