@@ -54,13 +54,11 @@ mod soak {
     #[ignore = "needs the lab"]
     fn a_drain_loses_no_job_and_spends_no_budget() {
         let site = soperators_site("drain");
-        moves_at_no_cost(&site, |node| {
-            let drain = ["drain", node, "--timeout=2s"];
-            // It gives up waiting, but the eviction goes on.
-            wait_until("the pod is evicted", || {
-                site.kubectl(&drain).is_ok()
-                    || site.slurmctld().terminating
-                    || site.slurmctld().node != node
+        std::thread::scope(|scope| {
+            let site = &site;
+            moves_at_no_cost(site, |node| {
+                let node = node.to_owned();
+                scope.spawn(move || site.kubectl(&["drain", &node, "--timeout=180s"]).unwrap());
             });
         });
         site.await_event("ProcessEnded");

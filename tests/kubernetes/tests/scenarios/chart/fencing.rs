@@ -71,10 +71,10 @@ fn the_recipe_guards_a_pod_that_is_not_ours() {
     Story::with_guard(&site, "ctld-0", site.state_volume()).conclude().unwrap();
 }
 
-/// Also the one scenario in which the chart watches every namespace, as it does by default.
+/// Also the one scenario in which the chart watches every namespace.
 pub fn api_outage(seconds: u64) {
     let site = Installed::without_chart(Site::named("outage").without_slurm().alone());
-    site.install(&[]);
+    site.install(&["--set=allNamespaces=true"]);
     site.deploy("", on_shared_volume());
     let (slurmctld, worker) = (site.pod(POD).unwrap(), site.pod("worker").unwrap());
 
