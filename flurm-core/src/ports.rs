@@ -1,5 +1,6 @@
 //! The traits through which the core reaches the world.
 
+use std::path::Path;
 use std::time::Duration;
 
 use crate::config::{Cluster, CommandLine, Place};
@@ -146,6 +147,10 @@ pub trait Host {
         timeout: Span,
         variables: &[(&'static str, String)],
     ) -> PortResult<()>;
+    /// Runs the cluster's `HealthCheckProgram` as slurmd would. By default that is left to slurmd.
+    fn check_health(&self, _program: &Path) -> PortResult<()> {
+        Ok(())
+    }
     /// Writes a line to the journal.
     fn record(&self, line: &str);
 }

@@ -163,7 +163,9 @@ impl Failure {
 
     pub(crate) fn of_write(self, cluster: &Cluster, change: &Change) -> PortError {
         let message = format!("cannot {change} in {}: {}", cluster.id, self.explain(cluster));
-        if self.says_any(&REFUSALS) {
+        // A site's submit filter refuses a job in words of its own.
+        let is_filtered = matches!(change, Change::QueueWakeJob(..)) && !self.is_about_contact();
+        if is_filtered || self.says_any(&REFUSALS) {
             PortError::Refused(message)
         } else if matches!(self, Self::NotStarted { .. }) || self.says(NO_CONTACT) {
             PortError::Unreachable(message)

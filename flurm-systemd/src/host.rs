@@ -135,6 +135,13 @@ impl Host for LocalHost<'_> {
         command::run(&mut program, timeout).map(drop)
     }
 
+    fn check_health(&self, program: &Path) -> PortResult<()> {
+        // slurmd runs it as root anyway, whoever owns it, and for as long.
+        let mut check = command::clean(program);
+        command::run(check.env("SLURMD_NODENAME", self.node.as_str()), Span::from_secs(60))
+            .map(drop)
+    }
+
     fn record(&self, line: &str) {
         // A move goes on without its journal.
         let _ = writeln!(std::io::stdout(), "{line}");

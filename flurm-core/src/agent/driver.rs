@@ -162,6 +162,7 @@ impl<'a> Agent<'a> {
             Step::Isolate(target) => systemd.isolate(target),
             Step::Reboot => systemd.reboot(),
             Step::Run(hook) => host.run(&hook.command, hook.timeout, &hook.variables),
+            Step::CheckHealth(program) => host.check_health(program),
         }
     }
 

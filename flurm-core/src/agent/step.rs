@@ -1,6 +1,7 @@
 //! The things that the planner can ask for.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use super::State;
 use crate::config::CommandLine;
@@ -18,6 +19,8 @@ pub(super) enum Step {
     Isolate(String),
     Reboot,
     Run(Hook),
+    /// Run the cluster's `HealthCheckProgram`.
+    CheckHealth(PathBuf),
 }
 
 /// One of the site's commands.
@@ -41,6 +44,9 @@ impl fmt::Display for Step {
             Self::Isolate(target) => write!(f, "isolate {target}"),
             Self::Reboot => f.write_str("reboot"),
             Self::Run(hook) => write!(f, "run {} ({})", hook.command.program.display(), hook.key),
+            Self::CheckHealth(program) => {
+                write!(f, "run {} (HealthCheckProgram)", program.display())
+            }
         }
     }
 }

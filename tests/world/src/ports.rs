@@ -332,6 +332,13 @@ impl Host for Process<'_, '_> {
         })
     }
 
+    fn check_health(&self, _: &std::path::Path) -> PortResult<()> {
+        self.act(|world| {
+            world.pass(SECOND);
+            Ok(())
+        })
+    }
+
     fn record(&self, line: &str) {
         self.call(false, |world| world.note(format_args!("{line}")));
     }

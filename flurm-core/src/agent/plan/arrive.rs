@@ -52,7 +52,7 @@ impl<'c, 's> Planner<'c, 's> {
         let journey = &arrival.journey;
         let (from, to) = (self.place(&journey.from.place)?, self.place(&journey.to.place)?);
         // It is not repeated even if it timed out, since a large cluster takes minutes.
-        if !arrival.reconfigured && self.has_tried(to.cluster, Change::Reconfigure) {
+        if !arrival.reconfigured && self.has_sent(to.cluster, Change::Reconfigure) {
             return self.advance(Arrival { reconfigured: true, ..arrival.clone() });
         }
         self.keep_target(to)?;
@@ -221,7 +221,7 @@ impl<'c, 's> Planner<'c, 's> {
         if self.record_of(cluster, &placeholder)?.is_some() {
             return self.change(cluster, Change::DeleteNode(placeholder));
         }
-        if self.has_tried(cluster, Change::DeleteNode(placeholder.clone())) {
+        if self.has_sent(cluster, Change::DeleteNode(placeholder.clone())) {
             return Ok(());
         }
         self.has_room(cluster, 0)?;
@@ -258,6 +258,11 @@ impl<'c, 's> Planner<'c, 's> {
     fn could_work(&self, record: &NodeRecord, arrival: &Arrival, cluster: &'c Cluster) -> Flow<'c> {
         let applies = self.settings(cluster)?.has_switches() && !record.is_closed();
         let Some(hold) = self.hold(cluster)?.filter(|_| applies) else { return Ok(()) };
+        // The site's maintenance keeps every job away, so Slurm's answer would say nothing.
+        if self.reservations_in_force(cluster)?.iter().any(|it| !self.is_flurms(it) && it.overlaps)
+        {
+            return Ok(());
+        }
         if record.has_state("NOT_RESPONDING") {
             let is_fresh = self.now < hold.start + EAGER_FOR;
             return eagerly(is_fresh, self.wait(Reason::Registering(cluster.id.clone())));

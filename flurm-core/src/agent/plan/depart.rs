@@ -40,9 +40,14 @@ impl<'c, 's> Planner<'c, 's> {
         };
         drop(aside(self.show(source, record, None))?);
 
+        let home = self.place(&journey.from.home)?.cluster;
         let settings = [(source, self.settings(source)?), (to.cluster, self.settings(to.cluster)?)];
         self.set_out(journey, true, |state| {
             state.failure = None;
+            // What closed the node on an earlier visit counts only if the record there still says so.
+            if ![&home.id, &source.id].contains(&&to.cluster.id) {
+                state.site_drains.remove(&to.cluster.id);
+            }
             if !is_clean {
                 state.owe_cleanup(from);
             }
@@ -59,7 +64,7 @@ impl<'c, 's> Planner<'c, 's> {
         }
         // A node that goes for good leaves later reservations behind, with its parked record.
         let until = journey.to.until().unwrap_or(self.now + Span::from_secs(1));
-        let mut claims = self.site_reservations(source)?.into_iter();
+        let mut claims = self.reservations(source)?.iter().filter(|it| !self.is_flurms(it));
         match claims
             .find(|it| it.holds(self.node, &record.partitions, self.now, Some(until), self.zone))
         {
@@ -68,10 +73,19 @@ impl<'c, 's> Planner<'c, 's> {
         }
     }
 
-    fn site_reservations(&self, cluster: &'c Cluster) -> Flow<'c, Vec<&'s Reservation>> {
-        let is_sites =
-            |it: &&Reservation| !it.is_made_by_agent() && Trigger::read(it, self.config).is_none();
-        Ok(self.reservations(cluster)?.iter().filter(is_sites).collect())
+    pub(super) fn is_flurms(&self, reservation: &Reservation) -> bool {
+        reservation.is_made_by_agent() || Trigger::read(reservation, self.config).is_some()
+    }
+
+    /// The reservations that hold the node at this moment.
+    pub(super) fn reservations_in_force(
+        &self,
+        cluster: &'c Cluster,
+    ) -> Flow<'c, Vec<&'s Reservation>> {
+        let holds = |it: &&Reservation| {
+            it.start <= self.now && !it.is_over(self.now) && it.nodes.contains(self.node)
+        };
+        Ok(self.reservations(cluster)?.iter().filter(holds).collect())
     }
 
     /// The trigger keeps new jobs away, so the node is not drained meanwhile. A drain would end a
@@ -90,15 +104,9 @@ impl<'c, 's> Planner<'c, 's> {
         }
         drop(aside(self.show_standing(source, record))?);
         // Only jobs that are given a reservation on the node can still start.
-        let admits_jobs = |it: &Reservation| {
-            let is_in_force = it.start <= self.now && !it.is_over(self.now);
-            is_in_force && it.nodes.contains(self.node)
-        };
-        let is_trigger = |it: &&Reservation| Trigger::read(it, self.config).is_some();
-        let triggers =
-            self.reservations(source)?.iter().filter(is_trigger).filter(|it| it.is_for_jobs);
-        let overlapping = self.site_reservations(source)?.into_iter().filter(|it| it.overlaps);
-        if triggers.chain(overlapping).any(admits_jobs) {
+        let admits_jobs =
+            |it: &Reservation| if self.is_flurms(it) { it.is_for_jobs } else { it.overlaps };
+        if self.reservations_in_force(source)?.into_iter().any(admits_jobs) {
             drop(aside(self.close_for(to, source, record))?);
         }
         self.requeue_if_due(source, to, journey.due_at())?;

@@ -5,13 +5,9 @@
 //! reservation, the hold, still keeps jobs away.
 
 use super::{Flow, Planner};
-use crate::Span;
-use crate::agent::step::{Hook, Step};
-use crate::config::{Cluster, CommandLine};
+use crate::agent::step::Step;
+use crate::config::Cluster;
 use crate::slurm::{Change, NodeRecord, Reservation, Settings};
-
-/// As long as slurmd gives it.
-const HEALTH_CHECK_TIMEOUT: Span = Span::from_secs(60);
 
 impl<'c, 's> Planner<'c, 's> {
     /// Lifts Flurm's own drain. [`Self::end_hold`] finishes the work.
@@ -33,12 +29,10 @@ impl<'c, 's> Planner<'c, 's> {
     /// Gives the cluster's health check its turn, and then lets jobs in.
     pub(super) fn end_hold(&self, cluster: &'c Cluster, record: &NodeRecord) -> Flow<'c> {
         let Some(hold) = self.hold(cluster)? else { return Ok(()) };
-        if let Some(command) = health_check(self.settings(cluster)?).filter(|_| !record.is_closed())
+        if let Some(program) = health_check(self.settings(cluster)?).filter(|_| !record.is_closed())
         {
-            let variables = vec![("SLURMD_NODENAME", self.node.to_string())];
-            let (key, timeout) = ("HealthCheckProgram", HEALTH_CHECK_TIMEOUT);
             // As for Slurm, only what it does to the node counts, and not how it exits.
-            let _ = self.attempt(Step::Run(Hook { key, command, timeout, variables }))?;
+            let _ = self.attempt(Step::CheckHealth(program.into()))?;
         }
         self.change(cluster, Change::DeleteReservation(hold.name.clone()))
     }
@@ -48,6 +42,9 @@ pub(super) fn opens_under_hold(settings: &Settings) -> bool {
     settings.has_switches() || health_check(settings).is_some()
 }
 
-fn health_check(settings: &Settings) -> Option<CommandLine> {
-    vec![settings.get("HealthCheckProgram")?.to_owned()].try_into().ok()
+/// The program that the cluster has slurmd run.
+fn health_check(settings: &Settings) -> Option<&str> {
+    let is_on = settings.get("HealthCheckInterval") != Some("0 sec")
+        || settings.lists("HealthCheckNodeState", "START_ONLY");
+    settings.get("HealthCheckProgram").filter(|_| is_on)
 }

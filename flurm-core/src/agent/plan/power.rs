@@ -60,7 +60,11 @@ impl<'c> Planner<'c, '_> {
 
     /// A job that has not run would stay in the queue of a cluster that the node has left.
     pub(super) fn cancel_wake_job(&self, cluster: &'c Cluster, trigger: &str) -> Flow<'c> {
-        if !self.settings(cluster)?.saves_power() {
+        let queued = match self.settings(cluster)?.saves_power() {
+            true => aside(self.wake_jobs(cluster))?.ok(),
+            false => None,
+        };
+        if !queued.is_some_and(|queued| queued.iter().any(|it| it == trigger)) {
             return Ok(());
         }
         let cancel = Change::CancelWakeJob(trigger.to_owned());

@@ -34,12 +34,16 @@ impl<'c> Planner<'c, '_> {
     /// A drain that Flurm cannot have set is the site's, even if it has no reason.
     pub(super) fn disown_unexplained_drain(
         &self,
-        cluster: &Cluster,
+        cluster: &'c Cluster,
         record: &NodeRecord,
     ) -> Flow<'c> {
         let may_be_ours =
             record.is_parked() || (self.state.opening_is_unsaved && record.is_enrolled());
         if may_be_ours || !record.has_unexplained_drain() {
+            return Ok(());
+        }
+        // On 22.05 any record that Flurm's slurmd makes anew is drained with no reason.
+        if record.is_enrolled() && !self.settings(cluster)?.is_at_least(23, 2) {
             return Ok(());
         }
         self.drain(cluster, record, NO_REASON.into())

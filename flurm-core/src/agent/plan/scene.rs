@@ -7,7 +7,7 @@ use crate::agent::observe::{Machine, Observation, Question};
 use crate::agent::step::{Hook, Step};
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::{Cluster, CommandLine, Config, Place};
-use crate::ports::PortResult;
+use crate::ports::{PortError, PortResult};
 use crate::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
 use crate::{Feature, NodeName, Span, Timestamp, Zone};
 
@@ -151,9 +151,12 @@ impl<'c, 's> Scene<'c, 's> {
         self.must(Step::Slurm(cluster.id.clone(), change))
     }
 
-    pub(super) fn has_tried(&self, cluster: &Cluster, change: Change) -> bool {
+    /// Whether this pass has asked for a change, and got through to the controller.
+    pub(super) fn has_sent(&self, cluster: &Cluster, change: Change) -> bool {
         let step = Step::Slurm(cluster.id.clone(), change);
-        self.seen.tried.iter().any(|(tried, _)| *tried == step)
+        self.seen.tried.iter().any(|(tried, outcome)| {
+            *tried == step && !matches!(outcome, Err(PortError::Unreachable(_)))
+        })
     }
 
     pub(super) fn hook(

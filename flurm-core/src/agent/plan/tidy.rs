@@ -6,8 +6,7 @@ use crate::agent::journey::Stay;
 use crate::agent::state::{Leftover, Thing};
 use crate::agent::wait::Wait;
 use crate::config::Cluster;
-use crate::slurm::{Change, Reservation};
-use crate::trigger::Trigger;
+use crate::slurm::{Change, Closure, NodeRecord};
 
 impl<'c> Planner<'c, '_> {
     /// A cluster that is down holds up only its own leftovers.
@@ -17,8 +16,9 @@ impl<'c> Planner<'c, '_> {
             let wait = aside(self.clear(stay, index, leftover))?;
             waits = waits.and(wait.unwrap_or_else(|stuck| stuck.postponed(self.now, SLOW_RETRY)));
         }
-        let here = &self.place(&stay.place)?.cluster.id;
-        for left in self.state.kept_awake.iter().filter(|cluster| *cluster != here) {
+        // A borrower's firewall may hide home, whose exemption therefore stays until the return.
+        let kept = stay.clusters(self.config);
+        for left in self.state.kept_awake.iter().filter(|cluster| !kept.contains(cluster)) {
             if let Err(stuck) = aside(self.let_sleep(left))? {
                 waits = waits.and(stuck.postponed(self.now, SLOW_RETRY));
             }
@@ -67,25 +67,26 @@ impl<'c> Planner<'c, '_> {
     fn empty_record(&self, stay: &Stay, cluster: &'c Cluster) -> Flow<'c, Option<Wait>> {
         let place = self.place(&stay.place)?;
         self.keep_parked(cluster, place)?;
-        let is_ours =
-            |it: &&Reservation| it.is_made_by_agent() || Trigger::read(it, self.config).is_some();
         let holding = self.reservations(cluster)?.iter().filter(|it| it.nodes.contains(self.node));
-        let (ours, theirs): (Vec<_>, Vec<_>) = holding.partition(is_ours);
+        let (ours, theirs): (Vec<_>, Vec<_>) = holding.partition(|it| self.is_flurms(it));
         if let Some(own) = ours.first() {
             return self.change(cluster, Change::DeleteReservation(own.name.clone()));
-        }
-        // Deleting the record would purge the site's reservation, or hand it to another node.
-        if !theirs.is_empty() {
-            return Ok(Some(Wait::IDLE));
         }
         // The old record goes only once the new one is safe, or the node could vanish from both.
         if let Some(saved) = self.state.settled_at.and_then(|time| self.unsaved_until(time)) {
             return Ok(Some(Wait::idle_until(saved)));
         }
-        if self.record(place.cluster)?.is_none() {
+        let Some(live) = self.record(place.cluster)? else {
             return self.wait(Reason::Registering(place.cluster.id.clone()));
+        };
+        // A drain that has moved with the node is lifted there. This record may outlast that.
+        let moved =
+            |old: &&NodeRecord| old.site_drain().is_some_and(|it| live.site_drain() == Some(it));
+        if let Some(old) = self.record(cluster)?.filter(moved) {
+            return self.drain(cluster, old, Closure::moved_to(place).to_string());
         }
-        // The next reconfigure would fail each job that names a node with no record.
-        Ok(self.is_named_by_jobs(cluster)?.then_some(Wait::IDLE))
+        // Deleting the record would purge the site's reservation, or hand it to another node. And
+        // the next reconfigure would fail each job that names a node with no record.
+        Ok((!theirs.is_empty() || self.is_named_by_jobs(cluster)?).then_some(Wait::IDLE))
     }
 }

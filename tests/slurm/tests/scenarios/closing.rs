@@ -119,9 +119,15 @@ fn a_round_trip_leaves_reasons_and_queued_jobs_as_they_were() {
     online.scontrol("reconfigure");
     online.controller().wait_ok("scontrol ping");
     assert_eq!(tomorrows.state(), "PENDING");
-    online.controller().ok(&format!("scancel {}", tomorrows.id()));
-    lab.host("n1").check();
-    online.wait_gone("n1");
+
+    // The drain has moved on with the node, and does not wait for it at the borrower.
+    online
+        .wait_node("n1", "free of the drain", |it| it.field("Reason").starts_with("flurm: moved"));
+    offline.scontrol("update nodename=n1 state=resume");
+    offline.wait_node("n1", "ready", |it| it.is_open() && !it.is("NOT_RESPONDING"));
+    lend(&lab, "n1");
+    online.scontrol(&format!("release {}", tomorrows.id()));
+    tomorrows.completes();
 }
 
 #[test]
