@@ -215,6 +215,14 @@ mod tests {
     }
 
     #[test]
+    fn with_ipv6_the_loopback_address_is_left_to_the_pod() {
+        let text = "ClusterName=a\ncommunicationparameters=DisableIPv4,enableIPv6";
+        assert!(
+            read(&[("/s.conf", text)]).unwrap().for_loopback(1).contains("localhost(localhost)")
+        );
+    }
+
+    #[test]
     fn a_file_as_people_save_it_reads_like_a_clean_one() {
         let clean = read(&[("/s.conf", "ClusterName=a\nSlurmUser=slurm\n")]);
         for text in [

@@ -98,6 +98,10 @@ impl<'a> Intake<'a> {
             }
         }
         if wanted != rollout.live {
+            let cluster = |it: &Bundle| self.config(&it.files).map(|config| config.cluster);
+            if rollout.good.as_ref().is_some_and(|good| cluster(good) != cluster(&wanted)) {
+                rollout.forget_good();
+            }
             rollout.try_out(wanted, step, self.pod);
         }
         problems

@@ -7,6 +7,7 @@
 mod bundle;
 mod changes;
 mod config;
+mod first_release;
 mod inside;
 mod intake;
 mod objects;

@@ -150,7 +150,10 @@ async fn call<T>(
     let unavailable = |why: String| Problem::ApiUnavailable(format!("{kind:?} {name}: {why}"));
     match tokio::time::timeout(DEADLINE, request).await {
         Ok(Ok(answer)) => Ok(answer),
-        // A field that the schema lacks gets a 500, so the code does not tell whose fault it is.
+        Ok(Err(kube::Error::Api(status))) if matches!(status.code, 429 | 503 | 504) => {
+            Err(unavailable(status.message))
+        }
+        // Even a 500, which is what a field that the schema lacks gets.
         Ok(Err(kube::Error::Api(status))) => Err(Problem::Refused {
             kind: format!("{kind:?}"),
             name: name.to_owned(),

@@ -16,8 +16,6 @@ pub struct Pass<'a> {
     pub options: &'a WorkloadOptions,
     pub owner: Owner<'a>,
     pub spec: &'a Spec,
-    /// Whether the status says that all objects are as this spec says.
-    pub was_reconciled: bool,
 }
 
 impl Pass<'_> {

@@ -14,7 +14,7 @@ pub const CONTAINER: &str = "slurmctld";
 /// The annotation that holds [`Workload::start`].
 pub const START: &str = "health.slurm.io/start";
 pub const PROBE_DIR: &str = "/etc/slurm-probe";
-const PROBE_CONFIG: &str = "health.slurm.io/probe-config";
+pub const PROBE_CONFIG: &str = "health.slurm.io/probe-config";
 const HOSTNAME: &str = "kubernetes.io/hostname";
 /// Puts the end of the log in the pod's status, where we find the fatal line.
 const LOG_ON_ERROR: &str = "FallbackToLogsOnError";

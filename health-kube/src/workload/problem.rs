@@ -59,7 +59,6 @@ impl Problem {
                 | Self::PriorityClassMissing(_)
                 | Self::NotOwned { .. }
                 | Self::Refused { .. }
-                | Self::ApiUnavailable(_)
         )
     }
 

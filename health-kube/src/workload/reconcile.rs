@@ -24,6 +24,8 @@ pub struct Outcome {
     pub trial: Option<Step>,
     /// Whether something may happen of which no watch would tell us.
     pub is_waiting: bool,
+    /// Whether the disruption budget counts on a placeholder.
+    pub expects_a_spare: bool,
 }
 
 impl Outcome {
@@ -73,9 +75,10 @@ async fn converge_into(pass: &Pass<'_>, outcome: &mut Outcome) -> Result<(), Pro
     store.save(&rollout).await?;
     writer.write(&mut workload, Mode::Write, outcome).await;
 
-    outcome.note(intake.reconfigure(&mut rollout).await);
+    let was_reached = outcome.note(intake.reconfigure(&mut rollout).await).is_some();
     outcome.trial = rollout.step().filter(|_| rollout.good.is_some() && spec.size > 0);
-    outcome.is_waiting = rollout.step().is_some() && pod.as_ref().is_some_and(|pod| pod.started);
+    outcome.is_waiting =
+        was_reached && rollout.step().is_some() && pod.as_ref().is_some_and(|pod| pod.started);
     store.save(&rollout).await
 }
 
@@ -118,25 +121,32 @@ impl Writer<'_> {
         };
         outcome.note(self.apply(Kind::Service, service, mode).await);
 
-        if outcome.note(self.write_pods(workload, mode).await).is_none()
-            && let Some(applied) = self.set.and_then(applied_spec)
-        {
-            let spec = Spec { size: workload.spec.size, ..applied };
-            // It has no news: either it passes, or it fails as the first try did.
-            _ = self.write_pods(&Workload { spec: &spec, ..workload.clone() }, mode).await;
+        match (self.write_set(workload, mode).await, self.set.and_then(applied_spec)) {
+            (Ok(guard_image), _) => {
+                let placeholders = workload.placeholders(&guard_image);
+                outcome.note(self.apply(Kind::Deployment, placeholders, mode).await);
+            }
+            // The config or a key may need a new pod all the same.
+            (Err(problem @ Problem::Refused { .. }), Some(applied)) => {
+                outcome.problems.push(problem);
+                let spec = Spec { size: workload.spec.size, ..applied };
+                _ = self.write_set(&Workload { spec: &spec, ..workload.clone() }, mode).await;
+            }
+            (Err(problem), _) => outcome.problems.push(problem),
         }
         outcome.note(self.apply(Kind::SlurmControllerHealth, workload.health(), mode).await);
-        let budget = workload.disruption_budget(self.pods.expect_a_spare(now().wall));
+        outcome.expects_a_spare = self.pods.expect_a_spare(now().wall);
+        let budget = workload.disruption_budget(outcome.expects_a_spare);
         outcome.note(self.apply(Kind::PodDisruptionBudget, budget, mode).await);
     }
 
-    async fn write_pods(&self, workload: &Workload<'_>, mode: Mode) -> Result<(), Problem> {
+    /// Gives the guard's image.
+    async fn write_set(&self, workload: &Workload<'_>, mode: Mode) -> Result<String, Problem> {
         let guard_image = workload.guard_image(self.set);
-        let spared =
-            self.pod.is_some_and(|pod| workload.spares(pod, self.set, self.pass.was_reconciled));
+        let spared = self.pod.is_some_and(|pod| workload.spares(pod, self.set));
         let set = workload.stateful_set(&guard_image, spared);
         self.pass.objects.apply(Kind::StatefulSet, set, self.set, mode).await?;
-        self.apply(Kind::Deployment, workload.placeholders(&guard_image), mode).await
+        Ok(guard_image)
     }
 
     async fn write_claim(&self, workload: &Workload<'_>, mode: Mode) -> Result<(), Problem> {

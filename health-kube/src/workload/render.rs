@@ -139,15 +139,18 @@ impl Workload<'_> {
 
     /// Whether this pod, of an earlier release, differs from the template for no reason of the
     /// user's. It then runs on, and only its successor is made from the template.
-    pub fn spares(&self, pod: &Slurmctld, set: Option<&Value>, was_reconciled: bool) -> bool {
-        let spec_is_unchanged = set.is_some_and(|set| match applied_spec(set) {
-            None => was_reconciled,
-            Some(_) => {
-                set["spec"]["updateStrategy"]["type"] == "OnDelete"
-                    && set["metadata"]["annotations"][REVISION] == self.revision()
+    pub fn spares(&self, pod: &Slurmctld, set: Option<&Value>) -> bool {
+        let spec_is_unchanged = |set: &Value| {
+            let revision = &set["metadata"]["annotations"][REVISION];
+            match set["spec"]["updateStrategy"]["type"] == "OnDelete" {
+                true => *revision == self.revision(),
+                false => *revision == self.revision_in_first_release(),
             }
-        });
-        pod.mounts_originals && pod.start == self.start && spec_is_unchanged
+        };
+        pod.mounts_originals
+            && pod.start == self.start
+            && self.spec.auth.jwt_secret_name.is_none()
+            && set.is_some_and(spec_is_unchanged)
     }
 
     pub fn stateful_set(&self, guard_image: &str, spare_the_pod: bool) -> Value {

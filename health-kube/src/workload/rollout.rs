@@ -35,6 +35,9 @@ pub struct Record {
     pub trial: Option<Trial>,
     #[serde(default)]
     rejections: Vec<Rejection>,
+    /// The stored good config is that of another cluster, and nothing to fall back on.
+    #[serde(default)]
+    pub good_is_void: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -102,7 +105,12 @@ impl Rollout {
 
     pub fn accept(&mut self) {
         self.good = Some(self.live.clone());
+        self.record.good_is_void = false;
         self.record.trial = None;
+    }
+
+    pub fn forget_good(&mut self) {
+        (self.good, self.record.good_is_void) = (None, true);
     }
 
     /// Ends the trial, if the pod's status shows how it went.

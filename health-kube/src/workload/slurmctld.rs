@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use super::pods::{CONTAINER, START};
 
 /// Where a pod that mounts the user's ConfigMap itself has the hash of that and of the key.
-const DIRECT_CONFIG_HASH: &str = "health.slurm.io/config-hash";
+pub const DIRECT_CONFIG_HASH: &str = "health.slurm.io/config-hash";
 /// A clean end, a lease given up, SIGKILL and SIGTERM.
 const ORDINARY_CODES: [i32; 4] = [0, 75, 137, 143];
 const GUARD_FAILED: i32 = 125;

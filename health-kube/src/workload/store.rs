@@ -34,7 +34,9 @@ impl<'a> Store<'a> {
             Some((bundle(live)?, record))
         });
         match live {
-            Some((live, record)) if record.trial.is_some() => Some(Rollout { live, good, record }),
+            Some((live, record)) if record.trial.is_some() => {
+                Some(Rollout { live, good: good.filter(|_| !record.good_is_void), record })
+            }
             Some((live, record)) => {
                 let good = good.unwrap_or(live);
                 Some(Rollout { live: good.clone(), good: Some(good), record })

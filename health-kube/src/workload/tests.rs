@@ -7,9 +7,16 @@ use super::config::Config;
 use super::pass::Pods;
 use super::progress::Progress;
 use super::render::{Owner, Workload};
+use super::slurmctld::Slurmctld;
 
 /// The StatefulSet that a controller of this version makes of these changes to a plain spec.
 fn stateful_set(version: &str, changes: Value, existing: Option<&Value>) -> Value {
+    with_workload(version, changes, |workload| {
+        workload.stateful_set(&workload.guard_image(existing), false)
+    })
+}
+
+fn with_workload<T>(version: &str, changes: Value, use_it: impl FnOnce(&Workload) -> T) -> T {
     let mut spec = json!({
         "image": "slurm:1",
         "runAsUser": 401,
@@ -28,7 +35,7 @@ fn stateful_set(version: &str, changes: Value, existing: Option<&Value>) -> Valu
         start: String::new(),
         claim_name: "a-state".to_owned(),
     };
-    workload.stateful_set(&workload.guard_image(existing), false)
+    use_it(&workload)
 }
 
 fn guard_image(set: &Value) -> &Value {
@@ -50,6 +57,36 @@ fn only_a_change_to_the_pod_restarts_slurmctld_and_brings_the_new_guard() {
 fn the_pod_is_the_same_as_in_the_last_release() {
     let set = stateful_set("v1", json!({}), None);
     assert_eq!(set["metadata"]["annotations"]["health.slurm.io/revision"], "2c816b20dad68fe4");
+}
+
+#[test]
+fn a_pod_of_the_last_release_runs_on_until_the_user_changes_something() {
+    let pod = Slurmctld { mounts_originals: true, ..Slurmctld::default() };
+    let spares =
+        |changes, set: &Value| with_workload("v2", changes, |it| it.spares(&pod, Some(set)));
+    // What that release gave the plain spec. Never change it.
+    let stored =
+        json!({"metadata": {"annotations": {"health.slurm.io/revision": "b8a2d6b34cfbc651"}}});
+    let held = with_workload("v2", json!({}), |workload| workload.stateful_set("v2", true));
+    for set in [stored, held] {
+        assert!(spares(json!({}), &set) && spares(json!({"size": 3}), &set));
+        assert!(!spares(json!({"image": "slurm:2"}), &set));
+        assert!(!spares(json!({"podAnnotations": {"a": "b"}}), &set));
+    }
+}
+
+#[test]
+fn an_outdated_pod_is_deleted_only_if_it_has_not_started() {
+    let set = json!({"metadata": {"generation": 2}, "status": {"observedGeneration": 2, "updateRevision": "new"}});
+    for (revision, started, deleted) in [("old", false, 1), ("old", true, 0), ("new", false, 0)] {
+        let labels =
+            json!({"health.slurm.io/role": "slurmctld", "controller-revision-hash": revision});
+        let container = json!({"name": "slurmctld", "started": started, "state": {"running": {}}});
+        let pod =
+            json!({"metadata": {"labels": labels}, "status": {"containerStatuses": [container]}});
+        let pods = Pods(vec![serde_json::from_value(pod).unwrap()]);
+        assert_eq!(Progress::of(Some(&set), &pods).in_the_way.len(), deleted);
+    }
 }
 
 #[test]

@@ -96,18 +96,20 @@ impl Task {
         let (spec, generation) = (&resource.spec, resource.metadata.generation);
         self.inputs.send_replace(spec.inputs());
         let previous = resource.status.as_ref();
-        let was_reconciled = conditions(previous)
-            .any(|it| it.reason == RECONCILED && it.observed_generation == generation);
         let owner = Owner { name: &self.name.name, uid: &resource.uid().unwrap_or_default() };
-        let pass = Pass { objects: &objects, options: &self.options, owner, spec, was_reconciled };
+        let pass = Pass { objects: &objects, options: &self.options, owner, spec };
 
         let outcome = converge(&pass).await;
+        // That says nothing about the spec, so the status stands.
+        let is_outage = |problem: &&Problem| matches!(problem, Problem::ApiUnavailable(_));
+        outcome.problems.iter().find(is_outage).cloned().map_or(Ok(()), Err)?;
         let progress = survey(&pass).await?;
-        let pace = if outcome.problems.iter().any(Problem::may_pass_unseen) {
-            RETRY_PACE
-        } else if outcome.is_waiting {
+        let holds_up_drains = outcome.expects_a_spare && progress.ready_placeholders == 0;
+        let pace = if outcome.is_waiting {
             TRIAL_PACE
-        } else if outcome.trial.is_some() || (spec.size > 1 && progress.ready_placeholders == 0) {
+        } else if holds_up_drains || outcome.problems.iter().any(Problem::may_pass_unseen) {
+            RETRY_PACE
+        } else if outcome.trial.is_some() {
             WAITING_PACE
         } else {
             CALM_PACE

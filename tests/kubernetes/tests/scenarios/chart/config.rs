@@ -148,6 +148,26 @@ mod soak {
 
     #[test]
     #[ignore = "needs the lab"]
+    fn a_stopped_cluster_can_be_given_a_new_name_and_a_new_claim() {
+        let site = Installed::new(Site::named("rename").without_slurm());
+        site.deploy("", json!({}));
+        site.apply_config("ClusterName=other");
+        site.await_reason("Reconciled", "ConfigInvalid");
+        site.apply_resource(json!({"size": 0})).unwrap();
+        site.await_reason("Reconciled", "Reconciled");
+        wait_until("slurmctld has gone", || site.pod(POD).is_none());
+
+        site.kubectl(&["delete", "persistentvolumeclaims", "--all"]).unwrap();
+        site.apply_resource(json!({})).unwrap();
+
+        site.await_reason("Ready", "Ready");
+        site.await_reason("Reconciled", "Reconciled");
+        let name = site.exec(POD, "cat /run/slurmctld-guard/state/clustername").unwrap();
+        assert!(name.starts_with("other"), "{name}");
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
     fn a_resource_at_rest_is_neither_read_nor_written() {
         let site = Installed::new(Site::named("at-rest").without_slurm().alone());
         site.deploy("", json!({"size": 2}));
