@@ -38,7 +38,7 @@ impl Repairs {
         let reason = format!("{prefix}{MARK}{}", self.reasons.len());
         // Slurm has no compare-and-set, so a drain in the middle of a check may rightly be lost.
         let drain = format!(
-            "flock -n /run/flurm/agent.lock sh -ec 'systemctl is-active slurmd
+            "flock -w 10 /run/flurm/agent.lock sh -ec 'systemctl is-active slurmd
                 grep -q ^SlurmctldHost={} /run/slurm/conf/slurm.conf
                 scontrol show node {name} | grep \" State=\" | grep -vE \"POWER|REBOOT|FUTURE|DOWN\"
                 scontrol update nodename={name} state=drain reason=\"{reason}\"'",
@@ -75,6 +75,9 @@ impl Repairs {
         if reason.contains(MARK) && !self.reasons.contains(reason) {
             self.reasons.insert(reason.to_owned());
             return Some(format!("the site's reason was altered to '{reason}'"));
+        }
+        if record.is("POWERED_DOWN") && record.is("DRAIN") && !reason.contains(MARK) {
+            return Some("it sleeps under a drain of Flurm's, where nothing wakes it".into());
         }
         let repair = self.open.get_mut(node)?;
         if repair.is_set && record.is_open() {
