@@ -163,7 +163,10 @@ impl Soak {
                 0 => "cancel".into(),
                 1 => "extend -d 1h".into(),
                 3.. if is_lent => "return".into(),
-                _ => format!("-p {} -d 1h", FEATURES[self.random.usize(..FEATURES.len())]),
+                _ => format!(
+                    "-p {} -d 1h --cut-short",
+                    FEATURES[self.random.usize(..FEATURES.len())]
+                ),
             };
             requests += &format!("flurm-reserve {request} -w {} & ", node.name());
         }
