@@ -5,6 +5,7 @@
 //! all the others, so of two guards that act at the same moment at least one sees the other.
 //! No clocks are compared: every duration is measured by one guard on its own monotonic clock.
 
+mod durability;
 mod job_files;
 mod losses;
 mod lost;
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use durability::Durability;
 pub use job_files::JobFile;
 pub use losses::{Crash, LostJobs};
 pub use lost::{JobFiles, JobId, LastSave, Unchecked, lost_jobs};

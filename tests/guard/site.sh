@@ -33,6 +33,7 @@ MailProg=/bin/true
 MinJobAge=3600
 MaxJobCount=100000
 ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
 TaskPlugin=task/none
 MpiDefault=none
 ReturnToService=2
@@ -55,7 +56,7 @@ start() {
 }
 serves_or_has_ended() { ! kill -0 "$started" || serves; }
 # guarded [OPTION...]
-guarded() { start slurmctld-guard --lease-timeout 2 "$@" -- slurmctld -D; }
+guarded() { start slurmctld-guard "$@" -- slurmctld -D; }
 stop() { kill "$started" && wait "$started"; }
 start_node() {
     slurmd -D -N n1 >>/slurmd.log 2>&1 &
@@ -68,6 +69,8 @@ queue() { squeue --noheader --format %i --sort i | xargs; }
 state_is() { [ "$(squeue --noheader --states all --jobs "$1" --format %T)" = "$2" ]; }
 lost() { slurmctld-guard status | { grep -o '"jobs":\[[0-9,]*' || true; } | cut -d[ -f2 | tr ',\n' '  ' | xargs; }
 status_has() { slurmctld-guard status | grep -q "$1"; }
+
+is_durable() { status_has '"state":"Proven"'; }
 
 mount_disk() { mount -o loop /disk.img $VOLUME; }
 
@@ -85,7 +88,7 @@ cut_power() {
     break_disk
     kill_controller
     await umount $VOLUME
-    rm -rf /run/slurmctld-guard
+    rm -rf /run/slurmctld-guard/*
     mount_disk
 }
 

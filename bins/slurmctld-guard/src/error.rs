@@ -57,6 +57,12 @@ pub enum Error {
     #[error("cannot keep job ids from being reused: {0}")]
     UnknownState(#[source] Unchecked),
 
+    #[error("durability is required, but {0}")]
+    NotDurable(String),
+
+    #[error("slurmctld could not save job_state; its log says why")]
+    SaveFailed,
+
     #[error("{0} has replaced this pod, which will not run slurmctld again; delete this pod")]
     Replaced(String),
 

@@ -26,6 +26,8 @@ const WRITEBACK_SECS: i64 = 300;
 #[derive(Default)]
 pub struct Audit {
     save: Option<LastSave>,
+    /// The last slurmctld acknowledged nothing that was not on disk.
+    was_durable: bool,
     /// Accepted after the last save.
     unsaved: BTreeSet<JobId>,
     /// Their files are not whole. slurmctld would exit at their launch, or run half a script.
@@ -36,13 +38,14 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn of(state: &Path) -> Result<Self> {
-        let mut audit = Self::default();
+    pub fn of(state: &Path, was_durable: bool) -> Result<Self> {
+        let mut audit = Self { was_durable, ..Self::default() };
         match state_dir::last_save(state)?.transpose() {
             Ok(save) => audit.save = save,
             Err(why) => audit.unchecked = Some(why),
         }
-        let at_risk_from = audit.save.map_or(i64::MAX, |save| save.saved_at() - WRITEBACK_SECS);
+        let unsynced_save = audit.save.filter(|_| !was_durable);
+        let at_risk_from = unsynced_save.map_or(i64::MAX, |save| save.saved_at() - WRITEBACK_SECS);
 
         let mut jobs = Vec::new();
         for id in state_dir::job_ids(state)? {
@@ -78,7 +81,9 @@ impl Audit {
     /// Records the lost jobs, and leaves a state that slurmctld can run on.
     pub fn repair(&self, state: &Path, term: Term) -> Result<()> {
         for &id in self.unsaved.union(&self.damaged) {
-            record_loss(state, term, id, &job_dir(state, id))?;
+            if !(self.was_durable && self.unsaved.contains(&id)) {
+                record_loss(state, term, id, &job_dir(state, id))?;
+            }
         }
         for &id in self.unsaved.difference(&self.damaged) {
             let dir = job_dir(state, id);
@@ -127,7 +132,7 @@ impl Audit {
             ));
         }
         let unchecked = self.unchecked.map(|why| why.to_string());
-        Ok(GuardReport { term, losses, unchecked })
+        Ok(GuardReport { term, losses, unchecked, ..GuardReport::default() })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Runs slurmctld under a lease in its state volume, and names the jobs that a crash lost.
+//! Runs slurmctld under a lease in its state volume, and makes what it acknowledges outlive a crash.
 //!
 //! ```no_run
 //! use slurmctld_guard::{RunDir, Settings};
@@ -10,8 +10,9 @@
 //! ```
 //!
 //! The thread that calls [`run`] is the watchdog, and never touches the volume. Other threads
-//! renew the lease and prepare the state directory.
+//! renew the lease, prepare the state directory and sync what slurmctld saves.
 
+mod durable;
 mod error;
 mod event;
 mod files;
@@ -30,5 +31,5 @@ mod volume;
 
 pub use error::{Context, Error, Result};
 pub use run_dir::RunDir;
-pub use settings::Settings;
+pub use settings::{DurabilityMode, Settings};
 pub use supervisor::run;

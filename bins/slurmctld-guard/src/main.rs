@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::{Parser, Subcommand, value_parser};
 use health_core::lease::GUARD_RUN_DIR;
-use slurmctld_guard::{Context, Result, RunDir, Settings, log};
+use slurmctld_guard::{Context, DurabilityMode, Result, RunDir, Settings, log};
 
 /// Runs slurmctld under a lease in its state volume, so that two never write the same state.
 ///
@@ -35,6 +35,11 @@ struct Cli {
     #[arg(value_parser = value_parser!(u64).range(1..=3600))]
     stop_timeout: u64,
 
+    /// Whether answers to submissions and cancellations wait until they are on disk
+    #[arg(long, value_name = "MODE", value_enum, default_value_t, ignore_case = true)]
+    #[arg(env = "SLURMCTLD_GUARD_DURABILITY")]
+    durability: DurabilityMode,
+
     /// slurmctld -D, or a script that runs it in the foreground
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -47,7 +52,7 @@ struct Cli {
 enum Action {
     /// Copy this program into the run directory, from an init container
     Install,
-    /// Print the term and the lost jobs as JSON. Fails unless a guard runs slurmctld here
+    /// Print the term, the durability and the lost jobs as JSON. Fails unless a guard runs slurmctld here
     Status,
 }
 
@@ -72,6 +77,7 @@ fn run(cli: Cli) -> Result<u8> {
             let mut settings = Settings::new(cli.volume, run_dir, cli.command);
             settings.lease_timeout = Duration::from_secs(cli.lease_timeout);
             settings.stop_timeout = Duration::from_secs(cli.stop_timeout);
+            settings.durability = cli.durability;
             slurmctld_guard::run(settings)
         }
     }

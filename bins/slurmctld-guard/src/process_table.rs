@@ -29,6 +29,11 @@ impl Process {
         files::numbered(tasks.as_ref(), "").into_iter().flatten().map(|(id, _)| id).collect()
     }
 
+    pub fn has_thread_named(&self, prefix: &str) -> bool {
+        let name = |id| fs::read(format!("/proc/{}/task/{id}/comm", self.pid.as_raw_pid())).ok();
+        self.threads().into_iter().filter_map(name).any(|name| name.starts_with(prefix.as_bytes()))
+    }
+
     pub fn is_slurmctld(&self) -> bool {
         self.name.starts_with("slurmctld") && self.name != "slurmctld-guard"
     }

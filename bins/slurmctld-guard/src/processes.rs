@@ -21,13 +21,14 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn spawn(command: &[OsString]) -> Result<Self> {
+    pub fn spawn(command: &[OsString], variables: &[(String, OsString)]) -> Result<Self> {
         let mut words = command.iter();
         let program = words.next().cloned().unwrap_or_default();
         // Orphans become our children even where we are not PID 1.
         process::set_child_subreaper(Some(process::getpid())).context("supervise", &program)?;
-        let child =
-            Command::new(&program).args(words).process_group(0).spawn().context("run", &program)?;
+        let mut command = Command::new(&program);
+        command.args(words).envs(variables.iter().cloned()).process_group(0);
+        let child = command.spawn().context("run", &program)?;
         Ok(Self { leader: Pid::from_child(&child), exit_code: None })
     }
 

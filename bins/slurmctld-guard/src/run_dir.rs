@@ -38,6 +38,10 @@ impl RunDir {
         path::absolute(path).context("resolve", path).map(Self)
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// Copies the running program here.
     pub fn install(&self) -> Result<()> {
         let draft = self.0.join(BINARY).with_extension("new");

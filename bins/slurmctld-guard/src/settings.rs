@@ -6,6 +6,18 @@ use std::time::Duration;
 
 use crate::run_dir::RunDir;
 
+/// Whether answers to submissions and cancellations wait for the disk.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, clap::ValueEnum)]
+pub enum DurabilityMode {
+    /// They do, unless the guard cannot serve this slurmctld
+    #[default]
+    On,
+    /// They do not, and a crash loses up to 5 s of them
+    Off,
+    /// They do, or slurmctld is stopped
+    Required,
+}
+
 /// How to guard one slurmctld.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -20,6 +32,8 @@ pub struct Settings {
     pub lease_timeout: Duration,
     /// How long slurmctld may take to save and exit before it is killed.
     pub stop_timeout: Duration,
+    /// Whether answers wait for the disk.
+    pub durability: DurabilityMode,
 }
 
 impl Settings {
@@ -36,6 +50,7 @@ impl Settings {
             command,
             lease_timeout: Self::LEASE_TIMEOUT,
             stop_timeout: Self::STOP_TIMEOUT,
+            durability: DurabilityMode::default(),
         }
     }
 }

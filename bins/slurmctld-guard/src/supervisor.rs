@@ -9,7 +9,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SI
 use signal_hook::iterator::Signals;
 
 use crate::error::{Context, Error, Result};
-use crate::event::Event;
+use crate::event::{Event, LeaseDeadline, Ready};
 use crate::log;
 use crate::processes::Family;
 use crate::settings::Settings;
@@ -31,15 +31,20 @@ pub fn run(settings: Settings) -> Result<u8> {
     forward_signals(sender.clone())?;
     let (release, released) = mpsc::channel();
     let (running, tenure_ended) = mpsc::channel::<()>();
+    let mut supervisor =
+        Supervisor { events, stop_timeout, lease: LeaseDeadline::default(), failure: None };
+    let deadline = supervisor.lease.clone();
     thread::spawn(move || {
-        tenure::hold(&settings, &sender, &released);
+        tenure::hold(&settings, deadline, &sender, &released);
         drop(running);
     });
 
-    let mut supervisor = Supervisor { events, stop_timeout, lease_until: Instant::now() };
     let mut family = None;
     let outcome = supervisor.await_turn().and_then(|turn| match turn {
-        Turn::Ours(status) => supervisor.watch(family.insert(Family::spawn(&command)?), &status),
+        Turn::Ours(Ready { status, preload }) => {
+            let family = family.insert(Family::spawn(&command, &preload.variables)?);
+            supervisor.watch(family, &status)
+        }
         Turn::Cancelled => Ok(0),
     });
 
@@ -49,7 +54,7 @@ pub fn run(settings: Settings) -> Result<u8> {
     } else {
         log::note("a process has survived SIGKILL, so the lease is left to time out");
     }
-    outcome
+    supervisor.failure.map_or(outcome, Err)
 }
 
 fn forward_signals(events: Sender<Event>) -> Result<()> {
@@ -64,36 +69,34 @@ fn forward_signals(events: Sender<Event>) -> Result<()> {
 }
 
 enum Turn {
-    Ours(Status),
+    Ours(Ready),
     Cancelled,
 }
 
 struct Supervisor {
     events: Receiver<Event>,
     stop_timeout: Duration,
-    lease_until: Instant,
+    lease: LeaseDeadline,
+    /// Why slurmctld has been stopped against its will.
+    failure: Option<Error>,
 }
 
 impl Supervisor {
-    fn lease_is_fresh(&self) -> bool {
-        Instant::now() < self.lease_until
-    }
-
     fn await_turn(&mut self) -> Result<Turn> {
         let mut ready = None;
         loop {
-            if let Some(status) = ready.take_if(|_| self.lease_is_fresh()) {
-                return Ok(Turn::Ours(status));
+            if let Some(ready) = ready.take_if(|_| self.lease.is_fresh()) {
+                return Ok(Turn::Ours(ready));
             }
             match self.events.recv() {
                 Ok(Event::Signal(Signal::TERM | Signal::INT)) | Err(_) => {
                     return Ok(Turn::Cancelled);
                 }
                 Ok(Event::Signal(_)) => {}
-                Ok(Event::Renewed { asked_to_leave: true, .. }) => return Err(Error::LeaseLost),
-                Ok(Event::Renewed { until, .. }) => self.lease_until = until,
-                Ok(Event::StateReady(status)) => ready = Some(status),
-                Ok(Event::Failed(error)) => return Err(error),
+                Ok(Event::Renewed { asked_to_leave: true }) => return Err(Error::LeaseLost),
+                Ok(Event::Renewed { .. }) => {}
+                Ok(Event::StateReady(state)) => ready = Some(state),
+                Ok(Event::MustStop(error) | Event::Failed(error)) => return Err(error),
             }
         }
     }
@@ -108,15 +111,18 @@ impl Supervisor {
                 }
                 Ok(Event::Signal(Signal::CHILD) | Event::StateReady(_)) | Err(_) => {}
                 Ok(Event::Signal(signal)) => family.signal_leader(signal),
-                Ok(Event::Renewed { until, asked_to_leave }) => {
-                    self.lease_until = until;
+                Ok(Event::Renewed { asked_to_leave }) => {
                     stop_because = asked_to_leave.then_some("a successor asks for the lease");
+                }
+                Ok(Event::MustStop(error)) => {
+                    self.failure = Some(error);
+                    stop_because = Some("the guard cannot go on");
                 }
                 Ok(Event::Failed(error)) => return Err(error),
             }
 
             // A pause, unlike a kill, loses nothing if the volume was only slow.
-            if paused == self.lease_is_fresh() {
+            if paused == self.lease.is_fresh() {
                 paused = !paused;
                 status.update(Update::Paused(paused));
                 if paused {

@@ -5,13 +5,15 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use health_core::lease::{Lease, Round, Stance, Standing, Term, Ticket, Tickets, replaced_by};
+use health_core::lease::{
+    Durability, Lease, Round, Stance, Standing, Term, Ticket, Tickets, replaced_by,
+};
 
+use crate::durable::{self, Surroundings};
 use crate::error::{Error, Result};
-use crate::event::Event;
+use crate::event::{Event, LeaseDeadline, Ready};
 use crate::log;
-use crate::run_dir::RunDir;
-use crate::settings::Settings;
+use crate::settings::{DurabilityMode, Settings};
 use crate::status::Status;
 use crate::volume::Volume;
 
@@ -19,8 +21,13 @@ use crate::volume::Volume;
 pub struct Release;
 
 /// Queues for the lease and renews it until `release` says otherwise.
-pub fn hold(settings: &Settings, events: &Sender<Event>, release: &Receiver<Release>) {
-    match Tenure::begin(settings) {
+pub fn hold(
+    settings: &Settings,
+    deadline: LeaseDeadline,
+    events: &Sender<Event>,
+    release: &Receiver<Release>,
+) {
+    match Tenure::begin(settings, deadline) {
         Ok(tenure) => tenure.keep(events, release),
         Err(error) => _ = events.send(Event::Failed(error)),
     }
@@ -28,7 +35,8 @@ pub fn hold(settings: &Settings, events: &Sender<Event>, release: &Receiver<Rele
 
 struct Tenure {
     volume: Volume,
-    run_dir: RunDir,
+    settings: Settings,
+    deadline: LeaseDeadline,
     term: Term,
     ticket: Ticket,
     lease: Lease,
@@ -37,8 +45,8 @@ struct Tenure {
 }
 
 impl Tenure {
-    fn begin(settings: &Settings) -> Result<Self> {
-        let (volume, run_dir) = (Volume::open(&settings.volume)?, settings.run_dir.clone());
+    fn begin(settings: &Settings, deadline: LeaseDeadline) -> Result<Self> {
+        let (volume, run_dir) = (Volume::open(&settings.volume)?, &settings.run_dir);
         let occupied = run_dir.occupy(volume.root())?;
         let mut pod = run_dir.pod()?;
         volume.lay_out(&pod.id)?;
@@ -64,7 +72,8 @@ impl Tenure {
         let lease = Lease::new(term, settings.lease_timeout);
         Ok(Self {
             volume,
-            run_dir,
+            settings: settings.clone(),
+            deadline,
             term,
             ticket,
             lease,
@@ -84,7 +93,8 @@ impl Tenure {
                 }
                 Ok((Standing::Clear, _)) => pause = Duration::ZERO,
                 Ok((Standing::Granted { until, asked_to_leave }, tickets)) => {
-                    _ = events.send(Event::Renewed { until: self.began + until, asked_to_leave });
+                    self.deadline.extend(self.began + until);
+                    _ = events.send(Event::Renewed { asked_to_leave });
                     if !std::mem::replace(&mut taking_over, true) {
                         self.spawn_takeover(&tickets, events.clone());
                     }
@@ -128,16 +138,24 @@ impl Tenure {
             .filter(|(_, ticket)| ticket.as_ref().is_some_and(|t| t.stance == Stance::Released))
             .map(|(term, _)| *term)
             .collect();
-        let (volume, run_dir, term) = (self.volume.clone(), self.run_dir.clone(), self.term);
+        let (volume, settings, term) = (self.volume.clone(), self.settings.clone(), self.term);
+        let (lease, outcome) = (self.deadline.clone(), events.clone());
         let take_over = move || {
             log::note(format!("holding the lease as term {term}"));
             volume.tickets().remove_before(term)?;
-            let (state, report) = volume.take_over(term, &released)?;
-            run_dir.link_state(&state)?;
-            Status::publish(run_dir, report)
+            let (state, mut report) = volume.take_over(term, &released)?;
+            let (run_dir, mode) = (&settings.run_dir, settings.durability);
+            run_dir.link_state(&state.dir)?;
+            report.durability = Some(match mode {
+                DurabilityMode::Off => Durability::TurnedOff,
+                DurabilityMode::On | DurabilityMode::Required => Durability::Proving,
+            });
+            let status = Status::publish(run_dir.clone(), report)?;
+            let around = Surroundings { mode, state, status: status.clone(), lease, events };
+            Ok(Ready { preload: durable::start(run_dir, around)?, status })
         };
         thread::spawn(move || {
-            _ = events.send(take_over().map_or_else(Event::Failed, Event::StateReady));
+            _ = outcome.send(take_over().map_or_else(Event::Failed, Event::StateReady));
         });
     }
 }

@@ -3,6 +3,7 @@
 //! ```text
 //! clustername              stops a slurmctld that is started here without the guard
 //! guard.v1/lease/ticket.7
+//! guard.v1/term.7/durable.7 exists while every answer of term 7 has waited for the disk
 //! guard.v1/term.7/state.7/ what slurmctld knows as StateSaveLocation
 //! ```
 //!
@@ -31,6 +32,26 @@ const TRIPWIRE: &[u8] = b"moved-by-slurmctld-guard";
 pub struct Volume {
     root: PathBuf,
     layout: PathBuf,
+}
+
+/// The state of the term that holds the lease.
+#[derive(Clone)]
+pub struct State {
+    pub dir: PathBuf,
+    home: PathBuf,
+    term: Term,
+}
+
+impl State {
+    /// Tells the next guard whether jobs that it finds unsaved may have been acknowledged.
+    pub fn mark_durable(&self, is_durable: bool) -> Result<()> {
+        let mark = durable_mark(&self.home, self.term);
+        match is_durable {
+            true => files::write_synced(&mark, b"")?,
+            false => _ = optional(fs::remove_file(&mark)).context("remove", &mark)?,
+        }
+        files::sync(&self.home)
+    }
 }
 
 impl Volume {
@@ -81,7 +102,7 @@ impl Volume {
     /// Returns a state directory that no earlier slurmctld can reach.
     ///
     /// `released` are the terms whose processes are known to have ended.
-    pub fn take_over(&self, term: Term, released: &[Term]) -> Result<(PathBuf, GuardReport)> {
+    pub fn take_over(&self, term: Term, released: &[Term]) -> Result<(State, GuardReport)> {
         let home = self.seize(term)?;
         let (last_writer, previous) = match files::numbered(&home, "state.")?.pop() {
             Some((number, path)) => (Term(number), path),
@@ -93,8 +114,12 @@ impl Volume {
         }
 
         let state = home.join(format!("state.{term}"));
-        let audit = jobs::Audit::of(&previous)?;
+        let was_durable = files::exists(&durable_mark(&home, last_writer))?;
+        let audit = jobs::Audit::of(&previous, was_durable)?;
         if released.contains(&last_writer) && audit.is_clean() {
+            if !was_durable {
+                files::sync_file_system(&previous)?;
+            }
             files::rename(&previous, &state)?;
         } else {
             // A rename is not enough for a writer that holds the directory itself, as NFS does.
@@ -110,7 +135,7 @@ impl Volume {
         remove_all_but(&home, &state)?;
 
         let report = audit.report(&state, term)?;
-        Ok((state, report))
+        Ok((State { dir: state, home, term }, report))
     }
 
     fn term_dir(&self) -> Result<(Term, PathBuf)> {
@@ -186,6 +211,10 @@ impl Volume {
         });
         Ok(entries)
     }
+}
+
+fn durable_mark(home: &Path, term: Term) -> PathBuf {
+    home.join(format!("durable.{term}"))
 }
 
 fn device(path: &Path) -> Option<u64> {

@@ -21,7 +21,7 @@ const CLOCK_SLACK_SECS: i64 = 60;
 const MAX_IDS_BETWEEN_SAVES: u32 = 500_000;
 
 /// A Slurm job id.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, Deserialize, Serialize)]
 pub struct JobId(pub u32);
 
 impl fmt::Display for JobId {
@@ -42,6 +42,7 @@ pub struct JobFiles {
 /// What the header of `job_state` says.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct LastSave {
+    protocol: u8,
     next_id: JobId,
     saved_at: i64,
 }
@@ -77,7 +78,12 @@ impl LastSave {
             return Err(Unchecked::UnknownProtocol(protocol));
         }
         // The write may lag the snapshot, and a file server has a clock of its own.
-        Ok(Self { next_id: JobId(next_id), saved_at: packed_at.min(written_at) })
+        Ok(Self { protocol, next_id: JobId(next_id), saved_at: packed_at.min(written_at) })
+    }
+
+    /// The protocol version of the Slurm that wrote it: 38 for 22.05, and one more for each release.
+    pub fn protocol(&self) -> u8 {
+        self.protocol
     }
 
     /// The id that slurmctld will try next.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{JobId, Term};
+use super::{Durability, JobId, Term};
 
 /// The directory, private to one pod, in which the guard keeps its link and its report.
 pub const GUARD_RUN_DIR: &str = "/run/slurmctld-guard";
@@ -24,6 +24,9 @@ pub struct GuardReport {
     /// Why this start could not look for lost jobs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unchecked: Option<String>,
+    /// Missing from the report of a guard that cannot make answers wait for the disk.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub durability: Option<Durability>,
 }
 
 /// The jobs that one crash lost.

@@ -2,6 +2,7 @@
 # The guard takes a state over, names the jobs that a kill loses, and gives the state back.
 # shellcheck source=tests/guard/site.sh
 . /tests/site.sh
+export SLURMCTLD_GUARD_DURABILITY=off
 unguarded() { configure $VOLUME && start slurmctld -D; }
 
 # Adoption, with a key mounted into the state as Soperator does.

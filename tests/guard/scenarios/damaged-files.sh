@@ -3,7 +3,7 @@
 # shellcheck source=tests/guard/site.sh
 . /tests/site.sh
 configure $LINK
-guarded
+guarded --durability off --lease-timeout 1
 
 old=$(submit old)
 sync $LINK/hash.*/job."$old"/*

@@ -23,6 +23,7 @@ priority=1
 umask=0
 END
 supervised() {
+    pkill -KILL 'supervisord|python' || true
     rm -f /run/notify
     start slurmctld-guard --lease-timeout 3 --volume $VOLUME/lab -- supervisord -c /etc/supervisord.conf
 }
@@ -30,6 +31,7 @@ is_paused() { ps -L -o stat= -p "$(pgrep -n "^slurmctld(-w|$)")" >/threads && gr
 supervised
 
 # From here on slurmctld is an orphan that supervisord knows nothing of.
+await is_durable
 scontrol reconfigure
 await serves
 
@@ -49,4 +51,11 @@ grep -q 'Saving all slurm state' /log || fail "slurmctld was not asked to save"
 ! pgrep 'slurmctld|super' || fail "a process has outlived the guard"
 supervised
 expect "the queue after a stop" "$(queue)" "$jobs"
-passed "slurmctld under supervisord was paused, resumed and stopped"
+
+scontrol reconfigure
+await serves
+jobs+=" $(submit 4)"
+cut_power
+supervised
+expect "the queue after a power cut" "$(queue)" "$jobs"
+passed "slurmctld under supervisord was paused, resumed and stopped, and lost no job"

@@ -1,0 +1,80 @@
+//! Syncs the script and the environment of each new job, which Slurm never does.
+//!
+//! One `syncfs` would be simpler, but would wait for whatever else is written to the file system.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use health_core::lease::{JobFile, JobId};
+use rustix::fs::{Advice, fadvise};
+
+use crate::error::{Context, Result};
+use crate::files::optional;
+use crate::state_dir::{self, job_dir};
+
+pub struct JobFileSyncer {
+    state: PathBuf,
+    synced: HashSet<JobId>,
+    /// Linux forgets a write that has failed, so a second sync of these would prove nothing.
+    failed: HashSet<JobId>,
+}
+
+impl JobFileSyncer {
+    /// The jobs that are in `state` now must be on disk.
+    pub fn new(state: &Path) -> Result<Self> {
+        let synced = state_dir::job_ids(state)?.into_iter().collect();
+        Ok(Self { state: state.to_owned(), synced, failed: HashSet::new() })
+    }
+
+    pub fn sync_new_jobs(&mut self) -> Result<()> {
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            state_dir::job_ids(&self.state)?.into_iter().partition(|id| self.synced.contains(id));
+        if known.len() < self.synced.len() {
+            // The id of a purged job may come round again.
+            self.synced = known.into_iter().collect();
+        }
+        let mut new = Vec::new();
+        for id in unknown {
+            let dir = job_dir(&self.state, id);
+            if self.failed.contains(&id) {
+                write_again(&dir)?;
+            }
+            // One that is still being written is not in this save either.
+            if state_dir::job_is_whole(&dir)? {
+                new.push(id);
+            }
+        }
+
+        let synced = sync(new.iter().map(|id| job_dir(&self.state, *id)).collect());
+        self.failed.clear();
+        if synced.is_ok() { &mut self.synced } else { &mut self.failed }.extend(new);
+        synced
+    }
+}
+
+fn sync(dirs: Vec<PathBuf>) -> Result<()> {
+    let files = || dirs.iter().flat_map(|dir| JobFile::BOTH.map(|file| dir.join(file.name())));
+    // This starts all the writes at once, so that one commit of the journal serves them all.
+    for file in files().filter_map(|path| File::open(path).ok()) {
+        _ = fadvise(file, 0, None, Advice::DontNeed);
+    }
+    let buckets: BTreeSet<_> = dirs.iter().filter_map(|dir| Some(dir.parent()?.into())).collect();
+    for path in files().chain(dirs.iter().cloned()).chain(buckets) {
+        // slurmctld may have purged the job meanwhile.
+        optional(File::open(&path).and_then(|file| file.sync_all())).context("sync", &path)?;
+    }
+    Ok(())
+}
+
+fn write_again(dir: &Path) -> Result<()> {
+    JobFile::BOTH.into_iter().try_for_each(|file| {
+        let path = dir.join(file.name());
+        let write = |contents: Vec<u8>| match file.is_whole(&contents) {
+            true => File::options().write(true).open(&path)?.write_all(&contents),
+            false => Err(ErrorKind::InvalidData.into()),
+        };
+        fs::read(&path).and_then(write).context("restore", &path)
+    })
+}

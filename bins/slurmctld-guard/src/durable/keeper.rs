@@ -1,0 +1,276 @@
+//! Hears the hooks, proves that they work, and decides when an answer may leave.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::mem::take;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use health_core::lease::{Durability, Unchecked};
+use rustix::net::sockopt::{Timeout, set_socket_timeout, socket_peercred};
+use rustix::process::Pid;
+
+use super::job_files::JobFileSyncer;
+use super::protocol::{notice, reply};
+use super::{Obstacle, Surroundings};
+use crate::error::{Context, Error, Result};
+use crate::event::Event;
+use crate::files;
+use crate::process_table::{Process, descendants};
+use crate::settings::DurabilityMode;
+use crate::state_dir::{self, JOB_STATE};
+use crate::status::Update;
+
+const TICK: Duration = Duration::from_millis(200);
+/// Slurm 26.05, the newest whose source the hooks have been checked against.
+const NEWEST_PROTOCOL: u8 = 45;
+/// The first save only shows the hooks which thread saves, and the second is the proof.
+const MAX_SAVES_FOR_PROOF: u32 = 5;
+/// A `job_state` that has changed for this many ticks without a notice was saved behind our back.
+const MAX_UNEXPLAINED_TICKS: u32 = 25;
+
+enum Proof {
+    AwaitingSlurmctld,
+    Running { saves: u32 },
+    Done,
+    Failed,
+}
+
+struct Save {
+    /// The answers that waited when it began.
+    answers: Vec<UnixStream>,
+    spacing_seen: bool,
+    /// The inode of the new `job_state`, once the files of its jobs are synced.
+    written: Result<u64>,
+}
+
+/// Tells one `job_state` from the next, though inodes are used again.
+type Version = Option<(u64, i64, i64)>;
+
+pub struct Keeper {
+    around: Surroundings,
+    job_files: JobFileSyncer,
+    proof: Proof,
+    /// The last process that was found to be ours.
+    slurmctld: Option<Pid>,
+    /// For the next save. An answer whose connection is dropped is never sent.
+    waiting: Vec<UnixStream>,
+    save: Option<Save>,
+    explained: Version,
+    unexplained_ticks: u32,
+}
+
+impl Keeper {
+    pub fn new(around: Surroundings) -> Result<Self> {
+        Ok(Self {
+            job_files: JobFileSyncer::new(&around.state.dir)?,
+            proof: Proof::AwaitingSlurmctld,
+            slurmctld: None,
+            waiting: Vec::new(),
+            save: None,
+            explained: version(&around.state.dir),
+            unexplained_ticks: 0,
+            around,
+        })
+    }
+
+    pub fn serve(mut self, listener: &UnixListener) {
+        _ = set_socket_timeout(listener, Timeout::Recv, Some(TICK));
+        loop {
+            match rustix::net::accept_with(listener, rustix::net::SocketFlags::CLOEXEC) {
+                Ok(connection) => _ = self.hear(connection.into()),
+                Err(rustix::io::Errno::AGAIN) => self.look_for_missing_hooks(),
+                Err(_) => thread::sleep(TICK / 10),
+            }
+        }
+    }
+
+    fn hear(&mut self, mut connection: UnixStream) -> io::Result<()> {
+        let peer = Some(socket_peercred(&connection)?.pid);
+        if peer != self.slurmctld && !descendants().iter().any(|ours| Some(ours.pid) == peer) {
+            return Ok(());
+        }
+        self.slurmctld = peer;
+        let mut bytes = [0; 2];
+        connection.read_exact(&mut bytes)?;
+        let flag = bytes[1] != 0;
+        match bytes[0] {
+            notice::LOADED if flag => {
+                self.proof = Proof::Running { saves: 0 };
+                self.save = None;
+                self.publish(Durability::Proving);
+            }
+            notice::LOADED => self.give_up(&Obstacle::UnknownBuild),
+            notice::HOLD => {
+                self.waiting.push(connection);
+                match self.proof {
+                    Proof::Failed => self.dismiss_answers(),
+                    _ if flag => self.give_up(&Obstacle::RpcQueue),
+                    _ => {}
+                }
+            }
+            _ if matches!(self.proof, Proof::Failed) => {}
+            notice::SAVE_BEGINS => {
+                let (answers, written) = (take(&mut self.waiting), Err(Error::SaveFailed));
+                self.save = Some(Save { answers, spacing_seen: flag, written });
+            }
+            notice::SAVE_WRITTEN => {
+                let written = self.on_disk(Self::sync_job_files);
+                if let Some(save) = &mut self.save {
+                    save.written = written;
+                }
+                connection.write_all(&[reply::GO_ON])?;
+            }
+            notice::SAVE_ENDED => {
+                let again = self.end_save(flag);
+                connection.write_all(&[if again { reply::SAVE_AGAIN } else { reply::GO_ON }])?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Lets the health controller know that it is the disk that slurmctld is waiting for.
+    fn on_disk<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.around.status.update(Update::Syncing(true));
+        let result = work(self);
+        self.around.status.update(Update::Syncing(false));
+        result
+    }
+
+    fn sync_job_files(&mut self) -> Result<u64> {
+        self.job_files.sync_new_jobs()?;
+        inode(&self.around.state.dir.join(JOB_STATE).with_extension("new"))
+    }
+
+    /// Returns whether another save is wanted at once.
+    fn end_save(&mut self, sync_failed: bool) -> bool {
+        (self.explained, self.unexplained_ticks) = (version(&self.around.state.dir), 0);
+        let Some(Save { mut answers, spacing_seen, written }) = self.save.take() else {
+            self.count_save_without_proof();
+            return !matches!(self.proof, Proof::Failed);
+        };
+        let written = if sync_failed { Err(Error::SaveFailed) } else { written };
+        if let Err(error) = written.and_then(|inode| self.on_disk(|this| this.commit(inode))) {
+            self.publish(Durability::Failing { why: error.to_string() });
+            return false;
+        }
+
+        if matches!(self.proof, Proof::Running { .. }) {
+            self.judge(spacing_seen);
+        }
+        match self.proof {
+            Proof::Done => {
+                self.publish(Durability::Proven);
+                let_go(answers);
+            }
+            Proof::Failed => {
+                self.waiting.append(&mut answers);
+                self.dismiss_answers();
+            }
+            Proof::AwaitingSlurmctld | Proof::Running { .. } => {
+                self.waiting.append(&mut answers);
+                return true;
+            }
+        }
+        false
+    }
+
+    fn commit(&self, written: u64) -> Result<()> {
+        let state = &self.around.state.dir;
+        if inode(&state.join(JOB_STATE))? != written {
+            return Err(Error::SaveFailed);
+        }
+        files::sync(state)?;
+        // A successor that had begun by now might have copied the state without this save.
+        while !self.around.lease.is_fresh() {
+            thread::sleep(TICK / 10);
+        }
+        Ok(())
+    }
+
+    /// A whole save has gone through the hooks. This looks at what is left to prove.
+    fn judge(&mut self, spacing_seen: bool) {
+        let protocol = match state_dir::last_save(&self.around.state.dir) {
+            Ok(Some(save)) => save.map(|save| save.protocol()),
+            Ok(None) | Err(_) => Err(Unchecked::UnknownHeader),
+        };
+        let has_queue = |slurmctld: Process| slurmctld.has_thread_named("rpcq");
+        match protocol {
+            Err(why) => self.give_up(&Obstacle::UnknownRelease(why)),
+            Ok(protocol) if protocol > NEWEST_PROTOCOL => {
+                self.give_up(&Obstacle::NewerRelease(protocol));
+            }
+            Ok(_) if descendants().into_iter().any(has_queue) => self.give_up(&Obstacle::RpcQueue),
+            Ok(_) if !spacing_seen => self.count_save_without_proof(),
+            Ok(_) => {
+                // Without the mark, a crash is only reported with more caution than it needs.
+                _ = self.around.state.mark_durable(true);
+                self.proof = Proof::Done;
+            }
+        }
+    }
+
+    fn count_save_without_proof(&mut self) {
+        match self.proof {
+            Proof::Running { saves: MAX_SAVES_FOR_PROOF } => self.give_up(&Obstacle::UnseenSaves),
+            Proof::Running { saves } => self.proof = Proof::Running { saves: saves + 1 },
+            _ => self.proof = Proof::Running { saves: 1 },
+        }
+    }
+
+    fn look_for_missing_hooks(&mut self) {
+        // The hooks speak before slurmctld has a second thread.
+        let is_running = |process: &Process| process.is_slurmctld() && process.threads().len() > 1;
+        match self.proof {
+            Proof::Failed => {}
+            Proof::AwaitingSlurmctld if descendants().iter().any(is_running) => {
+                self.give_up(&Obstacle::NotLoaded);
+            }
+            _ if self.save.is_some() || version(&self.around.state.dir) == self.explained => {}
+            _ if self.unexplained_ticks < MAX_UNEXPLAINED_TICKS => self.unexplained_ticks += 1,
+            _ => self.give_up(&Obstacle::UnseenSaves),
+        }
+    }
+
+    fn give_up(&mut self, obstacle: &Obstacle) {
+        self.proof = Proof::Failed;
+        self.waiting.extend(self.save.take().into_iter().flat_map(|save| save.answers));
+        let unmarked = self.around.state.mark_durable(false);
+        if let Err(error) = unmarked.and_then(|()| self.around.give_up(obstacle)) {
+            _ = self.around.events.send(Event::MustStop(error));
+        }
+        self.dismiss_answers();
+    }
+
+    /// With no proof, answers leave as they would without the guard, unless the site forbids that.
+    fn dismiss_answers(&mut self) {
+        let answers = take(&mut self.waiting);
+        if self.around.mode != DurabilityMode::Required {
+            let_go(answers);
+        }
+    }
+
+    fn publish(&self, durability: Durability) {
+        self.around.status.update(Update::Durability(durability));
+    }
+}
+
+fn let_go(answers: Vec<UnixStream>) {
+    for mut answer in answers {
+        _ = answer.write_all(&[reply::GO_ON]);
+    }
+}
+
+fn inode(path: &Path) -> Result<u64> {
+    fs::metadata(path).map(|file| file.ino()).context("look at", path)
+}
+
+fn version(state: &Path) -> Version {
+    fs::metadata(state.join(JOB_STATE))
+        .ok()
+        .map(|file| (file.ino(), file.mtime(), file.mtime_nsec()))
+}
