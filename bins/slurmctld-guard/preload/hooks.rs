@@ -26,7 +26,7 @@ type Message = *mut c_void;
 
 /// The answers to a change of crontab, an allocation, a batch job, a heterogeneous allocation and
 /// `scancel --ctld`. slurmctld holds no lock when it sends one of them.
-const HELD_RESPONSES: [u16; 5] = [2203, 4002, 4004, 4026, 5041];
+const HELD_RESPONSES: [u16; 5] = [2203, 4002, 4004, 4026, 5042];
 /// Cancelling a step and cancelling a job, which are answered with a return code.
 const HELD_REQUESTS: [u16; 2] = [5005, 5032];
 /// Success, and "already done", which `scancel` takes for success.

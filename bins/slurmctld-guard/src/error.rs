@@ -8,8 +8,8 @@ use health_core::lease::Unchecked;
 /// The outcome of anything that the guard does.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// `EX_TEMPFAIL`: nothing is wrong, but it is another pod's turn.
-const EXIT_REPLACED: u8 = 75;
+/// `EX_TEMPFAIL`: nothing is wrong, but it is another guard's turn.
+const EXIT_MAKING_WAY: u8 = 75;
 /// As `env` and `timeout` do, to stand apart from the command's own failures.
 const EXIT_FAILED: u8 = 125;
 
@@ -51,7 +51,9 @@ pub enum Error {
     )]
     TwoStates { stray: PathBuf, guarded: PathBuf },
 
-    #[error("{0} has no term.N directory, so the state is missing; restore it from a backup")]
+    #[error(
+        "{0} has no term.N directory, so the state is missing; restore a snapshot or an export"
+    )]
     NoState(PathBuf),
 
     #[error("cannot keep job ids from being reused: {0}")]
@@ -62,6 +64,21 @@ pub enum Error {
 
     #[error("slurmctld could not save job_state; its log says why")]
     SaveFailed,
+
+    #[error("no guard has run slurmctld on {0}; name the volume with --volume")]
+    NeverGuarded(PathBuf),
+
+    #[error("the volume has no snapshot {name:?}; its latest are [{}]", latest.join(", "))]
+    NoSuchSnapshot { name: String, latest: Vec<String> },
+
+    #[error("this is not a whole export of `slurmctld-guard snapshot export`: {0}")]
+    NotASnapshot(#[source] io::Error),
+
+    #[error("the snapshot {0} has no job_state, so job ids would be used again; choose another")]
+    NoJobsInSnapshot(String),
+
+    #[error("a restore has been asked for, and the guard's next start will do it")]
+    RestoreRequested,
 
     #[error("{0} has replaced this pod, which will not run slurmctld again; delete this pod")]
     Replaced(String),
@@ -74,7 +91,7 @@ impl Error {
     /// What the guard exits with.
     pub fn exit_code(&self) -> u8 {
         match self {
-            Self::Replaced(_) | Self::LeaseLost => EXIT_REPLACED,
+            Self::Replaced(_) | Self::LeaseLost | Self::RestoreRequested => EXIT_MAKING_WAY,
             _ => EXIT_FAILED,
         }
     }

@@ -27,6 +27,7 @@ pub enum Event {
 pub struct Ready {
     pub status: Status,
     pub preload: Preload,
+    pub latest_snapshot: Option<String>,
 }
 
 /// What makes slurmctld load the hooks.

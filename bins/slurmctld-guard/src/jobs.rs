@@ -15,7 +15,7 @@ use crate::log;
 use crate::state_dir::{self, job_dir};
 
 /// Inside the state, so that one rename commits the record and the state together.
-const LOST_JOBS: &str = "lost-jobs";
+pub const LOST_JOBS: &str = "lost-jobs";
 /// slurmctld skips an id that has a directory, and cannot purge one that holds a subdirectory.
 const ID_HOLD: &str = "lost";
 const MAX_REPORTED_LOSSES: usize = 32;
@@ -76,6 +76,10 @@ impl Audit {
 
     pub fn is_clean(&self) -> bool {
         self.unsaved.is_empty() && self.damaged.is_empty()
+    }
+
+    pub fn last_unsaved(&self) -> Option<JobId> {
+        self.unsaved.last().copied()
     }
 
     /// Records the lost jobs, and leaves a state that slurmctld can run on.
@@ -148,12 +152,29 @@ fn written_at(dir: &Path) -> Result<Option<i64>> {
     Ok(latest)
 }
 
+/// Carries the record of losses over from `old`, and adds the jobs that `new` does not have.
+pub fn record_dropped(old: &Path, new: &Path, term: Term) -> Result<()> {
+    if files::exists(&old.join(LOST_JOBS))? {
+        files::link_tree(&old.join(LOST_JOBS), &new.join(LOST_JOBS))?;
+    }
+    for id in state_dir::job_ids(old)? {
+        let dir = job_dir(old, id);
+        // A volume that was started empty has given the snapshot's ids to other jobs.
+        let is_kept = written_at(&dir)? == written_at(&job_dir(new, id))?;
+        if !is_kept && !files::exists(&dir.join(ID_HOLD))? {
+            record_loss(new, term, id, &dir)?;
+        }
+    }
+    Ok(())
+}
+
 /// Names a job as lost in `state`, and keeps the files that are in `dir`.
 fn record_loss(state: &Path, term: Term, id: JobId, dir: &Path) -> Result<()> {
     let record = state.join(LOST_JOBS).join(format!("term.{term}"));
     files::create_dir_like(&state.join(LOST_JOBS), state)?;
     files::create_dir_like(&record, state)?;
-    files::link_tree(dir, &record.join(format!("job.{id}")))
+    let kept = record.join(format!("job.{id}"));
+    if files::exists(&kept)? { Ok(()) } else { files::link_tree(dir, &kept) }
 }
 
 fn recorded_losses(dir: &Path) -> Result<Vec<Loss>> {

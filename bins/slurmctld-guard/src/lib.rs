@@ -10,11 +10,12 @@
 //! ```
 //!
 //! The thread that calls [`run`] is the watchdog, and never touches the volume. Other threads
-//! renew the lease, prepare the state directory and sync what slurmctld saves.
+//! renew the lease, prepare the state directory, sync what slurmctld saves and take [`Snapshots`].
 
 mod durable;
 mod error;
 mod event;
+mod failed_starts;
 mod files;
 mod jobs;
 pub mod log;
@@ -22,6 +23,7 @@ mod process_table;
 mod processes;
 mod run_dir;
 mod settings;
+mod snapshots;
 mod state_dir;
 mod status;
 mod supervisor;
@@ -32,4 +34,5 @@ mod volume;
 pub use error::{Context, Error, Result};
 pub use run_dir::RunDir;
 pub use settings::{DurabilityMode, Settings};
+pub use snapshots::{Snapshot, Snapshots};
 pub use supervisor::run;

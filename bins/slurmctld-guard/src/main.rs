@@ -1,14 +1,14 @@
 //! The command line of the guard.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Parser, Subcommand, value_parser};
 use health_core::lease::GUARD_RUN_DIR;
-use slurmctld_guard::{Context, DurabilityMode, Result, RunDir, Settings, log};
+use slurmctld_guard::{Context, DurabilityMode, Result, RunDir, Settings, Snapshots, log};
 
 /// Runs slurmctld under a lease in its state volume, so that two never write the same state.
 ///
@@ -17,7 +17,7 @@ use slurmctld_guard::{Context, DurabilityMode, Result, RunDir, Settings, log};
 #[command(version, subcommand_negates_reqs = true)]
 struct Cli {
     /// The directory that holds the state: what StateSaveLocation would be without the guard
-    #[arg(long, value_name = "DIR", default_value = "/var/spool/slurmctld")]
+    #[arg(long, value_name = "DIR", default_value = "/var/spool/slurmctld", global = true)]
     volume: PathBuf,
 
     /// A directory that only this pod sees and that outlives its containers, such as an emptyDir
@@ -40,6 +40,20 @@ struct Cli {
     #[arg(env = "SLURMCTLD_GUARD_DURABILITY")]
     durability: DurabilityMode,
 
+    /// How often to take a snapshot of the state. With 0, only before a change of Slurm's release
+    #[arg(long, value_name = "SECONDS", default_value_t = Settings::SNAPSHOT_INTERVAL.as_secs())]
+    #[arg(value_parser = value_parser!(u64).range(..=366 * 86_400))]
+    snapshot_interval: u64,
+
+    /// How much of the volume snapshots may fill
+    #[arg(long, value_name = "PERCENT", default_value_t = Settings::SNAPSHOT_SHARE)]
+    #[arg(value_parser = value_parser!(u8).range(1..=50))]
+    snapshot_share: u8,
+
+    /// Start from this snapshot. That is done once, so the option may stay
+    #[arg(long, value_name = "NAME")]
+    restore: Option<String>,
+
     /// slurmctld -D, or a script that runs it in the foreground
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -54,6 +68,36 @@ enum Action {
     Install,
     /// Print the term, the durability and the lost jobs as JSON. Fails unless a guard runs slurmctld here
     Status,
+    /// List, take, export and restore copies of the state
+    #[command(subcommand)]
+    Snapshot(SnapshotAction),
+}
+
+#[derive(Subcommand)]
+enum SnapshotAction {
+    /// Print the snapshots on the volume, oldest first
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Take a snapshot now, and print its name
+    Take,
+    /// Write a snapshot to stdout, as a gzipped tar archive
+    Export {
+        /// [default: the present state]
+        name: Option<String>,
+    },
+    /// Keep an export from stdin as a snapshot, and print its name
+    Import,
+    /// Make the guard start from a snapshot. A running guard stops slurmctld and exits for that
+    Restore {
+        /// The snapshot, or - for an export from stdin
+        name: String,
+        /// The lowest id for new jobs [default: past all that were given out, as far as is known]
+        #[arg(long, value_name = "ID", value_parser = value_parser!(u32).range(1..1 << 26))]
+        next_job_id: Option<u32>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -69,16 +113,56 @@ fn run(cli: Cli) -> Result<u8> {
     let run_dir = RunDir::new(&cli.run_dir)?;
     match cli.action {
         Some(Action::Install) => run_dir.install().map(|()| 0),
-        Some(Action::Status) => {
-            let json = serde_json::to_string(&run_dir.report()?).context("write to", "stdout")?;
-            writeln!(io::stdout(), "{json}").context("write to", "stdout").map(|()| 0)
+        Some(Action::Status) => print_json(&run_dir.report()?).map(|()| 0),
+        Some(Action::Snapshot(action)) => {
+            snapshot(&Snapshots::open(&cli.volume)?, action).map(|()| 0)
         }
         None => {
             let mut settings = Settings::new(cli.volume, run_dir, cli.command);
             settings.lease_timeout = Duration::from_secs(cli.lease_timeout);
             settings.stop_timeout = Duration::from_secs(cli.stop_timeout);
             settings.durability = cli.durability;
+            settings.snapshot_interval =
+                (cli.snapshot_interval > 0).then(|| Duration::from_secs(cli.snapshot_interval));
+            settings.snapshot_share = cli.snapshot_share;
+            settings.restore = cli.restore;
             slurmctld_guard::run(settings)
         }
     }
+}
+
+fn snapshot(snapshots: &Snapshots, action: SnapshotAction) -> Result<()> {
+    match action {
+        SnapshotAction::List { json: true } => print_json(&snapshots.list()?),
+        SnapshotAction::List { json: false } => snapshots.list()?.iter().try_for_each(|snapshot| {
+            print(&format!("{:<40} {:>9} KiB", snapshot.name, snapshot.bytes.div_ceil(1024)))
+        }),
+        SnapshotAction::Take => print(&snapshots.take()?),
+        SnapshotAction::Export { name } => snapshots.export(name.as_deref(), binary(io::stdout())?),
+        SnapshotAction::Import => print(&snapshots.import(binary(io::stdin())?)?),
+        SnapshotAction::Restore { mut name, next_job_id } => {
+            if name == "-" {
+                name = snapshots.import(binary(io::stdin())?)?;
+            }
+            snapshots.request_restore(&name, next_job_id)?;
+            print(&format!("the guard will restore {name} when it next starts"))
+        }
+    }
+}
+
+/// A terminal changes bytes on their way, also that of `kubectl exec -t`.
+fn binary<T: IsTerminal>(stream: T) -> Result<T> {
+    match stream.is_terminal() {
+        true => Err(io::Error::other("redirect it, and leave -t out of kubectl exec"))
+            .context("pass an archive through", "a terminal"),
+        false => Ok(stream),
+    }
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(&serde_json::to_string(value).context("write to", "stdout")?)
+}
+
+fn print(line: &str) -> Result<()> {
+    writeln!(io::stdout(), "{line}").context("write to", "stdout")
 }

@@ -34,6 +34,12 @@ pub struct Settings {
     pub stop_timeout: Duration,
     /// Whether answers wait for the disk.
     pub durability: DurabilityMode,
+    /// How often a snapshot is taken. With `None`, only before a change of Slurm's release.
+    pub snapshot_interval: Option<Duration>,
+    /// How many percent of the volume snapshots may fill.
+    pub snapshot_share: u8,
+    /// A snapshot to start from. It is restored once, and later starts go on from there.
+    pub restore: Option<String>,
 }
 
 impl Settings {
@@ -41,6 +47,10 @@ impl Settings {
     pub const LEASE_TIMEOUT: Duration = Duration::from_secs(10);
     /// The default of [`Self::stop_timeout`].
     pub const STOP_TIMEOUT: Duration = Duration::from_secs(30);
+    /// The default of [`Self::snapshot_interval`].
+    pub const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(3600);
+    /// The default of [`Self::snapshot_share`].
+    pub const SNAPSHOT_SHARE: u8 = 10;
 
     /// The defaults for everything else.
     pub fn new(volume: PathBuf, run_dir: RunDir, command: Vec<OsString>) -> Self {
@@ -51,6 +61,9 @@ impl Settings {
             lease_timeout: Self::LEASE_TIMEOUT,
             stop_timeout: Self::STOP_TIMEOUT,
             durability: DurabilityMode::default(),
+            snapshot_interval: Some(Self::SNAPSHOT_INTERVAL),
+            snapshot_share: Self::SNAPSHOT_SHARE,
+            restore: None,
         }
     }
 }

@@ -23,6 +23,7 @@ pub enum Update {
     Paused(bool),
     Syncing(bool),
     Durability(Durability),
+    Snapshots { latest: Option<String>, failure: Option<String> },
 }
 
 #[derive(Clone)]
@@ -82,6 +83,11 @@ impl Writer {
                 return self.run_dir.publish(&self.report);
             }
             Update::Durability(_) => {}
+            Update::Snapshots { latest, failure } => {
+                failure.iter().for_each(log::note);
+                (self.report.latest_snapshot, self.report.snapshot_failure) = (latest, failure);
+                return self.run_dir.publish(&self.report);
+            }
         }
         Ok(())
     }

@@ -5,17 +5,21 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{
+    SIGABRT, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGSEGV, SIGTERM, SIGUSR1, SIGUSR2,
+};
 use signal_hook::iterator::Signals;
 
 use crate::error::{Context, Error, Result};
 use crate::event::{Event, LeaseDeadline, Ready};
-use crate::log;
 use crate::processes::Family;
 use crate::settings::Settings;
 use crate::status::{Status, Update};
 use crate::tenure::{self, Release};
+use crate::{failed_starts, log};
 
+const ABORTED: u8 = 128 + SIGABRT as u8;
+const SEGMENTATION_FAULT: u8 = 128 + SIGSEGV as u8;
 const TICK: Duration = Duration::from_millis(100);
 /// How long the way out waits for killed processes to go, and then for the volume.
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
@@ -27,6 +31,7 @@ const HELPER_PATIENCE: Duration = Duration::from_secs(2);
 /// This takes over the signals and the children of the whole process.
 pub fn run(settings: Settings) -> Result<u8> {
     let (command, stop_timeout) = (settings.command.clone(), settings.stop_timeout);
+    let run_dir = settings.run_dir.clone();
     let (sender, events) = mpsc::channel();
     forward_signals(sender.clone())?;
     let (release, released) = mpsc::channel();
@@ -41,9 +46,14 @@ pub fn run(settings: Settings) -> Result<u8> {
 
     let mut family = None;
     let outcome = supervisor.await_turn().and_then(|turn| match turn {
-        Turn::Ours(Ready { status, preload }) => {
+        Turn::Ours(Ready { status, preload, latest_snapshot }) => {
             let family = family.insert(Family::spawn(&command, &preload.variables)?);
-            supervisor.watch(family, &status)
+            let began = Instant::now();
+            let code = supervisor.watch(family, &status)?;
+            // Higher codes mean a signal, of which only those of a crash count.
+            let has_failed = matches!(code, 1..=127 | ABORTED | SEGMENTATION_FAULT);
+            failed_starts::count(&run_dir, has_failed, began.elapsed(), latest_snapshot.as_deref());
+            Ok(code)
         }
         Turn::Cancelled => Ok(0),
     });

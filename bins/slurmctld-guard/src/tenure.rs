@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::event::{Event, LeaseDeadline, Ready};
 use crate::log;
 use crate::settings::{DurabilityMode, Settings};
+use crate::snapshots::{Schedule, Snapshots};
 use crate::status::Status;
 use crate::volume::Volume;
 
@@ -143,19 +144,35 @@ impl Tenure {
         let take_over = move || {
             log::note(format!("holding the lease as term {term}"));
             volume.tickets().remove_before(term)?;
-            let (state, mut report) = volume.take_over(term, &released)?;
-            let (run_dir, mode) = (&settings.run_dir, settings.durability);
-            run_dir.link_state(&state.dir)?;
-            report.durability = Some(match mode {
-                DurabilityMode::Off => Durability::TurnedOff,
-                DurabilityMode::On | DurabilityMode::Required => Durability::Proving,
-            });
-            let status = Status::publish(run_dir.clone(), report)?;
-            let around = Surroundings { mode, state, status: status.clone(), lease, events };
-            Ok(Ready { preload: durable::start(run_dir, around)?, status })
+            prepare(Snapshots::of(volume), settings, term, &released, lease, events)
         };
         thread::spawn(move || {
             _ = outcome.send(take_over().map_or_else(Event::Failed, Event::StateReady));
         });
     }
+}
+
+/// Everything between getting the lease and starting the command.
+fn prepare(
+    snapshots: Snapshots,
+    settings: Settings,
+    term: Term,
+    released: &[Term],
+    lease: LeaseDeadline,
+    events: Sender<Event>,
+) -> Result<Ready> {
+    let (state, mut report) = snapshots.take_over(term, released, settings.restore.as_deref())?;
+    let (run_dir, mode) = (settings.run_dir.clone(), settings.durability);
+    run_dir.link_state(&state.dir)?;
+    report.durability = Some(match mode {
+        DurabilityMode::Off => Durability::TurnedOff,
+        DurabilityMode::On | DurabilityMode::Required => Durability::Proving,
+    });
+    let status = Status::publish(run_dir.clone(), report)?;
+
+    let schedule =
+        Schedule { snapshots, settings, state: state.dir.clone(), status: status.clone() };
+    let latest_snapshot = schedule.start(events.clone());
+    let around = Surroundings { mode, state, status: status.clone(), lease, events };
+    Ok(Ready { preload: durable::start(&run_dir, around)?, status, latest_snapshot })
 }

@@ -3,6 +3,7 @@
 //! ```text
 //! clustername              stops a slurmctld that is started here without the guard
 //! guard.v1/lease/ticket.7
+//! guard.v1/snapshots/
 //! guard.v1/term.7/durable.7 exists while every answer of term 7 has waited for the disk
 //! guard.v1/term.7/state.7/ what slurmctld knows as StateSaveLocation
 //! ```
@@ -33,6 +34,15 @@ pub struct Volume {
     root: PathBuf,
     layout: PathBuf,
 }
+
+/// In bytes.
+pub struct Space {
+    pub total: u64,
+    pub free: u64,
+}
+
+/// Given the old state, fills an empty directory with the one that is to take its place.
+pub type Replacement<'a> = &'a dyn Fn(&Path, &Path) -> Result<()>;
 
 /// The state of the term that holds the lease.
 #[derive(Clone)]
@@ -72,6 +82,36 @@ impl Volume {
         &self.root
     }
 
+    pub fn layout(&self) -> &Path {
+        &self.layout
+    }
+
+    pub fn space(&self) -> Result<Space> {
+        let disk = rustix::fs::statvfs(&self.root).context("measure", &self.root)?;
+        let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+        Ok(Space { total: bytes(disk.f_blocks), free: bytes(disk.f_bavail) })
+    }
+
+    /// For reading without the lease. A takeover moves it away.
+    pub fn present_state(&self) -> Result<PathBuf> {
+        let never_guarded = || Error::NeverGuarded(self.root.clone());
+        if !files::exists(&self.layout)? {
+            return Err(never_guarded());
+        }
+        let last = files::numbered::<u64>(&self.term_dir()?.1, "state.")?.pop();
+        last.map(|(_, path)| path).ok_or_else(never_guarded)
+    }
+
+    /// Lets a guard start where the state has been deleted. Only a restore may ask for that.
+    pub fn replace_missing_term(&self) -> Result<()> {
+        match self.term_dir() {
+            Err(Error::NoState(_)) => {
+                files::create_dir_like(&self.layout.join("term.0"), &self.root)
+            }
+            found => found.map(drop),
+        }
+    }
+
     pub fn tickets(&self) -> TicketDir {
         TicketDir(self.layout.join("lease"))
     }
@@ -102,7 +142,12 @@ impl Volume {
     /// Returns a state directory that no earlier slurmctld can reach.
     ///
     /// `released` are the terms whose processes are known to have ended.
-    pub fn take_over(&self, term: Term, released: &[Term]) -> Result<(State, GuardReport)> {
+    pub fn take_over(
+        &self,
+        term: Term,
+        released: &[Term],
+        replacement: Option<Replacement>,
+    ) -> Result<(State, GuardReport)> {
         let home = self.seize(term)?;
         let (last_writer, previous) = match files::numbered(&home, "state.")?.pop() {
             Some((number, path)) => (Term(number), path),
@@ -115,8 +160,11 @@ impl Volume {
 
         let state = home.join(format!("state.{term}"));
         let was_durable = files::exists(&durable_mark(&home, last_writer))?;
-        let audit = jobs::Audit::of(&previous, was_durable)?;
-        if released.contains(&last_writer) && audit.is_clean() {
+        let audit = match replacement {
+            Some(_) => jobs::Audit::default(),
+            None => jobs::Audit::of(&previous, was_durable)?,
+        };
+        if replacement.is_none() && released.contains(&last_writer) && audit.is_clean() {
             if !was_durable {
                 files::sync_file_system(&previous)?;
             }
@@ -124,7 +172,8 @@ impl Volume {
         } else {
             // A rename is not enough for a writer that holds the directory itself, as NFS does.
             let draft = home.join(format!("draft.{term}"));
-            files::link_tree(&previous, &draft)?;
+            files::create_dir_like(&draft, &previous)?;
+            replacement.unwrap_or(&files::link_tree)(&previous, &draft)?;
             audit.repair(&draft, term)?;
             files::sync_file_system(&draft)?;
             files::rename(&draft, &state)?;

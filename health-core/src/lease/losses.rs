@@ -61,7 +61,12 @@ impl LostJobs {
         let crashes =
             self.recent.iter().filter(|crash| !told(crash)).map(|Crash { ids, term, .. }| {
                 let place = format!("{GUARD_STATE_LINK}/lost-jobs/term.{term}");
-                ("JobsLost", format!("a crash lost the jobs {ids}; their scripts are in {place}"))
+                (
+                    "JobsLost",
+                    format!(
+                        "a crash or a restore lost the jobs {ids}; their scripts are in {place}"
+                    ),
+                )
             });
         let said = previous.and_then(|old| old.unchecked.as_ref());
         let unchecked = self.unchecked.iter().filter(|why| Some(*why) != said);

@@ -27,6 +27,12 @@ pub struct GuardReport {
     /// Missing from the report of a guard that cannot make answers wait for the disk.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub durability: Option<Durability>,
+    /// The name of the newest snapshot to go back to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latest_snapshot: Option<String>,
+    /// Why the last snapshot that was due could not be taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot_failure: Option<String>,
 }
 
 /// The jobs that one crash lost.

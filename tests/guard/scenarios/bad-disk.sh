@@ -21,20 +21,22 @@ wait $cancel
 
 # No save can create its file.
 mkdir $LINK/job_state.new
-! submit unsaved || fail "a job was acknowledged though the save failed"
+! submit unsaved 2>>/log || fail "a job was acknowledged though the save failed"
 await status_has '"state":"Failing"'
 rmdir $LINK/job_state.new
 kept=$(submit kept)
 await is_durable
 
 fallocate --length "$(($(df --block-size 1 --output=avail $VOLUME | tail -n 1) - 65536))" $VOLUME/.filler
-! setpriv --reuid slurm --regid slurm --clear-groups cat /dev/zero 2>/dev/null >>$VOLUME/.filler || fail "the disk is not full"
-! submit full || fail "a job was acknowledged on a full disk"
-! scancel "$kept" 2>&1 | wc -c | grep -qx 0 || fail "a cancellation was acknowledged on a full disk"
+while id=$(submit filling 2>>/log); do kept+=" $id"; done
+cut_power
 rm $VOLUME/.filler
-kept=$(submit kept)
+# The dead guard's ticket asks for a wait of ten minutes.
+rm $VOLUME/guard.v1/lease/ticket.*
+guarded --lease-timeout 600
+for id in $kept; do state_is "$id" PENDING || fail "job $id was acknowledged on a full disk, and lost"; done
 
 break_disk
-! submit broken || fail "a job was acknowledged on a broken disk"
-! scancel "$kept" 2>&1 | wc -c | grep -qx 0 || fail "a cancellation was acknowledged on a broken disk"
+! submit broken 2>>/log || fail "a job was acknowledged on a broken disk"
+! scancel "${kept%% *}" 2>&1 | wc -c | grep -qx 0 || fail "a cancellation was acknowledged on a broken disk"
 passed "a slow, a full and a broken disk acknowledged nothing"

@@ -7,6 +7,8 @@
 . /tests/site.sh
 version=$(slurmctld -V | grep -o '[0-9]*\.[0-9]*' | head -n 1)
 is_at_least() { [ "${version/./}" -ge "${1/./}" ]; }
+# Only the root of 24.11 has slurmrestd.
+has_rest() { [ "$version" = 24.11 ]; }
 behind_a_pipe() { start slurmctld-guard --lease-timeout 1 -- bash -c 'slurmctld -D 2>&1 | cat'; }
 power_cycle() { cut_power && behind_a_pipe; }
 mkdir /run/slurmctld-guard
@@ -17,7 +19,11 @@ cat >/primary-on <<'END'
 { env; cat /proc/$$/maps; } >/tmp/started-by-slurmctld
 END
 chmod 755 /primary-on
-configure $LINK SlurmctldPrimaryOnProg=/primary-on "$@"
+if has_rest; then
+    head -c 32 /dev/urandom | install -m 600 -o slurm /dev/stdin /jwt.key
+    tokens=(AuthAltTypes=auth/jwt AuthAltParameters=jwt_key=/jwt.key)
+fi
+configure $LINK "${tokens[@]}" SlurmctldPrimaryOnProg=/primary-on "$@"
 behind_a_pipe
 await is_durable
 await test -s /tmp/started-by-slurmctld
@@ -37,6 +43,16 @@ if is_at_least 24.05; then
     cancelled=$(submit cancelled)
     scancel --ctld "$cancelled"
     outlives "a cancellation by the controller" "$cancelled" CANCELLED
+fi
+
+if has_rest; then
+    SLURM_JWT=daemon SLURMRESTD_SECURITY=disable_unshare_files,disable_unshare_sysv \
+        setpriv --reuid alice --regid alice --clear-groups slurmrestd -s slurmctld 127.0.0.1:6820 >>/rest.log 2>&1 &
+    await curl --silent 127.0.0.1:6820
+    job='{"job": {"script": "#!/bin/true", "hold": true, "environment": ["A=1"], "current_working_directory": "/"}}'
+    answer=$(curl --silent --json "$job" --header "X-SLURM-USER-TOKEN: $(scontrol token | cut -d= -f2)" \
+        127.0.0.1:6820/slurm/v0.0.42/job/submit)
+    outlives "a job from the REST API" "$(grep -oPm1 '"job_id": *\K\d+' <<<"$answer")" PENDING
 fi
 
 # A reconfigure must neither wait for held answers for ever nor shed the hooks.

@@ -8,19 +8,19 @@ faults=$1 durability=$2
 export LC_ALL=C
 touch accepted doomed cancelled
 
-# Each job has a name of its own, since an id may be used twice. Every third one is cancelled.
+# Each job has a name of its own, since an id may be used twice. Every other one is cancelled.
 stream() {
-    local n=0 id name complaint
+    local n=0 kept=0 id name complaint
     until [ -e enough ]; do
         name=job-$1-$((++n))
         id=$(sbatch --parsable --hold --job-name $name --wrap "echo $name" 2>/dev/null) || continue
         echo "$id $name" >>accepted
-        ((n % 3 == 0)) || continue
+        ((++kept % 2)) || continue
         echo "$id $name" >>doomed
         if complaint=$(scancel "$id" 2>&1) && [ -z "$complaint" ]; then echo "$id $name" >>cancelled; fi
     done
 }
-has_accepted() { (($(wc -l <accepted) >= $1)); }
+has_cancelled() { (($(wc -l <cancelled) > $1)); }
 restart() { guarded --lease-timeout 1 --durability "$durability"; }
 
 configure $LINK
@@ -30,7 +30,7 @@ for client in 1 2 3 4; do
     streams+=($!)
 done
 for ((fault = 1; fault <= faults; fault++)); do
-    await has_accepted $(($(wc -l <accepted) + 2))
+    await has_cancelled "$(wc -l <cancelled)"
     sleep "$(printf 0.%03d $((RANDOM % 100)))"
     if ((fault % 2)); then cut_power; else kill_controller; fi
     restart
@@ -50,6 +50,5 @@ if [ "$durability" = off ]; then
     ((gone > 0)) || fail "$outcome, so this test proves nothing"
 else
     ((gone + back + twice == 0)) || fail "$outcome"
-    [ -s cancelled ] || fail "$outcome"
 fi
 passed "$outcome"

@@ -1,0 +1,123 @@
+//! Going back to a snapshot. It is asked for at any time, and done by a guard as it takes over.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use health_core::lease::{GuardReport, JobId, Term};
+use serde::{Deserialize, Serialize};
+
+use super::{IMPORTED, REPLACED, Snapshots, archive};
+use crate::error::{Context, Error, Result};
+use crate::files::{self, optional};
+use crate::jobs::{self, Audit};
+use crate::volume::State;
+use crate::{log, state_dir};
+
+/// Left out where nothing on the volume shows how many ids were given out after the snapshot.
+const SKIPPED_IDS: u32 = 1_000_000;
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Request {
+    snapshot: String,
+    next_job_id: Option<JobId>,
+}
+
+impl Snapshots {
+    /// Has the next guard start from the snapshot. One that is running stops slurmctld and exits.
+    ///
+    /// Job ids go on from `next_job_id`, or from where the volume shows that they had got to.
+    pub fn request_restore(&self, name: &str, next_job_id: Option<u32>) -> Result<()> {
+        archive::verify(self.open_snapshot(name)?)?;
+        self.volume.replace_missing_term()?;
+        let request = Request { snapshot: name.to_owned(), next_job_id: next_job_id.map(JobId) };
+        let path = self.request_path();
+        files::replace(&path, &serde_json::to_vec(&request).context("write", &path)?)?;
+        files::sync(self.volume.layout())
+    }
+
+    pub(super) fn restore_is_requested(&self) -> Result<bool> {
+        files::exists(&self.request_path())
+    }
+
+    /// Takes the state over, or in its place a snapshot that has been asked for.
+    ///
+    /// `wanted` is restored once, however often a guard is started with it.
+    pub(crate) fn take_over(
+        &self,
+        term: Term,
+        released: &[Term],
+        wanted: Option<&str>,
+    ) -> Result<(State, GuardReport)> {
+        let (request_path, done_path) =
+            (self.request_path(), self.volume.layout().join("restored"));
+        let read = |path: &Path| optional(fs::read(path)).context("read", path);
+        let remove = |path: &Path| optional(fs::remove_file(path)).context("remove", path);
+        let restore = |request: Request| {
+            self.volume.take_over(
+                term,
+                released,
+                Some(&|old, new| self.fill(&request, term, old, new)),
+            )
+        };
+
+        let done = read(&done_path)?;
+        let taken = if let Some(json) = read(&request_path)? {
+            // One that cannot be met is given up, or it would keep slurmctld down.
+            let taken =
+                serde_json::from_slice(&json).context("parse", &request_path).and_then(restore);
+            remove(&request_path)?;
+            taken?
+        } else if let Some(name) = wanted.filter(|name| done.as_deref() != Some(name.as_bytes())) {
+            let taken = restore(Request { snapshot: name.to_owned(), next_job_id: None })?;
+            files::replace(&done_path, name.as_bytes())?;
+            taken
+        } else {
+            if wanted.is_none() {
+                remove(&done_path)?;
+            }
+            self.volume.take_over(term, released, None)?
+        };
+        // A restore that a power cut made us repeat would drop acknowledged jobs.
+        files::sync(self.volume.layout()).map(|()| taken)
+    }
+
+    fn request_path(&self) -> PathBuf {
+        self.volume.layout().join("restore.json")
+    }
+
+    /// Makes `new` the snapshot's state, to follow `old`.
+    fn fill(&self, request: &Request, term: Term, old: &Path, new: &Path) -> Result<()> {
+        let Request { snapshot, next_job_id } = request;
+        archive::unpack(self.open_snapshot(snapshot)?, new)?;
+        if !files::list(old)?.is_empty() {
+            let kept = self.add(REPLACED, u64::MAX, |file| archive::pack(old, file))?;
+            log::note(format!("the state before the restore is kept as the snapshot {kept}"));
+        }
+        jobs::record_dropped(old, new, term)?;
+        Audit::of(new, false)?.repair(new, term)?;
+
+        let restored_next = first_unused_id(new)?;
+        let old_next = first_unused_id(old)?;
+        let old_follows_snapshot = !snapshot.ends_with(IMPORTED)
+            && matches!(state_dir::last_save(old)?, Some(Ok(save)) if save.next_id() >= restored_next);
+        let next = match (next_job_id, old_follows_snapshot) {
+            (Some(chosen), _) => *chosen,
+            (None, true) => old_next,
+            (None, false) => JobId(restored_next.0.saturating_add(SKIPPED_IDS)),
+        };
+        let next = next.max(old_next).max(restored_next);
+        if state_dir::last_save(new)?.is_none() && next > JobId(1) {
+            return Err(Error::NoJobsInSnapshot(snapshot.clone()));
+        }
+        state_dir::set_next_id(new, next)?;
+        log::note(format!("restoring the snapshot {snapshot}; job ids go on from {next}"));
+        Ok(())
+    }
+}
+
+fn first_unused_id(state: &Path) -> Result<JobId> {
+    let saved = state_dir::last_save(state)?.and_then(|save| save.ok()).map(|save| save.next_id());
+    let unsaved = Audit::of(state, true)?.last_unsaved().map(|id| JobId(id.0 + 1));
+    Ok(saved.max(unsaved).unwrap_or(JobId(1)))
+}
