@@ -51,6 +51,9 @@ impl Tenure {
         let occupied = run_dir.occupy(volume.root())?;
         let mut pod = run_dir.pod()?;
         volume.lay_out(&pod.id)?;
+        if let Some(name) = &settings.restore {
+            Snapshots::of(volume.clone()).make_way_for(name)?;
+        }
         let ticket = Ticket {
             pod: pod.id.clone(),
             stance: Stance::Waiting,

@@ -36,6 +36,20 @@ impl Snapshots {
         files::sync(self.volume.layout())
     }
 
+    /// Lets a guard start on a deleted state, if it is about to restore `name`.
+    pub(crate) fn make_way_for(&self, name: &str) -> Result<()> {
+        if self.was_restored(name)? {
+            return Ok(());
+        }
+        self.open_snapshot(name)?;
+        self.volume.replace_missing_term()
+    }
+
+    fn was_restored(&self, name: &str) -> Result<bool> {
+        let done = optional(fs::read(self.done_path())).context("read", self.done_path())?;
+        Ok(done.as_deref() == Some(name.as_bytes()))
+    }
+
     pub(super) fn restore_is_requested(&self) -> Result<bool> {
         files::exists(&self.request_path())
     }
@@ -49,8 +63,7 @@ impl Snapshots {
         released: &[Term],
         wanted: Option<&str>,
     ) -> Result<(State, GuardReport)> {
-        let (request_path, done_path) =
-            (self.request_path(), self.volume.layout().join("restored"));
+        let (request_path, done_path) = (self.request_path(), self.done_path());
         let read = |path: &Path| optional(fs::read(path)).context("read", path);
         let remove = |path: &Path| optional(fs::remove_file(path)).context("remove", path);
         let restore = |request: Request| {
@@ -61,14 +74,14 @@ impl Snapshots {
             )
         };
 
-        let done = read(&done_path)?;
+        let is_done = wanted.map_or(Ok(false), |name| self.was_restored(name))?;
         let taken = if let Some(json) = read(&request_path)? {
             // One that cannot be met is given up, or it would keep slurmctld down.
             let taken =
                 serde_json::from_slice(&json).context("parse", &request_path).and_then(restore);
             remove(&request_path)?;
             taken?
-        } else if let Some(name) = wanted.filter(|name| done.as_deref() != Some(name.as_bytes())) {
+        } else if let Some(name) = wanted.filter(|_| !is_done) {
             let taken = restore(Request { snapshot: name.to_owned(), next_job_id: None })?;
             files::replace(&done_path, name.as_bytes())?;
             taken
@@ -80,6 +93,11 @@ impl Snapshots {
         };
         // A restore that a power cut made us repeat would drop acknowledged jobs.
         files::sync(self.volume.layout()).map(|()| taken)
+    }
+
+    /// Names the snapshot that `--restore` has restored.
+    fn done_path(&self) -> PathBuf {
+        self.volume.layout().join("restored")
     }
 
     fn request_path(&self) -> PathBuf {

@@ -137,3 +137,8 @@ impl Drop for Pod {
 pub fn process_state(pid: Pid) -> Option<char> {
     read(format!("/proc/{}/stat", pid.as_raw_nonzero())).rsplit_once(") ")?.1.chars().next()
 }
+
+pub fn stop(mut pod: Pod) {
+    pod.signal(Signal::TERM);
+    assert_eq!(pod.exit_code(), Some(0));
+}

@@ -1,37 +1,13 @@
 //! Adoption, crashes in a takeover, and lost jobs.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
-use health_core::lease::{JobId, LastSave, Loss, Term};
+use health_core::lease::{JobId, LastSave, Term};
 use rustix::process::Signal;
 
+use crate::fixtures::*;
 use crate::site::*;
-
-/// What real slurmctlds left after five quick `sbatch` and a kill -9. Only job 1 was saved.
-const JOB_STATES: [&[u8]; 2] =
-    [include_bytes!("job_state-22.05.8"), include_bytes!("job_state-24.11.5")];
-
-fn write_state(dir: &Path, job_state: &[u8], jobs: u32) {
-    fs::write(dir.join("clustername"), "lab").unwrap();
-    fs::write(dir.join("job_state"), job_state).unwrap();
-    for id in 1..=jobs {
-        let job = dir.join(format!("hash.{}/job.{id}", id % 10));
-        fs::create_dir_all(&job).unwrap();
-        fs::write(job.join("script"), format!("job {id}\0")).unwrap();
-        fs::write(job.join("environment"), [&1_u32.to_ne_bytes()[..], b"A=1\0"].concat()).unwrap();
-    }
-}
-
-fn loss(term: Term, jobs: impl Iterator<Item = u32>) -> Vec<Loss> {
-    vec![Loss { term, jobs: jobs.map(JobId).collect() }]
-}
-
-fn stop(mut pod: Pod) {
-    pod.signal(Signal::TERM);
-    assert_eq!(pod.exit_code(), Some(0));
-}
 
 #[test]
 fn lost_jobs_are_named_once_and_their_scripts_kept() {
