@@ -61,6 +61,15 @@ pub fn report(
     status.set("FailoverReady", failover_ready(situation), *now);
     status.set("Remediating", remediating(&decision.recovery, situation), *now);
     status.set("NodeRemovalBlocked", removal_blocked(&decision.removal), *now);
+    // While a container has not been asked, the last answer stands.
+    if let Some(guard) = &seen.guard {
+        match guard.as_ref().and_then(|guard| guard.durability.as_ref()) {
+            Some(it) => {
+                status.set("Durable", Finding::new(it.holds(), it.reason(), it.to_string()), *now)
+            }
+            None => status.conditions.retain(|condition| condition.kind != "Durable"),
+        }
+    }
     status
 }
 

@@ -89,24 +89,14 @@ impl Audit {
                 record_loss(state, term, id, &job_dir(state, id))?;
             }
         }
-        for &id in self.unsaved.difference(&self.damaged) {
+        for &id in &self.damaged {
+            state_dir::write_failing_job(&job_dir(state, id))?;
+        }
+        for &id in &self.unsaved {
             let dir = job_dir(state, id);
             files::create_dir_like(&dir.join(ID_HOLD), &dir)?;
         }
-        // slurmctld fails a waiting job that has no directory.
-        for &id in &self.damaged {
-            let dir = job_dir(state, id);
-            if self.save.is_none() && self.unsaved.contains(&id) {
-                files::create_dir_like(&dir.join(ID_HOLD), &dir)?;
-            } else {
-                fs::remove_dir_all(&dir).context("remove", &dir)?;
-            }
-        }
-        // These could not keep a directory: job_state may hold jobs that its header does not count.
-        match self.unsaved.intersection(&self.damaged).last() {
-            Some(last) => state_dir::set_next_id(state, JobId(last.0 + 1)),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     /// Lifts the holds that have done their work.

@@ -37,7 +37,6 @@ struct Cli {
 
     /// Whether answers to submissions and cancellations wait until they are on disk
     #[arg(long, value_name = "MODE", value_enum, default_value_t, ignore_case = true)]
-    #[arg(env = "SLURMCTLD_GUARD_DURABILITY")]
     durability: DurabilityMode,
 
     /// How often to take a snapshot of the state. With 0, only before a change of Slurm's release

@@ -69,12 +69,28 @@ pub fn set_next_id(state: &Path, next_id: JobId) -> Result<()> {
     let old = fs::metadata(&path).context("look at", &path)?;
     let mut contents = fs::read(&path).context("read", &path)?;
     LastSave::set_next_id(&mut contents, next_id).map_err(Error::UnknownState)?;
-    fs::remove_file(&path).context("remove", &path)?;
-    files::write_synced(&path, &contents)?;
+    write_anew(&path, &contents, &old)
+}
+
+/// Gives a job files that make it fail. Without any, slurmctld would fail it only if it is waiting
+/// now, and would exit if it were requeued later.
+pub fn write_failing_job(dir: &Path) -> Result<()> {
+    const SCRIPT: &[u8] =
+        b"#!/bin/sh\necho 'The script of this job was lost in a power cut. Submit it again.' >&2\nexit 1\n\0";
+    let environment = [&1_u32.to_ne_bytes()[..], b"PATH=/usr/bin:/bin\0"].concat();
+    let model = fs::metadata(dir).context("look at", dir)?;
+    write_anew(&dir.join(JobFile::Environment.name()), &environment, &model)?;
+    write_anew(&dir.join(JobFile::Script.name()), SCRIPT, &model)
+}
+
+/// Puts a new file at `path`, with the mode of `model` and, if we are root, its owner.
+fn write_anew(path: &Path, contents: &[u8], model: &fs::Metadata) -> Result<()> {
+    optional(fs::remove_file(path)).context("remove", path)?;
+    fs::write(path, contents).context("write", path)?;
     if rustix::process::geteuid().is_root() {
-        chown(&path, Some(old.uid()), Some(old.gid())).context("set the owner of", &path)?;
+        chown(path, Some(model.uid()), Some(model.gid())).context("set the owner of", path)?;
     }
-    fs::set_permissions(&path, old.permissions()).context("set the mode of", &path)
+    fs::set_permissions(path, model.permissions()).context("set the mode of", path)
 }
 
 /// Clears away what a crash can leave at the top of the directory.

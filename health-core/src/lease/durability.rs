@@ -28,6 +28,11 @@ pub enum Durability {
 }
 
 impl Durability {
+    /// Whether jobs are both acknowledged and safe. `None` while that is not known.
+    pub fn holds(&self) -> Option<bool> {
+        (*self != Self::Proving).then_some(*self == Self::Proven)
+    }
+
     /// One word, for a condition.
     pub fn reason(&self) -> &'static str {
         match self {

@@ -10,6 +10,7 @@ pub fn submissions(runs: usize) -> Vec<Row> {
     let guard = std::env::var("FLURM_LAB_BIN_DIR").unwrap() + "/slurmctld-guard";
     let mut scenario = Command::new(IN_ROOT);
     scenario.args([&guard, "trixie", "submission-speed", &runs.to_string()]);
+    scenario.env("FLURM_GUARD_DISK_DIR", "/var/tmp");
     let output = scenario.stderr(Stdio::inherit()).output().unwrap();
     assert!(output.status.success(), "the submissions could not be timed");
     let lines = String::from_utf8(output.stdout).unwrap();

@@ -2,7 +2,6 @@
 # The guard takes a state over, names the jobs that a kill loses, and gives the state back.
 # shellcheck source=tests/guard/site.sh
 . /tests/site.sh
-export SLURMCTLD_GUARD_DURABILITY=off
 unguarded() { configure $VOLUME && start slurmctld -D; }
 
 # Adoption, with a key mounted into the state as Soperator does.
@@ -12,7 +11,7 @@ unguarded
 submit 1 >/dev/null
 stop
 configure $LINK
-guarded
+guarded --durability off
 expect "the adopted queue" "$(queue)" 1
 scontrol reconfigure
 await serves
@@ -23,7 +22,7 @@ for _ in 1 2 3 4 5; do
     for n in 1 2 3 4 5; do accepted+=" $(submit "burst $n")"; done
     kill -KILL "$(cat /tmp/slurmctld.pid)"
     wait "$started" || true
-    guarded
+    guarded --durability off
     [ "$(queue)" = "$accepted" ] || break
 done
 missing=$(lost)
@@ -32,7 +31,7 @@ grep -q 'echo burst 5' $LINK/lost-jobs/term.*/"job.${accepted##* }/script" || fa
 
 # The hold on the ids has to outlast a restart.
 stop
-guarded
+guarded --durability off
 next=$((${accepted##* } + 1))
 expect "the next id" "$(submit next)" $next
 expect "the report after a clean stop" "$(lost)" "$missing"

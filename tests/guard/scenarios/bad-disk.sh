@@ -31,8 +31,6 @@ fallocate --length "$(($(df --block-size 1 --output=avail $VOLUME | tail -n 1) -
 while id=$(submit filling 2>>/log); do kept+=" $id"; done
 cut_power
 rm $VOLUME/.filler
-# The dead guard's ticket asks for a wait of ten minutes.
-rm $VOLUME/guard.v1/lease/ticket.*
 guarded --lease-timeout 600
 for id in $kept; do state_is "$id" PENDING || fail "job $id was acknowledged on a full disk, and lost"; done
 

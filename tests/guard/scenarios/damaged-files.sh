@@ -3,7 +3,7 @@
 # shellcheck source=tests/guard/site.sh
 . /tests/site.sh
 configure $LINK
-guarded --durability off --lease-timeout 1
+guarded --durability off
 
 old=$(submit old)
 sync $LINK/hash.*/job."$old"/*

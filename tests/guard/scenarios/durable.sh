@@ -9,7 +9,7 @@ version=$(slurmctld -V | grep -o '[0-9]*\.[0-9]*' | head -n 1)
 is_at_least() { [ "${version/./}" -ge "${1/./}" ]; }
 # Only the root of 24.11 has slurmrestd.
 has_rest() { [ "$version" = 24.11 ]; }
-behind_a_pipe() { start slurmctld-guard --lease-timeout 1 -- bash -c 'slurmctld -D 2>&1 | cat'; }
+behind_a_pipe() { start slurmctld-guard -- bash -c 'slurmctld -D 2>&1 | cat'; }
 power_cycle() { cut_power && behind_a_pipe; }
 mkdir /run/slurmctld-guard
 mount -t tmpfs -o noexec tmpfs /run/slurmctld-guard
@@ -62,7 +62,7 @@ timeout 60 scontrol reconfigure
 wait "${streams[@]}"
 array=$(sbatch --parsable --hold --array 1-3 --output /tmp/ran.%a --export ALL,WORD=whole --wrap 'printenv WORD')
 outlives "an array after a reconfigure" "$array" PENDING
-for id in $(cat /tmp/accepted); do [[ " $(queue) " = *" $id "* ]] || fail "job $id was lost in a reconfigure"; done
+expect "the jobs lost in a reconfigure" "$(queue | xargs -n 1 | grep -vxFf - /tmp/accepted || true)" ""
 start_node
 scontrol release "$array"
 await grep -qx whole /tmp/ran.3

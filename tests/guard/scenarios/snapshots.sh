@@ -4,7 +4,7 @@
 . /tests/site.sh
 has_snapshot() { slurmctld-guard snapshot list | grep -q -- "$1"; }
 configure $LINK
-guarded --snapshot-interval 1 --lease-timeout 1
+guarded --snapshot-interval 1
 queued=$(for word in one two three; do
     sbatch --parsable --hold --output /tmp/ran.$word --export ALL,WORD=$word --wrap 'printenv WORD'
 done | xargs)
@@ -17,7 +17,7 @@ slurmctld-guard -- slurmctld -D >>/log 2>&1
 rm /usr/local/sbin/slurmctld
 has_snapshot -before-99.05.1 || fail "no snapshot was taken before another release started"
 
-guarded --lease-timeout 1
+guarded
 slurmctld-guard snapshot export >/export.tar.gz
 good=$(slurmctld-guard snapshot take)
 later=$(submit later)
@@ -33,7 +33,7 @@ has_snapshot -replaced || fail "the state before the restore was not kept"
 next=$(submit next)
 expect "the next id" "$next" $((later + 1))
 stop
-guarded --restore "$good" --lease-timeout 1
+guarded --restore "$good"
 expect "the queue after another start with the same option" "$(queue)" "$queued $next"
 
 # A new volume, on which slurmctld is already running as it would in a pod.

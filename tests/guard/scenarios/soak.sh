@@ -13,7 +13,7 @@ stream() {
     local n=0 kept=0 id name complaint
     until [ -e enough ]; do
         name=job-$1-$((++n))
-        id=$(sbatch --parsable --hold --job-name $name --wrap "echo $name" 2>/dev/null) || continue
+        id=$(sbatch --parsable --hold --job-name "$name" --wrap "echo $name" 2>/dev/null) || continue
         echo "$id $name" >>accepted
         ((++kept % 2)) || continue
         echo "$id $name" >>doomed
@@ -21,7 +21,7 @@ stream() {
     done
 }
 has_cancelled() { (($(wc -l <cancelled) > $1)); }
-restart() { guarded --lease-timeout 1 --durability "$durability"; }
+restart() { guarded --durability "$durability"; }
 
 configure $LINK
 restart
@@ -32,7 +32,7 @@ done
 for ((fault = 1; fault <= faults; fault++)); do
     await has_cancelled "$(wc -l <cancelled)"
     sleep "$(printf 0.%03d $((RANDOM % 100)))"
-    if ((fault % 2)); then cut_power; else kill_controller; fi
+    if ((fault % 2)); then cut_power; else kill_controller && forget_tickets; fi
     restart
 done
 touch enough

@@ -79,7 +79,9 @@ impl Snapshots {
             // One that cannot be met is given up, or it would keep slurmctld down.
             let taken =
                 serde_json::from_slice(&json).context("parse", &request_path).and_then(restore);
-            remove(&request_path)?;
+            if !matches!(taken, Err(Error::LeaseLost)) {
+                remove(&request_path)?;
+            }
             taken?
         } else if let Some(name) = wanted.filter(|_| !is_done) {
             let taken = restore(Request { snapshot: name.to_owned(), next_job_id: None })?;

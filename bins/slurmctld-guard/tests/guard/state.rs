@@ -42,7 +42,7 @@ fn the_hold_on_an_id_ends_once_slurm_has_passed_it() {
 }
 
 #[test]
-fn jobs_whose_files_a_power_cut_damaged_are_named_and_taken_away() {
+fn jobs_whose_files_a_power_cut_damaged_are_named_and_made_to_fail() {
     let site = Site::new();
     let mut job_state = JOB_STATES[1].to_vec();
     LastSave::set_next_id(&mut job_state, JobId(6)).unwrap();
@@ -60,11 +60,11 @@ fn jobs_whose_files_a_power_cut_damaged_are_named_and_taken_away() {
     let pod = site.serving("a", NEVER);
     assert_eq!(pod.report().losses, loss(Term(1), 2..=6));
     for id in 1..=6 {
-        assert_eq!(pod.state().join(format!("hash.{id}/job.{id}")).exists(), id == 1);
+        let script = read(pod.state().join(format!("hash.{id}/job.{id}/script")));
+        assert_eq!(script.ends_with("exit 1"), id > 1, "{script}");
     }
     assert!(read(pod.state().join("lost-jobs/term.1/job.3/script")).ends_with("/scratch"));
-    let header = fs::read(pod.state().join("job_state")).unwrap();
-    assert_eq!(LastSave::parse(&header, 0).unwrap().next_id(), JobId(7));
+    assert!(pod.state().join("hash.6/job.6/lost").is_dir());
     assert!(!pod.state().join("clustername").exists());
 }
 

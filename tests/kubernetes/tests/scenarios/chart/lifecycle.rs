@@ -132,8 +132,9 @@ fn a_restart_in_place_lets_a_stopped_slurmctld_save() {
 #[ignore = "needs the lab"]
 fn jobs_lost_in_a_crash_are_named_exactly_and_their_ids_are_not_reused() {
     let site = Installed::new(Site::named("crash").without_slurm());
-    site.deploy("", json!({"health": brisk_health()}));
+    site.deploy("", json!({"health": brisk_health(), "guard": {"durability": "Disabled"}}));
     let story = Story::guarded(&site);
+    site.await_condition("Durable", "TurnedOff");
 
     // A save may fall between the last sbatch and the kill.
     let lost = wait_for("a crash loses jobs", || {
