@@ -39,6 +39,9 @@ impl Process {
         message_timeout: Span,
         more_config: &str,
     ) -> io::Result<Self> {
+        if let Some(why) = &cluster.access.client_refusal {
+            return Err(io::Error::other(why.clone()));
+        }
         let config = ClientConfig::create(cluster, message_timeout, more_config)?;
         let capture = || memfd_create("output", MemfdFlags::CLOEXEC).map(File::from);
         let (stdout, stderr) = (capture()?, capture()?);

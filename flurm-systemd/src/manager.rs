@@ -65,16 +65,6 @@ impl Manager {
         self.bus.start(units::CHECK, Mode::Replace)?.wait()
     }
 
-    /// The place that the site's own slurmd settings name. Refuses settings that cannot move.
-    pub fn site_place<'c>(
-        &self,
-        config: &'c Config,
-        _node: &NodeName,
-    ) -> PortResult<Option<Place<'c>>> {
-        slurmd::check_movable(&self.bus, config)?;
-        self.configured_place(config)
-    }
-
     /// The place that the site's own slurmd settings name.
     pub fn configured_place<'c>(&self, config: &'c Config) -> PortResult<Option<Place<'c>>> {
         Ok(slurmd::site_options(&self.bus)?.features().find_map(|feature| config.place(feature)))

@@ -54,15 +54,19 @@ pub(crate) struct ConfigFiles {
 }
 
 impl ConfigFiles {
-    /// The config to act on. Root refuses one that others can change, or whose clients they can.
+    /// The config to act on. Root refuses one that others can change.
     pub(crate) fn load_trusted(dir: &Path) -> Result<(Config, Self), ConfigError> {
         let refusal = |error: PortError| ConfigError::new(error.to_string());
         let require = |name| trust::require(&dir.join(name), &[]);
         [CLUSTERS_INI, FLURM_TOML].into_iter().try_for_each(require).map_err(refusal)?;
         let files = Self::read(dir)?;
-        let config = files.parse()?;
-        config.clusters().iter().try_for_each(trust::require_clients).map_err(refusal)?;
-        Ok((config, files))
+        Ok((with_vetted_clients(files.parse()?), files))
+    }
+
+    /// The node's own copy. It must open whichever release kept it, or a loan could never end.
+    pub(crate) fn load_kept(dir: &Path) -> Result<(Config, Self), ConfigError> {
+        let files = Self::read(dir)?;
+        Ok((with_vetted_clients(files.parse_as(|source| source.proven())?), files))
     }
 
     /// The files whoever may have written them, for showing or checking only.
@@ -82,13 +86,22 @@ impl ConfigFiles {
     }
 
     pub(crate) fn parse(&self) -> Result<Config, ConfigError> {
+        self.parse_as(|source| source)
+    }
+
+    fn parse_as(&self, mark: fn(Source<'_>) -> Source<'_>) -> Result<Config, ConfigError> {
         let [ini, toml] =
             [CLUSTERS_INI, FLURM_TOML].map(|name| self.dir.join(name).display().to_string());
         Config::parse(
-            Source::new(&ini, &self.clusters_ini),
-            self.flurm_toml.as_ref().map(|bytes| Source::new(&toml, bytes)),
+            mark(Source::new(&ini, &self.clusters_ini)),
+            self.flurm_toml.as_ref().map(|bytes| mark(Source::new(&toml, bytes))),
         )
     }
+}
+
+fn with_vetted_clients(mut config: Config) -> Config {
+    config.vet_clients(|cluster| trust::require_clients(cluster).err().map(|it| it.to_string()));
+    config
 }
 
 fn read_if_there(path: &Path) -> Result<Option<Vec<u8>>, ConfigError> {

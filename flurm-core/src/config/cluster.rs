@@ -157,6 +157,9 @@ pub struct Access {
     pub(super) slurmd_conf: NodeConf,
     pub(super) nodes: Vec<NodeGroup>,
     pub(super) message_timeout: Option<Span>,
+    /// Why this host must not run the cluster's clients. See [`super::Config::vet_clients`].
+    #[serde(skip)]
+    pub client_refusal: Option<String>,
 }
 
 impl Access {

@@ -1,6 +1,7 @@
 //! Reads clusters.ini.
 //!
-//! rust-ini keeps no line numbers, so it is given one line at a time, and every error names its line.
+//! rust-ini keeps no line numbers, and takes an indented comment for a key. So comments are cut off
+//! here, and it is given one line at a time.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +29,9 @@ struct Entry {
 pub(super) fn parse(source: Source<'_>) -> Result<Vec<Cluster>, ConfigError> {
     let mut sections = Vec::new();
     for (line, text) in (1..).zip(source.text()?.lines()) {
-        read_line(text, line, &mut sections).map_err(|message| source.error_at(line, message))?;
+        let code = without_comment(text, source.is_proven);
+        code.and_then(|code| read_line(code.trim(), line, &mut sections))
+            .map_err(|message| source.error_at(line, message))?;
     }
     let mut clusters: Vec<Cluster> = Vec::new();
     for section in &sections {
@@ -43,7 +46,6 @@ pub(super) fn parse(source: Source<'_>) -> Result<Vec<Cluster>, ConfigError> {
 }
 
 fn read_line(text: &str, line: usize, sections: &mut Vec<Section>) -> Result<(), String> {
-    let text = without_comment(text)?.trim();
     if text.is_empty() {
         return Ok(());
     }
@@ -100,7 +102,7 @@ fn add_entry(key: &str, value: &str, line: usize, sections: &mut [Section]) -> R
     }
 }
 
-fn without_comment(text: &str) -> Result<&str, String> {
+fn without_comment(text: &str, is_proven: bool) -> Result<&str, String> {
     let Some((before, after)) = text.split_once(['#', ';']) else { return Ok(text) };
     // In `features=a; b` a list is likelier than a comment, and dropping `b` would go unseen.
     let is_word = |c: char| c.is_alphanumeric() || "_\"'[]".contains(c);
@@ -115,7 +117,7 @@ fn without_comment(text: &str) -> Result<&str, String> {
             before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)
         }
     };
-    if goes_on && text[before.len()..].starts_with(';') {
+    if goes_on && !is_proven && text[before.len()..].starts_with(';') {
         return Err(
             "';' inside a value: separate values with commas, or put a space before a comment"
                 .into(),

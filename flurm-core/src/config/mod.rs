@@ -63,6 +63,13 @@ impl Config {
         )
     }
 
+    /// Has every call to a cluster fail if `vet` gives a reason not to run its clients.
+    pub fn vet_clients(&mut self, vet: impl Fn(&Cluster) -> Option<String>) {
+        for cluster in &mut self.clusters {
+            cluster.access.client_refusal = vet(cluster);
+        }
+    }
+
     /// The clusters, in the order of the file.
     pub fn clusters(&self) -> &[Cluster] {
         &self.clusters

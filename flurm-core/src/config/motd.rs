@@ -1,7 +1,5 @@
 //! The text of /etc/motd, with its placeholders.
 
-use serde::{Deserialize, Deserializer, de};
-
 use crate::printable;
 use crate::text::did_you_mean;
 
@@ -16,8 +14,11 @@ enum Part<'a> {
 /// Fills in each `{name}` of a profile's `motd`. `{{name}}` stands for `{name}` itself.
 pub fn fill_motd(template: &str, values: &[(&str, String)]) -> String {
     let text = |part| match part {
-        Part::Text(text) => text,
-        Part::Placeholder(name) => values.iter().find(|it| it.0 == name).map_or("", |it| &it.1),
+        Part::Text(text) => text.to_owned(),
+        Part::Placeholder(name) => match values.iter().find(|it| it.0 == name) {
+            Some((_, value)) => value.clone(),
+            None => format!("{{{name}}}"),
+        },
     };
     parts(template).into_iter().map(text).collect()
 }
@@ -45,21 +46,16 @@ fn parts(mut rest: &str) -> Vec<Part<'_>> {
     parts
 }
 
-pub(super) fn template<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    let text = String::deserialize(input)?;
-    let unknown = parts(&text).into_iter().find_map(|part| match part {
-        Part::Placeholder(name) if !PLACEHOLDERS.contains(&name) => Some(name),
-        _ => None,
-    });
-    match unknown {
-        None => Ok(Some(text)),
-        Some(name) => Err(de::Error::custom(format!(
+pub(super) fn check(template: &str) -> Result<(), String> {
+    parts(template).into_iter().try_for_each(|part| match part {
+        Part::Placeholder(name) if !PLACEHOLDERS.contains(&name) => Err(format!(
             "motd has no placeholder '{}'{}; there are {{{}}}, and doubled braces keep any other as text",
             printable(name),
             did_you_mean(name, PLACEHOLDERS),
             PLACEHOLDERS.join("}, {")
-        ))),
-    }
+        )),
+        _ => Ok(()),
+    })
 }
 
 #[cfg(test)]

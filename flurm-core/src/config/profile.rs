@@ -14,7 +14,6 @@ const DEFAULT_COMMAND_TIMEOUT: Span = Span::from_secs(120);
 #[non_exhaustive]
 pub struct Profile {
     /// The text of /etc/motd, with `{node}`, `{cluster}`, `{feature}`, `{home}` and `{until}` filled in.
-    #[serde(deserialize_with = "super::motd::template")]
     pub motd: Option<String>,
     /// An nftables file to load.
     #[serde(deserialize_with = "optional_path")]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 use toml::Spanned;
 
 use super::profile::optional_path;
@@ -58,7 +58,6 @@ impl Default for AgentSettings {
 #[non_exhaustive]
 pub struct Policy {
     /// Feature: the groups whose members may borrow nodes for it.
-    #[serde(default, deserialize_with = "optional_groups")]
     pub groups: Option<Vec<String>>,
     /// Feature: the most nodes on loan to it at one time.
     pub max_nodes: Option<u32>,
@@ -109,18 +108,15 @@ impl Policy {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct BookingSettings {
-    #[serde(deserialize_with = "groups")]
     admin_groups: Vec<String>,
 }
 
 /// A directory's group may have spaces in its name, as `domain users` has. None has these.
-fn groups<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    let names = Vec::<String>::deserialize(input)?;
-    let is_list = |name: &&String| name.contains([',', ';']);
-    if let Some(list) = names.iter().find(is_list) {
-        let parts: Vec<_> =
-            list.split([',', ';']).map(printable).filter(|it| !it.is_empty()).collect();
-        return Err(de::Error::custom(format!("give each group its own quotes: write {parts:?}")));
+fn check_groups(names: &[String]) -> Result<(), String> {
+    if let Some(list) = names.iter().find(|name| name.contains([',', ';'])) {
+        let parts = list.split([',', ';']).map(printable).filter(|it| !it.is_empty());
+        let parts: Vec<_> = parts.collect();
+        return Err(format!("give each group its own quotes: write {parts:?}"));
     }
     let is_wrong = |name: &&String| {
         name.is_empty()
@@ -128,17 +124,10 @@ fn groups<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> 
             || name.starts_with(['%', '@'])
             || name.contains(|c: char| c == ':' || c.is_control())
     };
-    match names.iter().find(is_wrong) {
-        Some(name) => Err(de::Error::custom(format!(
-            "{:?} is not the name of a group: write it as id -Gn prints it",
-            name.chars().take(64).collect::<String>()
-        ))),
-        None => Ok(names),
-    }
-}
-
-fn optional_groups<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
-    groups(input).map(Some)
+    names.iter().find(is_wrong).map_or(Ok(()), |name| {
+        let name: String = name.chars().take(64).collect();
+        Err(format!("{name:?} is not the name of a group: write it as id -Gn prints it"))
+    })
 }
 
 type Tables<T> = BTreeMap<Spanned<String>, T>;
@@ -168,9 +157,15 @@ pub(super) fn combine(
 
     let mut access =
         reader.resolve("cluster", file.cluster, &ids, &[], |_, access| check_access(access))?;
-    let written =
-        reader.resolve("profile", file.profile, &ids, &features, |_, profile| profile.check())?;
+    let unless_proven = |slip: Result<(), String>| if source.is_proven { Ok(()) } else { slip };
+    unless_proven(check_groups(&file.booking.admin_groups))
+        .map_err(|why| source.error(format!("[booking] admin_groups: {why}")))?;
+    let written = reader.resolve("profile", file.profile, &ids, &features, |_, profile| {
+        unless_proven(profile.motd.as_deref().map_or(Ok(()), super::motd::check))?;
+        profile.check()
+    })?;
     let policies = reader.resolve("policy", file.policy, &ids, &features, |name, policy| {
+        unless_proven(policy.groups.as_deref().map_or(Ok(()), check_groups))?;
         Ok(policy.check(features.contains(name), ids.contains(name))?)
     })?;
 

@@ -130,10 +130,10 @@ fn mistakes_in_the_toml_name_the_line_and_the_fix() {
             "flurm.toml:2: ",
             "say what to mount",
         ),
-        ("[policy.main]\ngroups = ['bl1,bl2']", "flurm.toml:2: ", r#"write ["bl1", "bl2"]"#),
-        ("[booking]\nadmin_groups = ['%wheel']", "flurm.toml:2: ", "not the name of a group"),
-        ("[profile.main]\nmotd = 'to {untill}'", "flurm.toml:2: ", "(did you mean 'until'?)"),
-        ("[profile.main]\nmotd = '{ Node }'", "flurm.toml:2: ", "(did you mean 'node'?)"),
+        ("[policy.main]\ngroups = ['bl1,bl2']", "flurm.toml:1: ", r#"write ["bl1", "bl2"]"#),
+        ("[booking]\nadmin_groups = ['%wheel']", "flurm.toml: ", "not the name of a group"),
+        ("[profile.main]\nmotd = 'to {untill}'", "flurm.toml:1: ", "(did you mean 'until'?)"),
+        ("[profile.main]\nmotd = '{ Node }'", "flurm.toml:1: ", "(did you mean 'node'?)"),
         ("[profile.main]\nfirewalld_except = ['ib0,ib1']", "flurm.toml:2: ", "one interface"),
         ("[cluster.online]\nslurmd_conf = 'Weight 9'", "flurm.toml:2: ", "such as Weight=10"),
         ("[cluster.online]\nslurmd_conf = 'feature=x'", "flurm.toml:2: ", "Flurm sets that"),
@@ -198,4 +198,18 @@ fn the_config_as_described_reads_back_the_same() {
     let (_, described) = config.describe();
     assert_eq!(toml(&described), Ok(config.clone()), "{described}");
     assert_eq!(ini(config.describe().0.as_bytes()).unwrap().describe().0, config.describe().0);
+}
+
+#[test]
+fn a_file_that_a_release_has_accepted_is_not_refused_for_a_slip() {
+    let ini = CLEAN.replace("=main", "=main; home");
+    let toml = b"[profile.main]\nmotd = '{untill}'\n[policy.main]\ngroups = ['a,b']";
+    let (ini, toml) = (Source::new("ini", ini.as_bytes()), Source::new("toml", toml));
+    assert!(Config::parse(ini, Some(toml.proven())).is_err());
+    assert!(Config::parse(ini.proven(), Some(toml)).is_err());
+
+    let config = Config::parse(ini.proven(), Some(toml.proven())).unwrap();
+    assert_eq!(config.clusters()[0].features.len(), 1);
+    let motd = config.place("main").unwrap().profile.motd.as_ref().unwrap();
+    assert_eq!(fill_motd(motd, &[]), "{untill}");
 }

@@ -6,7 +6,7 @@ use flurm_core::Span;
 use flurm_core::ports::{PortError, PortResult};
 use serde::{Deserialize, Serialize};
 
-use crate::{Layout, StateFile, command};
+use crate::{Layout, StateFile, command, files};
 
 const TIMEOUT: Span = Span::from_secs(30);
 
@@ -42,6 +42,14 @@ pub(super) fn apply(layout: &Layout, wanted: Option<&str>, except: &[String]) ->
     if present != default {
         firewall_cmd(&[&format!("--set-default-zone={default}")])?;
     }
+
+    // An earlier release set the zone in this boot, and left the interfaces where they were. Jobs
+    // may depend on that, so they move at the next boot.
+    let earlier = layout.run_dir().join("zone");
+    if wanted.is_some() && files::read_text(&earlier)?.as_deref() == wanted {
+        return Ok(());
+    }
+    files::remove(&earlier)?;
 
     let is_excepted = |option: &str| {
         option

@@ -46,8 +46,14 @@ impl MountTable {
     /// Whether `mounted` shows `directory`, which a later mount may hide by now.
     pub(super) fn is_bind_of(&self, mounted: &Mounted, directory: &Path) -> bool {
         let others = self.all().filter(|it| !std::ptr::eq(*it, mounted));
+        // NFS shows every root as `/`, and the directory in the source.
+        let shown = |it: &Mounted| match it.kind.starts_with("nfs") {
+            true => PathBuf::from(&it.source),
+            false => it.root.clone(),
+        };
         others.filter(|it| it.device == mounted.device).any(|it| {
-            directory.strip_prefix(&it.point).is_ok_and(|rest| it.root.join(rest) == mounted.root)
+            let rest = directory.strip_prefix(&it.point);
+            rest.is_ok_and(|rest| shown(it).join(rest) == shown(mounted))
         })
     }
 }

@@ -175,6 +175,7 @@ mod tests {
         33 1 0:43 / @/auto rw - autofs systemd-1 rw\n\
         34 1 0:44 / @/net/nfs rw - nfs4 nas:/raw rw\n\
         35 1 0:45 / @/lustre rw - lustre 10.0.0.1@o2ib:/fs rw\n\
+        37 1 0:44 / @/part rw - nfs4 nas:/raw/inside rw\n\
         36 1 8:1 /srv/data @/bind rw - ext4 /dev/sda1 rw\n";
 
     #[test]
@@ -187,6 +188,7 @@ mod tests {
         let mountinfo = MOUNTINFO.replace(" @/", &format!(" {}/", root.display()));
 
         let gpfs = "gpfs = 'data'";
+        let nfs_directory = format!("what = '{}/net/nfs/inside', options = 'bind'", root.display());
         let cases = [
             ("a b", gpfs, "ro", None),
             ("a b", gpfs, "rw", Some("is mounted ro, and must be rw")),
@@ -204,6 +206,8 @@ mod tests {
             ("lustre", "what = 'mgs@o2ib:/fs'", "rw", None),
             ("bind", "what = '/srv/data', options = 'bind'", "rw", None),
             ("bind", "what = '/srv/x', options = 'bind'", "rw", Some("of /dev/sda1[/srv/data]")),
+            ("part", &*nfs_directory, "rw", None),
+            ("net/nfs", &*nfs_directory, "rw", Some("is a mount of nas:/raw")),
             ("link", gpfs, "absent", Some("leads to the mount")),
             ("net", gpfs, "absent", Some("leads to the mount")),
             ("net/nfs/inside", gpfs, "absent", Some("in the mount")),

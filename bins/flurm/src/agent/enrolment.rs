@@ -56,7 +56,7 @@ pub(super) fn install(config_dir: &ConfigDir, arguments: &InstallArgs) -> Outcom
         // No move begins while the units are those of another release, not even a return.
         Err(error) if arguments.refresh => {
             warn(format_args!("the last valid config stands in: {error}"));
-            read(&node::kept_config_dir(&layout))
+            ConfigFiles::load_kept(&node::kept_config_dir(&layout)).map_err(|it| it.to_string())
         }
         read => read,
     }

@@ -43,7 +43,7 @@ impl Node {
         // A loan must end, also after a typo in the config or with its file server out of reach.
         let (config, files) = match current {
             Ok((config, files)) => (config, Ok(files)),
-            Err(error) => match read_config(&kept) {
+            Err(error) => match ConfigFiles::load_kept(&kept) {
                 Ok((config, _)) if chosen.is_none() => (config, Err(error)),
                 _ => return Err(Failure::usage(error)),
             },

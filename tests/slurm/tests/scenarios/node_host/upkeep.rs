@@ -26,6 +26,7 @@ fn a_profile_and_the_bar_on_slurmd_hold_against_the_sites_upkeep() {
             ("firewall", the_firewall_comes_back),
             ("edit", an_edit_is_kept),
             ("config", root_reads_no_config_of_others),
+            ("kept config", a_config_that_an_earlier_release_kept_opens),
             ("sources", root_reads_no_source_of_others),
             ("hooks", root_runs_no_hook_of_others),
             ("mounts", mounts_are_what_a_job_finds),
@@ -100,6 +101,29 @@ fn root_reads_no_config_of_others(lab: &Lab) {
     assert_ne!(motd, "by bob");
     assert!(said.contains("chown root /opt/flurm "), "{said}");
     assert_refused(&booked, 2, &[&format!("chmod go-w {TOML}")]);
+}
+
+fn a_config_that_an_earlier_release_kept_opens(lab: &Lab) {
+    let n1 = with_profile(lab, "");
+    n1.wait_idle();
+    n1.write("/home/bob/scontrol", "#!/bin/sh\ntouch /run/client-ran");
+    let slips =
+        "[profile.main]\nmotd = '{untill}'\n[cluster.online]\nscontrol = '/home/bob/scontrol'";
+    for path in [TOML, "/var/lib/flurm/config/flurm.toml"] {
+        n1.write(path, &format!("{CHECKS_BY_HAND}{slips}"));
+    }
+    n1.ok("flurm-agent install --refresh && flurm-agent check");
+    assert_eq!(n1.read("/etc/motd"), "{untill}");
+    assert!(n1.run("flurm-status").stderr.contains("did you mean 'until'"));
+
+    n1.ok(&format!("sed -i s/untill/until/ {TOML}"));
+    let fleet = n1.run("flurm-status --all");
+    assert!(
+        fleet.stdout.contains("n1") && fleet.stderr.contains("chown root /home/bob "),
+        "{fleet}"
+    );
+    n1.fails("test -e /run/client-ran");
+    with_profile(lab, "");
 }
 
 fn root_reads_no_source_of_others(lab: &Lab) {
