@@ -44,24 +44,22 @@ pub(super) fn power_saving(
     cluster: &Cluster,
     facts: &ClusterFacts,
     fleet: &Fleet<'_>,
-) -> Vec<Finding> {
+) -> Option<Finding> {
     let (id, settings) = (&cluster.id, &facts.settings);
     let sleepers = fleet.nodes().map(|node| &node.name).filter(|it| !settings.keeps_awake(it));
-    let sleepers = if settings.saves_power() { hostlist::fold(sleepers) } else { String::new() };
-    let fix = format!("put {sleepers} in its SuspendExcNodes");
-    let mut found = Vec::new();
-    if !sleepers.is_empty() && !settings.can_keep_awake() {
-        let problem =
-            format!("in {id}, a node that is drained or waits can sleep through its move");
-        let fix = format!("{fix}, or run Slurm 23.02 or later with no ':' in that list");
-        found.push(Finding::warning("power-saving", problem, fix));
+    let sleepers = hostlist::fold(sleepers);
+    // A reconfigure forgets the exemption that a node sets for itself, and no job wakes a drained one.
+    if !settings.saves_power() || settings.lists("SuspendExcStates", "DRAIN") || sleepers.is_empty()
+    {
+        return None;
     }
-    if !sleepers.is_empty() && settings.lists("SlurmctldParameters", "idle_on_node_suspend") {
-        let problem = format!("{id} lifts the drain of a node that it switches off, Flurm's too");
-        let fix = format!("{fix}, or take idle_on_node_suspend out of its SlurmctldParameters");
-        found.push(Finding::warning("power-saving", problem, fix));
-    }
-    found
+    let problem =
+        format!("in {id}, a drained node can be switched off, and sleep through its move");
+    let fix = match settings.is_at_least(23, 2) {
+        true => "add DRAIN to SuspendExcStates in its slurm.conf".into(),
+        false => format!("add {sleepers} to SuspendExcNodes in its slurm.conf"),
+    };
+    Some(Finding::error("power-saving", problem, fix))
 }
 
 fn tls(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {

@@ -71,14 +71,14 @@ fn settings_are_judged_at_their_edges() {
 }
 
 #[test]
-fn power_saving_is_named_where_flurm_cannot_keep_a_node_awake() {
+fn power_saving_is_named_where_it_may_switch_off_a_drained_node() {
     let with = |exempt| {
         let programs = [("SuspendProgram", "/off"), ("ResumeProgram", "/on")];
-        let others = [("SuspendExcNodes", exempt), ("SlurmctldParameters", "enable_configless")];
+        let others = [("SuspendExcStates", exempt), ("SlurmctldParameters", "enable_configless")];
         problems("", &[programs, others].concat(), |_| {})
     };
-    assert_eq!(with("n9"), [""; 0]);
-    assert_only(&with("n[1-9]:2"), "Warning power-saving: in online, a node that is drained");
+    assert_eq!(with("down,drain"), [""; 0]);
+    assert_only(&with("down"), "Error power-saving: in online, a drained node");
 }
 
 #[test]

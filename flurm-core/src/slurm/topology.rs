@@ -36,9 +36,11 @@ impl TopologyFault {
     ) -> Option<Self> {
         let names_its_switch = cluster.slurmd_conf(node).list(&["Topology"]).is_some();
         let (id, name) = (cluster.id.clone(), node.clone());
-        if names_its_switch && settings.is_at_least(25, 5) && !has_record {
+        // From 25.05, Slurm does not list a name of topology.conf that it has no record of.
+        let is_new_and_unlisted = settings.is_at_least(25, 5) && !has_record;
+        if names_its_switch && is_new_and_unlisted {
             None
-        } else if !switched.contains(node) {
+        } else if !is_new_and_unlisted && !switched.contains(node) {
             Some(Self::NoSwitch(id, name))
         } else {
             (!has_record && !cluster.access.reconfigure).then_some(Self::NeedsReconfigure(id, name))

@@ -36,6 +36,7 @@ impl LabBuilder {
             .full_host_names()
             .topology()
             .power_saving(A_DAY)
+            .in_slurm_conf("SuspendExcStates=DRAIN")
             .reboot_program()
             .health_check()
             .gpus()
