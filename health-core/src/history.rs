@@ -66,8 +66,8 @@ pub(crate) struct PodHistory {
     pub(crate) guard: Option<Option<GuardReport>>,
     /// The last process that has answered in the present container.
     pub(crate) process: Option<String>,
-    /// The process that we have tried to end in the present container, and whether that was sent.
-    pub(crate) signalled: Option<(String, bool)>,
+    /// The process that we have tried to end in the present container, and when, unless we failed.
+    pub(crate) signalled: Option<(String, Option<Instant>)>,
     /// The jobs whose files were emptied, once the state has been searched from this pod.
     pub(crate) emptied: Option<Vec<Loss>>,
     /// Whether the state was mended after the present container had started on it.
@@ -122,7 +122,7 @@ impl History {
     /// Notes how an action has gone, so that one which keeps failing does not hold up the rest.
     pub fn attempted(&mut self, action: &Action, succeeded: bool, now: Instant) {
         if let Action::EndProcess { process, .. } = action {
-            self.pod.signalled = Some((process.clone(), succeeded));
+            self.pod.signalled = Some((process.clone(), succeeded.then_some(now)));
         }
         let earlier = self.failed_actions.remove(&discriminant(action));
         if !succeeded {
@@ -273,7 +273,7 @@ impl History {
             (probe, outcome, &pod.vitals.latest)
         {
             pod.process = Some(vitals.processes.clone()).filter(|names| !names.is_empty());
-            self.memory.answered_run = vitals.run;
+            self.memory.answered_run = vitals.run.or(self.memory.answered_run);
         }
         if pod.ping.passes() && pod.sinfo.passes() {
             pod.crashing_since = None;

@@ -42,16 +42,13 @@ fn end_in_place(restart: &Restart, situation: &Situation) -> Option<Step> {
     let process =
         seen.process.clone().filter(|process| restart.process.as_ref() == Some(process))?;
     let grace_seconds = grace_seconds(situation);
-    let until = restart.time + Duration::from_secs(grace_seconds.into()) + IN_PLACE_PATIENCE;
-    if situation.now.wall >= until {
-        return None;
-    }
-    match &seen.signalled {
-        Some((signalled, sent)) if *signalled == process => {
-            sent.then(|| Wait::Ending { until }.into())
-        }
-        _ => Some(Action::EndProcess { pod: restart.pod.clone(), process, grace_seconds }.into()),
-    }
+    let Some((_, sent_at)) = seen.signalled.as_ref().filter(|(told, _)| *told == process) else {
+        let pod = restart.pod.clone();
+        return Some(Action::EndProcess { pod, process, grace_seconds }.into());
+    };
+    let deadline = (*sent_at)? + Duration::from_secs(grace_seconds.into()) + IN_PLACE_PATIENCE;
+    let now = situation.now;
+    (now.instant < deadline).then(|| Wait::Ending { until: now.date_of(deadline) }.into())
 }
 
 /// A slurmctld that takes no connection will hardly act on a signal either, so it gets less.

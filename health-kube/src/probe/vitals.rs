@@ -73,7 +73,7 @@ pub(super) fn parse(lines: &[String]) -> Vitals {
     Vitals {
         processes: names.join(","),
         // With --systemd, the old process stays until the new one has loaded the state.
-        run: processes.iter().filter_map(Process::run).max(),
+        run: processes.iter().max_by_key(|it| it.started_at).and_then(Process::run),
         processor_time: processes.iter().map(|process| TICK * process.ticks).sum(),
         stopped: processes.iter().any(Process::is_stopped),
         paused_by_guard: says("paused"),
@@ -99,6 +99,7 @@ mod tests {
         assert_eq!(read("process 7:100 3 2;7 R 100").run, None);
         let forked = read("process 7:100 3 2;7 S 100;9 S 101;process 30:900 0 0;30 S 900;31 S 902");
         assert_eq!(forked.run, Some(902));
+        assert_eq!(read("process 7:100 3 2;7 S 100;9 S 101;process 30:900 0 0;30 S 900").run, None);
     }
 
     #[test]
