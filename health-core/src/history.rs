@@ -57,6 +57,7 @@ pub(crate) struct PodHistory {
     uid: String,
     revision: Option<String>,
     container: Container,
+    pub(crate) seen_since: Option<Instant>,
     pub(crate) container_since: Option<Instant>,
     pub(crate) crashing_since: Option<Instant>,
     pub(crate) terminating_since: Option<Instant>,
@@ -288,8 +289,13 @@ impl History {
         }
         let history = &mut self.pod;
         if history.uid != pod.id.uid {
-            let (uid, container_since) = (pod.id.uid.clone(), Some(now));
-            *history = PodHistory { uid, container_since, ..PodHistory::default() };
+            let (uid, seen_since) = (pod.id.uid.clone(), Some(now));
+            *history = PodHistory {
+                uid,
+                seen_since,
+                container_since: seen_since,
+                ..PodHistory::default()
+            };
         }
         history.revision.clone_from(&pod.revision);
         if history.container != pod.container {

@@ -122,7 +122,7 @@ impl Status {
         let note = |ids| {
             format!(
                 "a power cut emptied the script or environment of the jobs {ids}: \
-                 each that has not started yet will fail, and must be submitted again"
+                 one that had started runs on; any other will fail, and must be submitted again"
             )
         };
         let new = lost.recent.iter().filter(|crash| !was_told(crash.term));

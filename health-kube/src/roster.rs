@@ -23,7 +23,7 @@ use crate::supervisor::SteadyRetry;
 
 /// Small pages keep memory flat in a cluster of any size.
 const PAGE: u32 = 50;
-/// On every node that has a taint of ours. Its value is the controller's namespace.
+/// On every node that has a taint of ours. Its value stands for the controller that set it.
 pub(crate) const TAINTED_LABEL: &str = "health.slurm.io/tainted-by";
 
 /// A Node without its lists of images and volumes, which are most of its size.

@@ -7,6 +7,7 @@ use health_core::{NodeHistory, Taint, taints_to_lift};
 use k8s_openapi::api::core::v1::{Node, Taint as NodeTaint};
 use kube::api::{ListParams, Patch, PatchParams};
 use kube::{Resource, ResourceExt};
+use ring::digest::{SHA256, digest};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
@@ -65,9 +66,17 @@ pub(crate) async fn remove(context: &Context, node: Node, lifted: &[Taint]) -> R
     write(context, &node, &taints).await
 }
 
+/// Tells this controller from another in the same namespace, whose failovers it cannot see.
+fn owner(context: &Context) -> String {
+    let hash =
+        digest(&SHA256, format!("{}/{}", context.home, context.options.lease_name).as_bytes());
+    let number = hash.as_ref().iter().take(8).fold(0, |all: u64, byte| all << 8 | u64::from(*byte));
+    format!("{number:016x}")
+}
+
 /// The list is replaced as a whole, so the version guards other people's taints.
 async fn write(context: &Context, node: &Node, taints: &[NodeTaint]) -> Result<()> {
-    let owner = (!ours(taints).is_empty()).then_some(&context.home);
+    let owner = (!ours(taints).is_empty()).then(|| owner(context));
     let boot = match [on(node), taints].map(|list| ours(list).contains(&Taint::OutOfService)) {
         [false, true] => boot_id(node),
         [true, true] => node.annotations().get(BOOT_ANNOTATION),
@@ -104,7 +113,9 @@ pub(crate) async fn lift_stale(context: &Context) {
 
 /// Gives whether all that can be lifted for now has been.
 async fn sweep(context: &Context, histories: &mut BTreeMap<String, NodeHistory>) -> Result<bool> {
-    let params = ListParams::default().labels(&format!("{TAINTED_LABEL}={}", context.home));
+    // Release 0.1.0 wrote the bare namespace.
+    let selector = format!("{TAINTED_LABEL} in ({},{})", owner(context), context.home);
+    let params = ListParams::default().labels(&selector);
     let tainted = call("list nodes", context.cluster::<Node>().list(&params)).await?.items;
     histories.retain(|uid, _| tainted.iter().any(|node| node.metadata.uid.as_ref() == Some(uid)));
     if tainted.is_empty() {

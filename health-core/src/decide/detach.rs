@@ -27,7 +27,8 @@ pub(super) fn next(failover: &Failover, node: &Node, situation: &Situation) -> O
     } else if facts.listed_in_use {
         return Some(Action::ReleaseVolume { node: node.id.clone(), attachment }.into());
     }
-    if situation.now.wall < failover.time + PATIENCE {
+    let old_pod_gone_since = situation.history.pod.seen_since.or(situation.history.unplaced_since);
+    if old_pod_gone_since.is_none_or(|since| situation.now.instant < since + PATIENCE) {
         return Some(Wait::Detaching { attachment }.into());
     }
     let can_power_off = situation.observation.surroundings.fences.cron_job_exists

@@ -2,6 +2,8 @@
 //!
 //! Each step is read off the cluster, not remembered, so any leader can take the next one.
 
+use std::time::Duration;
+
 use chrono::SubsecRound;
 
 use super::diagnose::Diagnosis;
@@ -11,6 +13,9 @@ use crate::{
     Action, Failover, Fault, JobState, Node, Note, Pod, Remediation, Situation, StateVolume, Step,
     Taint, Target, Wait, fence,
 };
+
+/// How long the new pod of a switchover may go without a node.
+const SWITCHOVER_PATIENCE: Duration = Duration::from_secs(20);
 
 pub(super) fn begin(pod: &Pod, node: &Node, fault: Fault, situation: &Situation) -> Step {
     let state_volume = &situation.observation.surroundings.state_volume;
@@ -109,13 +114,23 @@ fn clean_up(failover: &Failover, node: &Node, situation: &Situation) -> Step {
     if let Some(step) = detach::next(failover, node, situation) {
         return step;
     }
+    // A spare may turn out to be full, and the old node still works.
+    let unplaced_too_long = |since| now.instant >= since + SWITCHOVER_PATIENCE;
+    if failover.fault == Fault::Requested
+        && situation.history.unplaced_since.is_some_and(unplaced_too_long)
+    {
+        return call_off(failover, "no other node has taken the pod", situation);
+    }
     // A live node loses its taint when the failover ends, and could then get the pod back.
     let until = failover.time + spec.startup_timeout.get();
     if !failover.fault.is_silence() && new_node.is_none() && now.wall < until {
         return Wait::Rescheduling { until }.into();
     }
+    let never_started = situation.journal.unrecovered().any(|it| it.fault == Fault::NeverStarted);
     let (reason, what, request) = match failover.fault {
         Fault::Requested => ("SwitchedOver", "switchover", None),
+        // A missing image or Secret is no fault of the node's.
+        Fault::RestartsFailing if never_started => ("FailedOver", "failover", None),
         fault => {
             ("FailedOver", "failover", removal::request(&failover.pod, node, fault, situation))
         }

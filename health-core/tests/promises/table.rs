@@ -136,6 +136,18 @@ fn a_switchover_and_a_drain_cost_nothing() {
 }
 
 #[test]
+fn a_switchover_that_finds_no_node_goes_back() {
+    let mut world = healthy(Disk::Exclusive).after(&[Fault::Switchover], 5);
+    let host = world.cluster.host();
+    for (index, node) in world.cluster.nodes.iter_mut().enumerate() {
+        node.registered = Some(index) == host;
+    }
+    let world = world.after(&[], 90);
+    assert!(world.cluster.serves());
+    assert_eq!((world.cluster.host(), world.cluster.pods_created), (host, 2));
+}
+
+#[test]
 fn a_ledger_that_cannot_be_written_holds_no_recovery_up() {
     let off = Fault::OwnNode(Machine::Off);
     let world = healthy(Disk::Exclusive).after(std::slice::from_ref(&off), 60);

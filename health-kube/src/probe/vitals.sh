@@ -8,7 +8,7 @@ vitals() {
     done
     if [ -e "$2/paused" ] || [ -e "$2/waiting-for-disk" ]; then echo paused; fi
     # A socket has an inode once it is accepted. 0A is the listener.
-    cat /proc/net/tcp /proc/net/tcp6 | tr -s ' ' | cut -d' ' -f3,5,11 | while read -r own state inode; do
+    cat /proc/net/tcp /proc/net/tcp6 | cut -d: -f2- | tr -s ' ' | cut -d' ' -f2,4,10 | while read -r own state inode; do
         [ "${own#*:}" = "$1" ] && [ "$state" != 0A ] && [ "$inode" != 0 ] && echo requests && break
     done
 } 2>/dev/null
