@@ -13,7 +13,7 @@ sed -n '/^    \[Service\]/,/^$/s/^    //p' "$FLURM_ROOT/docs/guard.md" |
     on_host 'install -D -m 644 /dev/stdin /etc/systemd/system/slurmctld.service.d/guard.conf'
 # shellcheck disable=SC2016 # for the host's shell
 on_host '
-    await() { for _ in {1..900}; do "$@" 2>/dev/null && return; sleep 0.1; done; journalctl -n 30 -u slurmctld; false; }
+    await() { for _ in {1..300}; do "$@" 2>/dev/null && return; sleep 0.1; done; journalctl -n 30 -u slurmctld; false; }
     proven_in_term() { slurmctld-guard status | grep -q "\"term\":$1,.*Proven"; }
     systemctl stop slurmctld
     sed -i "s|^StateSaveLocation=.*|StateSaveLocation=/run/slurmctld-guard/state|" /etc/slurm/slurm.conf

@@ -13,10 +13,10 @@
 //! it, the highest `state.N` is the state. So a crash at any step leaves nothing to undo.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use health_core::lease::{GuardReport, Term};
+use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
 
 use crate::error::{Context, Error, Result};
 use crate::files::{self, optional};
@@ -254,7 +254,7 @@ impl Volume {
         let mut entries = files::list(&self.root)?;
         entries.retain(|files::Entry { name, path, is_dir }| {
             !(name.starts_with('.')
-                || (!is_dir && device(path) != device(&self.root))
+                || (!is_dir && is_mount_point(path))
                 || name.starts_with(LAYOUT_PREFIX)
                 || ["lost+found", CLUSTER_NAME].contains(&name.as_str()))
         });
@@ -266,15 +266,16 @@ fn durable_mark(home: &Path, term: Term) -> PathBuf {
     home.join(format!("durable.{term}"))
 }
 
-fn device(path: &Path) -> Option<u64> {
-    fs::symlink_metadata(path).map(|file| file.dev()).ok()
+/// Device numbers do not tell: on overlayfs, a file's differs from its directory's.
+fn is_mount_point(path: &Path) -> bool {
+    statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty())
+        .is_ok_and(|file| file.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
 }
 
 /// Elsewhere a missing directory may mean a mistyped name, or a volume that is not mounted.
 fn is_empty_mount(dir: &Path) -> bool {
     let is_blank = |entry: &files::Entry| entry.name == "lost+found" || entry.name.starts_with('.');
-    device(dir) != device(&dir.join(".."))
-        && files::list(dir).is_ok_and(|all| all.iter().all(is_blank))
+    is_mount_point(dir) && files::list(dir).is_ok_and(|all| all.iter().all(is_blank))
 }
 
 fn remove_all_but(home: &Path, state: &Path) -> Result<()> {
