@@ -80,10 +80,16 @@ pub fn create_dir_like(path: &Path, model: &Path) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
         created => created.context("create", path)?,
     }
+    own_like(path, &model)?;
+    fs::set_permissions(path, model.permissions()).context("set the mode of", path)
+}
+
+/// If we are root, gives `path` to the owner of `model`.
+pub fn own_like(path: &Path, model: &fs::Metadata) -> Result<()> {
     if rustix::process::geteuid().is_root() {
         chown(path, Some(model.uid()), Some(model.gid())).context("set the owner of", path)?;
     }
-    fs::set_permissions(path, model.permissions()).context("set the mode of", path)
+    Ok(())
 }
 
 /// Builds new directories at `to` that hold the very same files as those at `from`.

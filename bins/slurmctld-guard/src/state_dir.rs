@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use health_core::lease::{JobFile, JobId, LastSave, Unchecked};
@@ -87,9 +87,7 @@ pub fn write_failing_job(dir: &Path) -> Result<()> {
 fn write_anew(path: &Path, contents: &[u8], model: &fs::Metadata) -> Result<()> {
     optional(fs::remove_file(path)).context("remove", path)?;
     fs::write(path, contents).context("write", path)?;
-    if rustix::process::geteuid().is_root() {
-        chown(path, Some(model.uid()), Some(model.gid())).context("set the owner of", path)?;
-    }
+    files::own_like(path, model)?;
     fs::set_permissions(path, model.permissions()).context("set the mode of", path)
 }
 

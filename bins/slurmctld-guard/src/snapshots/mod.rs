@@ -121,6 +121,8 @@ impl Snapshots {
         let file = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(&self.dir);
         let mut draft = archive::Draft::new(file.context("create a file in", &self.dir)?, room);
         fill(&mut draft)?;
+        // root may be doing this for a guard that runs as SlurmUser.
+        files::own_like(draft.path(), &fs::metadata(&self.dir).context("look at", &self.dir)?)?;
         files::sync(draft.path())?;
 
         let now = DateTime::<Utc>::from(SystemTime::now());
