@@ -4,6 +4,7 @@
 
 mod backup;
 mod cluster;
+mod durability;
 mod fleet;
 mod flood;
 mod idle;
@@ -32,6 +33,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("switchover", switchover::longest_wait),
     ("flood", flood::restarts),
     ("guarded-flood", flood::restarts_under_the_guard),
+    ("durability", durability::submissions),
     ("scale", scale::among_many_nodes),
 ];
 
