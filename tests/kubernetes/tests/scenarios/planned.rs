@@ -58,7 +58,9 @@ mod soak {
             let site = &site;
             moves_at_no_cost(site, |node| {
                 let node = node.to_owned();
-                scope.spawn(move || site.kubectl(&["drain", &node, "--timeout=180s"]).unwrap());
+                scope.spawn(move || {
+                    site.kubectl(&["drain", &node, "--delete-emptydir-data"]).unwrap()
+                });
             });
         });
         site.await_event("ProcessEnded");
