@@ -110,7 +110,7 @@ impl Range {
 /// Writes nodes as one sorted hostlist without repeats.
 pub fn fold<'a>(nodes: impl IntoIterator<Item = &'a NodeName>) -> String {
     let mut items = BTreeSet::new();
-    let mut numbered: BTreeMap<(&str, &str), BTreeSet<(usize, u64, &str)>> = BTreeMap::new();
+    let mut numbered: BTreeMap<_, BTreeSet<(usize, u64, &str)>> = BTreeMap::new();
     for name in nodes.into_iter().map(NodeName::as_str) {
         let (host, domain) = name.split_at(name.find('.').unwrap_or(name.len()));
         let (prefix, digits) =
