@@ -16,10 +16,10 @@ mod soak {
         const UID: u32 = 1_000_650_000;
         let site = Installed::without_chart(Site::named("restricted").without_slurm());
         site.apply_config("SlurmUser=assigned");
-        let users = format!("root:x:0:0::/:/bin/sh\nassigned:x:{UID}:{UID}::/:/bin/sh\n");
+        let users = format!("root:x:0:0::/:/bin/sh\nassigned:x:{UID}:0::/:/bin/sh\n");
         site.kubectl(&["create", "configmap", "users", &format!("--from-literal=passwd={users}")])
             .unwrap();
-        site.apply_key_and_worker_with(&format!("useradd --uid {UID} assigned"));
+        site.apply_key_and_worker_with(&format!("useradd --uid {UID} --gid 0 assigned"));
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
         let namespace = format!("/api/v1/namespaces/{}", site.namespace());
         site.lab().patch(&namespace, &json!({"metadata": {"labels": labels}}));
