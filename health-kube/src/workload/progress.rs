@@ -89,15 +89,15 @@ impl Progress {
 }
 
 impl Pods {
-    /// Whether a placeholder is ready, or was until a moment ago, or is new.
-    pub fn expect_a_spare(&self, now: DateTime<Utc>) -> bool {
-        self.with_role(Role::Placeholder).any(|pod| {
+    /// Whether no placeholder is ready, but one is new or was ready until a moment ago.
+    pub fn await_a_spare(&self, now: DateTime<Utc>) -> bool {
+        let is_recent = |pod: &Pod| {
             let changed = ready_condition(pod).and_then(|it| it.last_transition_time.as_ref());
             let since = changed.or(pod.metadata.creation_timestamp.as_ref());
-            is_ready(pod)
-                || since
-                    .is_some_and(|it| now.timestamp() - it.0.as_second() < SPARE_PATIENCE_SECONDS)
-        })
+            since.is_some_and(|it| now.timestamp() - it.0.as_second() < SPARE_PATIENCE_SECONDS)
+        };
+        let placeholders = || self.with_role(Role::Placeholder);
+        !placeholders().any(is_ready) && placeholders().any(is_recent)
     }
 }
 

@@ -24,8 +24,8 @@ pub struct Outcome {
     pub trial: Option<Step>,
     /// Whether something may happen of which no watch would tell us.
     pub is_waiting: bool,
-    /// Whether the disruption budget counts on a placeholder.
-    pub expects_a_spare: bool,
+    /// Whether the disruption budget waits for a placeholder.
+    pub awaits_a_spare: bool,
 }
 
 impl Outcome {
@@ -135,8 +135,8 @@ impl Writer<'_> {
             (Err(problem), _) => outcome.problems.push(problem),
         }
         outcome.note(self.apply(Kind::SlurmControllerHealth, workload.health(), mode).await);
-        outcome.expects_a_spare = self.pods.expect_a_spare(now().wall);
-        let budget = workload.disruption_budget(outcome.expects_a_spare);
+        outcome.awaits_a_spare = self.pods.await_a_spare(now().wall);
+        let budget = workload.disruption_budget(outcome.awaits_a_spare);
         outcome.note(self.apply(Kind::PodDisruptionBudget, budget, mode).await);
     }
 

@@ -199,12 +199,12 @@ impl Workload<'_> {
         self.owned(self.owner.name, Role::Slurmctld, spec)
     }
 
-    /// Keeps a drain from taking slurmctld and its last placeholder at once. With no placeholder to
-    /// wait for it allows everything, or it would hold the drain up for ever.
-    pub fn disruption_budget(&self, expect_a_spare: bool) -> Value {
+    /// Holds a drain up only while a placeholder is on its way. It must not cover the placeholders,
+    /// or slurmctld would preempt any other pod before one of them.
+    pub fn disruption_budget(&self, awaits_a_spare: bool) -> Value {
         let spec = json!({
-            "selector": {"matchLabels": {CONTROLLER_LABEL: self.owner.name}},
-            "minAvailable": u8::from(self.spec.size > 1 && expect_a_spare),
+            "selector": {"matchLabels": self.owner.selector(Role::Slurmctld)},
+            "minAvailable": u8::from(self.spec.size > 1 && awaits_a_spare),
             "unhealthyPodEvictionPolicy": "AlwaysAllow",
         });
         self.owned(self.owner.name, Role::Slurmctld, spec)

@@ -73,7 +73,11 @@ impl From<&Pod> for Slurmctld {
 fn failure(container: &ContainerStatus) -> Option<Failure> {
     let mut states = container.state.iter().chain(&container.last_state);
     let exit = states.find_map(|state| state.terminated.as_ref())?;
-    let words = complaint(exit.message.as_deref().unwrap_or_default());
+    let log = exit.message.as_deref().unwrap_or_default();
+    // After several failed starts, the guard's last line says how to go back.
+    let advice = log.lines().rfind(|line| line.contains("restore the snapshot "));
+    let advice = advice.map(|line| format!("; {}", printable(line))).unwrap_or_default();
+    let words = complaint(log).map(|words| words + &advice);
     (!ORDINARY_CODES.contains(&exit.exit_code)).then(|| Failure {
         container: exit.container_id.clone().unwrap_or_default(),
         is_the_guards: exit.exit_code == GUARD_FAILED,
@@ -91,8 +95,7 @@ pub fn complaint(log: &str) -> Option<String> {
             if !follows_an_error {
                 lines.clear();
             }
-            let printable = line[start..].chars().filter(|character| !character.is_control());
-            lines.push(printable.take(MAX_LINE_CHARACTERS).collect::<String>());
+            lines.push(printable(&line[start..]));
         }
         follows_an_error = start.is_some();
         if line.contains("fatal: ") {
@@ -101,6 +104,10 @@ pub fn complaint(log: &str) -> Option<String> {
     }
     lines.dedup();
     (!lines.is_empty()).then(|| lines[lines.len().saturating_sub(MAX_LINES)..].join("; "))
+}
+
+fn printable(line: &str) -> String {
+    line.chars().filter(|character| !character.is_control()).take(MAX_LINE_CHARACTERS).collect()
 }
 
 #[cfg(test)]

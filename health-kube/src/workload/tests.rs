@@ -117,7 +117,6 @@ fn a_budget_waits_two_minutes_for_a_placeholder_and_no_longer() {
     let pending =
         json!([{"metadata": {"labels": labels, "creationTimestamp": "1970-01-01T00:00:00Z"}}]);
     let pods = Pods(serde_json::from_value(pending).unwrap());
-    let after =
-        |seconds| pods.expect_a_spare(chrono::DateTime::from_timestamp(seconds, 0).unwrap());
+    let after = |seconds| pods.await_a_spare(chrono::DateTime::from_timestamp(seconds, 0).unwrap());
     assert_eq!((after(119), after(120)), (true, false));
 }

@@ -104,10 +104,9 @@ impl Task {
         let is_outage = |problem: &&Problem| matches!(problem, Problem::ApiUnavailable(_));
         outcome.problems.iter().find(is_outage).cloned().map_or(Ok(()), Err)?;
         let progress = survey(&pass).await?;
-        let holds_up_drains = outcome.expects_a_spare && progress.ready_placeholders == 0;
         let pace = if outcome.is_waiting {
             TRIAL_PACE
-        } else if holds_up_drains || outcome.problems.iter().any(Problem::may_pass_unseen) {
+        } else if outcome.awaits_a_spare || outcome.problems.iter().any(Problem::may_pass_unseen) {
             RETRY_PACE
         } else if outcome.trial.is_some() {
             WAITING_PACE
