@@ -70,7 +70,8 @@ pub(crate) async fn remove(context: &Context, node: Node, lifted: &[Taint]) -> R
 fn owner(context: &Context) -> String {
     let hash =
         digest(&SHA256, format!("{}/{}", context.home, context.options.lease_name).as_bytes());
-    let number = hash.as_ref().iter().take(8).fold(0, |all: u64, byte| all << 8 | u64::from(*byte));
+    let number =
+        hash.as_ref().iter().take(8).fold(0, |all: u64, byte| (all << 8) | u64::from(*byte));
     format!("{number:016x}")
 }
 

@@ -1,7 +1,5 @@
 //! slurmctld answers nothing, not even TCP, and is working all the same.
 
-#![expect(clippy::unwrap_used, reason = "shared steps fail as scenarios do")]
-
 use kubernetes_lab::{Pod, Site, holds_for, wait_until};
 use serde_json::json;
 
