@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use flurm_core::Span;
 use flurm_core::config::Cluster;
-use process_control::{ChildExt, Control};
 use rustix::fs::{MemfdFlags, memfd_create};
+use wait_timeout::ChildExt;
 
 use crate::client_config::ClientConfig;
 
@@ -62,7 +62,7 @@ impl Process {
 
     /// What it printed, if it ends within `limit`. Otherwise it runs on.
     pub(crate) fn wait(&mut self, limit: Duration) -> Option<Output> {
-        let status = self.child.controlled().time_limit(limit).wait().ok()??;
+        let status = self.child.wait_timeout(limit).ok()??;
         let (stdout, stderr) = (text(&mut self.stdout).ok()?, text(&mut self.stderr).ok()?);
         Some(Output { succeeded: status.success(), stdout, stderr })
     }

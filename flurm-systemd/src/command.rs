@@ -3,14 +3,13 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::process::{Command, ExitStatus, Stdio};
 
 use flurm_core::ports::{PortError, PortResult};
 use flurm_core::{Span, printable};
-use process_control::{ChildExt, Control, ExitStatus};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, kill_process_group};
+use wait_timeout::ChildExt;
 
 const SEARCH_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// How much of the end of a failed command's output is searched for its last words.
@@ -54,8 +53,7 @@ fn wait(command: &mut Command, timeout: Span) -> io::Result<(Option<ExitStatus>,
     let (stdout, stderr) = (capture()?, capture()?);
     command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0);
     let mut child = command.spawn()?;
-    let status =
-        child.controlled().time_limit(Duration::from_secs(timeout.secs().into())).wait()?;
+    let status = child.wait_timeout(timeout.into())?;
     if status.is_none() {
         // Not waited for: a process that hangs on a dead file server does not die.
         kill_process_group(Pid::from_child(&child), Signal::KILL)?;
@@ -92,13 +90,14 @@ mod tests {
     fn a_failure_quotes_the_last_words_as_text() {
         let error =
             shell(r"echo fine; printf 'one\nno \033[31mgpu\n\n' >&2; exit 3", 60).unwrap_err();
-        assert!(error.starts_with("sh failed (exit code: 3): no "), "{error}");
+        assert!(error.starts_with("sh failed (exit status: 3): no "), "{error}");
         assert!(error.ends_with("gpu") && !error.contains('\x1b'), "{error}");
     }
 
     #[test]
     fn a_hanging_command_is_given_up() {
         assert_eq!(shell("sleep 600", 1).unwrap_err(), "sh did not end within 1s");
+        assert_eq!(shell("kill -STOP $$", 1).unwrap_err(), "sh did not end within 1s");
     }
 
     #[test]
