@@ -15,7 +15,7 @@ use tracing_subscriber::prelude::*;
 #[command(version)]
 enum Command {
     /// Run one replica, in a pod or with the cluster that KUBECONFIG names
-    Run(Run),
+    Run(Box<Run>),
     /// Print the CustomResourceDefinitions
     Crd,
 }
@@ -62,7 +62,7 @@ enum LogFormat {
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Run(arguments) => run(arguments),
+        Command::Run(arguments) => run(*arguments),
         Command::Crd => print_crds(),
     };
     result.map_or_else(
