@@ -134,7 +134,10 @@ impl<'a> Overlay<'a> {
 
     fn restore(&mut self, path: &Path, entry: &Entry) -> PortResult<()> {
         let real = self.layout.path(path);
-        self.keep_edit(path)?;
+        // The first check stamps an entry of an earlier release. Until then nothing shows an edit.
+        if entry.stamp.is_some() {
+            self.keep_edit(path)?;
+        }
         self.changed.insert(path.to_owned());
         if !entry.existed {
             return files::remove(&real);
