@@ -16,7 +16,8 @@ impl<'c> Planner<'c, '_> {
                 state.failure = Some(Failure { journey, text, notified: false, shown: false });
             });
         }
-        let (stay, cluster) = (&journey.to, self.place(&journey.to.place)?.cluster);
+        let (stay, here) = (&journey.to, self.place(&journey.to.place)?);
+        let cluster = here.cluster;
         let triggers = aside(self.triggers(cluster))?;
         let returns =
             triggers.iter().flatten().filter(|it| stay.loan.is_some() && it.to == stay.home);
@@ -31,6 +32,10 @@ impl<'c> Planner<'c, '_> {
             let slots: Vec<_> = slots.cloned().collect();
             return self.set_out(Journey { spent, ..retreat }, arrival.joined, |state| {
                 slots.into_iter().for_each(|slot| state.leave_over(Thing::Reservation(slot)));
+                // From then on it may have been open for a moment, and have run a job.
+                if arrival.greeted {
+                    state.owe_cleanup(here);
+                }
             });
         }
 
@@ -38,7 +43,6 @@ impl<'c> Planner<'c, '_> {
         let until = spent.first().map(|back| back.start).or(stay.until());
         if self.is_over(until) && aside(self.could_boot(self.place(&stay.home)?))?.is_ok() {
             let home = Journey { spent, ..Journey::home_from(stay, self.now) };
-            let here = self.place(&stay.place)?;
             return self.set_out(home, true, |state| {
                 state.settle(self.config, journey, self.now);
                 state.owe_cleanup(here);
