@@ -55,6 +55,8 @@ pub struct Story<'a> {
     state: &'static str,
     pub writers: Writers,
     pub receipts: Receipts,
+    /// The jobs that are to start soon after a fault. They leave the queue, so have no receipt.
+    pub due_soon: std::sync::Mutex<BTreeSet<u64>>,
     reported: std::sync::Mutex<BTreeSet<u64>>,
 }
 
@@ -85,8 +87,8 @@ impl<'a> Story<'a> {
         state: &'static str,
     ) -> Self {
         let writers = Writers::watch(volume, state);
-        let (receipts, reported) = Default::default();
-        Self { site, pod, fence, state, writers, receipts, reported }
+        let (receipts, due_soon, reported) = Default::default();
+        Self { site, pod, fence, state, writers, receipts, due_soon, reported }
     }
 
     /// Injects the fault just after some submissions, sees Slurm recover, and repairs the node.
@@ -104,7 +106,8 @@ impl<'a> Story<'a> {
         let due_soon = format!("soon-{}", self.receipts.count());
         let options = "--begin=now+10 --output=/dev/null --wrap='echo job-'";
         self.receipts.submit(site, 5);
-        _ = site.client(&format!("timeout 20 sbatch {options} --job-name={due_soon}"));
+        let id = site.client(&format!("timeout 20 sbatch --parsable {options} -J {due_soon}"));
+        self.due_soon.lock().unwrap().extend(id.ok().and_then(|id| id.parse::<u64>().ok()));
         if self.fence == Fence::ExclusiveDisk {
             // Only the guard can name a job that Slurm has not saved.
             site.await_saved(&due_soon);
