@@ -184,7 +184,7 @@ fn a_node_with_a_full_disk_comes_home() {
 
     n1.fill_disk();
     n1.fails("echo more >/var/lib/more");
-    lab.login().ok("flurm-reserve return -w n1 --wait");
+    lab.login().ok("flurm-reserve return -w n1");
     lab.online().wait_gone("n1");
 
     assert_eq!(n1.read("/etc/motd"), motd);

@@ -63,14 +63,18 @@ fn is_open(cluster: &Cluster) -> bool {
 
 fn leg(lab: &Lab, command: &str, fault: &impl Fn(&dyn Fn()), done: impl Fn() -> bool) -> usize {
     let (n1, held) = (lab.host("n1"), lab.shared_directory().join("held"));
-    n1.ok("flurm-agent pause");
+    // No check runs until the steps are counted. A pause would have the booking refused.
+    let wait = "touch /run/locked; until [ -d /shared/steps ]; do sleep 0.1; done; rm /run/locked";
+    n1.ok(&format!("systemd-run flock /run/flurm/agent.lock sh -c '{wait}'"));
+    n1.wait_ok("test -e /run/locked");
     lab.login().ok(command);
     // A request that a crash loses at once was never made. A clean stop saves it.
     for cluster in lab.clusters() {
         cluster.stop_controller();
         cluster.start_controller();
     }
-    n1.ok("mkdir /shared/steps; flurm-agent resume");
+    n1.ok("mkdir /shared/steps");
+    n1.start_check();
 
     let is_at_rest = || n1.run("grep -q '\"resting\"' /var/lib/flurm/state.json").succeeded();
     let mut steps = 0;
