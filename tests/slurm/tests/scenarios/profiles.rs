@@ -237,7 +237,7 @@ fn a_live_switch_needs_no_reboot_and_gives_the_site_its_firewall_back() {
     assert_eq!(firewall(), "table inet site, table inet loan, public");
     n1.ok("nft add table inet later");
 
-    login.ok("flurm-reserve -p beamline1 -w n1 -d 1h --wait");
+    login.ok("flurm-reserve -p beamline1 -w n1 -d 1h --cut-short --wait");
     runs_a_job(&lab.online(), "beamline1", "n1");
     assert_eq!(firewall(), "table inet site, table inet later, beamline");
 
