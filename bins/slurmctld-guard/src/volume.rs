@@ -173,7 +173,11 @@ impl Volume {
             // A rename is not enough for a writer that holds the directory itself, as NFS does.
             let draft = home.join(format!("draft.{term}"));
             files::create_dir_like(&draft, &previous)?;
-            replacement.unwrap_or(&files::link_tree)(&previous, &draft)?;
+            if let Err(error) = replacement.unwrap_or(&files::link_tree)(&previous, &draft) {
+                // Half a snapshot may have filled the volume, and the next start needs room.
+                _ = fs::remove_dir_all(&draft);
+                return Err(error);
+            }
             audit.repair(&draft, term)?;
             files::sync_file_system(&draft)?;
             files::rename(&draft, &state)?;

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use health_core::lease::{JobFile, JobId};
@@ -68,13 +68,15 @@ fn sync(dirs: Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
+/// A job whose text is gone from memory too was never acknowledged, and must not hold up the rest.
 fn write_again(dir: &Path) -> Result<()> {
+    if !state_dir::job_is_whole(dir)? {
+        return state_dir::write_failing_job(dir);
+    }
     JobFile::BOTH.into_iter().try_for_each(|file| {
         let path = dir.join(file.name());
-        let write = |contents: Vec<u8>| match file.is_whole(&contents) {
-            true => File::options().write(true).open(&path)?.write_all(&contents),
-            false => Err(ErrorKind::InvalidData.into()),
-        };
+        let write =
+            |contents: Vec<u8>| File::options().write(true).open(&path)?.write_all(&contents);
         fs::read(&path).and_then(write).context("restore", &path)
     })
 }

@@ -61,6 +61,8 @@ pub struct Keeper {
     save: Option<Save>,
     explained: Version,
     unexplained_ticks: u32,
+    /// Whether Slurm may have saved a job whose files could not be synced.
+    has_unsynced_job: bool,
 }
 
 impl Keeper {
@@ -73,6 +75,7 @@ impl Keeper {
             save: None,
             explained: version(&around.state.dir),
             unexplained_ticks: 0,
+            has_unsynced_job: false,
             around,
         })
     }
@@ -142,7 +145,13 @@ impl Keeper {
     }
 
     fn sync_job_files(&mut self) -> Result<u64> {
-        self.job_files.sync_new_jobs()?;
+        let synced = self.job_files.sync_new_jobs();
+        // Without the mark, the next start reads the files of recent jobs before it trusts them.
+        if matches!(self.proof, Proof::Done) && self.has_unsynced_job != synced.is_err() {
+            _ = self.around.state.mark_durable(synced.is_ok());
+            self.has_unsynced_job = synced.is_err();
+        }
+        synced?;
         inode(&self.around.state.dir.join(JOB_STATE).with_extension("new"))
     }
 

@@ -116,6 +116,7 @@ impl Snapshots {
         fill: impl FnOnce(&mut archive::Draft) -> Result<()>,
     ) -> Result<String> {
         files::create_dir_like(&self.dir, self.volume.root())?;
+        self.remove_abandoned_drafts()?;
         // slurmctld needs room for its next save more than anybody needs a snapshot.
         let room = max_bytes.min(self.volume.space()?.free / 2);
         let file = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(&self.dir);
@@ -152,7 +153,7 @@ impl Snapshots {
                 used -= old.bytes;
             }
         }
-        self.remove_abandoned_drafts().map(|()| name)
+        Ok(name)
     }
 
     fn remove_abandoned_drafts(&self) -> Result<()> {

@@ -110,10 +110,6 @@ impl Snapshots {
     fn fill(&self, request: &Request, term: Term, old: &Path, new: &Path) -> Result<()> {
         let Request { snapshot, next_job_id } = request;
         archive::unpack(self.open_snapshot(snapshot)?, new)?;
-        if !files::list(old)?.is_empty() {
-            let kept = self.add(REPLACED, u64::MAX, |file| archive::pack(old, file))?;
-            log::note(format!("the state before the restore is kept as the snapshot {kept}"));
-        }
         jobs::record_dropped(old, new, term)?;
         Audit::of(new, false)?.repair(new, term)?;
 
@@ -131,6 +127,11 @@ impl Snapshots {
             return Err(Error::NoJobsInSnapshot(snapshot.clone()));
         }
         state_dir::set_next_id(new, next)?;
+        // Last, or a restore that fails at every start would add one each time.
+        if !files::list(old)?.is_empty() {
+            let kept = self.add(REPLACED, u64::MAX, |file| archive::pack(old, file))?;
+            log::note(format!("the state before the restore is kept as the snapshot {kept}"));
+        }
         log::note(format!("restoring the snapshot {snapshot}; job ids go on from {next}"));
         Ok(())
     }

@@ -109,6 +109,10 @@ fn an_unknown_name_is_refused_with_the_known_ones() {
     let mut pod = site.start_with("a", &["--restore", "../release"], SERVE);
     assert_eq!(pod.exit_code(), Some(125));
     assert!(pod.log().contains(&name), "{}", pod.log());
+    let layout = fs::read_dir(site.volume().join("guard.v1")).unwrap();
+    let inside = layout.filter_map(|it| fs::read_dir(it.unwrap().path()).ok()).flatten();
+    let left: Vec<_> = inside.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+    assert!(!left.iter().any(|name| name.starts_with("draft.")), "{left:?}");
     assert_eq!(read(site.serving("a", NEVER).state().join("hash.1/job.1/script")), "job 1");
 }
 
