@@ -65,6 +65,8 @@ start_node() {
 node_is_up() { sinfo --noheader --format %T | grep -qxE 'idle|mixed|allocated'; }
 
 submit() { sbatch --parsable --hold --output /dev/null --wrap "echo $1"; }
+# scancel can complain and exit with 0.
+cancel() { local complaint && complaint=$(scancel "$@" 2>&1) && [ -z "$complaint" ]; }
 queue() { squeue --noheader --format %i --sort i | xargs; }
 state_is() { [ "$(squeue --noheader --states all --jobs "$1" --format %T)" = "$2" ]; }
 lost() { slurmctld-guard status | { grep -o '"jobs":\[[0-9,]*' || true; } | cut -d[ -f2 | tr ',\n' '  ' | xargs; }
@@ -83,6 +85,12 @@ kill_controller() {
     while pkill -KILL --runstates D,R,S,T 'slurm(ctld|sc)'; do sleep 0.02; done
 }
 
+# The guard outlives it, and releases the lease.
+kill_slurmctld() {
+    kill -KILL "$(cat /tmp/slurmctld.pid)"
+    wait "$started" || true
+}
+
 # Spares the next guard its wait for a dead one. The lease has tests of its own.
 forget_tickets() { rm -f $VOLUME{,/lab}/guard.v1/lease/ticket.*; }
 
@@ -96,6 +104,16 @@ cut_power() {
     forget_tickets
 }
 
+# outlives WHAT ID STATE: the job is in that state after a power cut. The scenario defines `restart`.
+outlives() {
+    cut_power
+    restart
+    squeue --noheader --states all --jobs "$2" --format %T | grep -qx "$3" || fail "$1 was lost: $(squeue --states all)"
+}
+
+release=$(slurmctld -V | grep -o '[0-9]*\.[0-9]*' | head -n 1)
+is_at_least() { [ "${release/./}" -ge "${1/./}" ]; }
+
 hostname ctl
 ip link set lo up
 # getaddrinfo resolves nothing on a machine whose only address is 127.0.0.1.
@@ -104,7 +122,7 @@ echo "10.0.0.1 ctl" >>/etc/hosts
 install -d -o munge /run/munge
 setpriv --reuid munge --regid munge --clear-groups munged
 # Slurm 22.05 has no "disabled".
-if [[ $(slurmctld -V) = *' 22.05'* ]]; then echo CgroupPlugin=cgroup/v1; else echo CgroupPlugin=disabled; fi >/etc/slurm/cgroup.conf
+if [ "$release" = 22.05 ]; then echo CgroupPlugin=cgroup/v1; else echo CgroupPlugin=disabled; fi >/etc/slurm/cgroup.conf
 mkdir -p $VOLUME /var/spool/slurmd
 mount_disk
 install -d -o slurm -g slurm -m 700 $VOLUME

@@ -6,9 +6,22 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand, value_parser};
-use health_core::lease::GUARD_RUN_DIR;
-use slurmctld_guard::{Context, DurabilityMode, Result, RunDir, Settings, Snapshots, log};
+use clap::{Parser, Subcommand, ValueEnum, value_parser};
+use health_guard::{DurabilityMode, GUARD_RUN_DIR, RunDir, Settings, Snapshots, log};
+
+type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Guard(#[from] health_guard::Error),
+    #[error("cannot write to stdout: {0}")]
+    Stdout(#[from] io::Error),
+    #[error(
+        "cannot pass an archive through a terminal: redirect it, and leave -t out of kubectl exec"
+    )]
+    Terminal,
+}
 
 /// Runs slurmctld under a lease in its state volume, so that two never write the same state.
 ///
@@ -36,8 +49,8 @@ struct Cli {
     stop_timeout: u64,
 
     /// Whether answers to submissions and cancellations wait until they are on disk
-    #[arg(long, value_name = "MODE", value_enum, default_value_t, ignore_case = true)]
-    durability: DurabilityMode,
+    #[arg(long, value_name = "MODE", default_value = "on", ignore_case = true)]
+    durability: Durability,
 
     /// How often to take a snapshot of the state. With 0, only before a change of Slurm's release
     #[arg(long, value_name = "SECONDS", default_value_t = Settings::SNAPSHOT_INTERVAL.as_secs())]
@@ -59,6 +72,16 @@ struct Cli {
 
     #[command(subcommand)]
     action: Option<Action>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Durability {
+    /// They do, unless the guard cannot serve this slurmctld
+    On,
+    /// They do not, and a crash loses up to 5 s of them
+    Off,
+    /// They do, or slurmctld is stopped
+    Required,
 }
 
 #[derive(Subcommand)]
@@ -102,7 +125,10 @@ enum SnapshotAction {
 fn main() -> ExitCode {
     let code = run(Cli::parse()).unwrap_or_else(|error| {
         log::note(format!("error: {error}"));
-        error.exit_code()
+        match error {
+            Failure::Guard(error) => error.exit_code(),
+            Failure::Stdout(_) | Failure::Terminal => health_guard::Error::EXIT_FAILED,
+        }
     });
     log::flush();
     ExitCode::from(code)
@@ -111,7 +137,7 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<u8> {
     let run_dir = RunDir::new(&cli.run_dir)?;
     match cli.action {
-        Some(Action::Install) => run_dir.install().map(|()| 0),
+        Some(Action::Install) => Ok(run_dir.install().map(|()| 0)?),
         Some(Action::Status) => print_json(&run_dir.report()?).map(|()| 0),
         Some(Action::Snapshot(action)) => {
             snapshot(&Snapshots::open(&cli.volume)?, action).map(|()| 0)
@@ -120,12 +146,16 @@ fn run(cli: Cli) -> Result<u8> {
             let mut settings = Settings::new(cli.volume, run_dir, cli.command);
             settings.lease_timeout = Duration::from_secs(cli.lease_timeout);
             settings.stop_timeout = Duration::from_secs(cli.stop_timeout);
-            settings.durability = cli.durability;
+            settings.durability = match cli.durability {
+                Durability::On => DurabilityMode::On,
+                Durability::Off => DurabilityMode::Off,
+                Durability::Required => DurabilityMode::Required,
+            };
             settings.snapshot_interval =
                 (cli.snapshot_interval > 0).then(|| Duration::from_secs(cli.snapshot_interval));
             settings.snapshot_share = cli.snapshot_share;
             settings.restore = cli.restore;
-            slurmctld_guard::run(settings)
+            Ok(health_guard::run(settings)?)
         }
     }
 }
@@ -137,7 +167,9 @@ fn snapshot(snapshots: &Snapshots, action: SnapshotAction) -> Result<()> {
             print(&format!("{:<40} {:>9} KiB", snapshot.name, snapshot.bytes.div_ceil(1024)))
         }),
         SnapshotAction::Take => print(&snapshots.take()?),
-        SnapshotAction::Export { name } => snapshots.export(name.as_deref(), binary(io::stdout())?),
+        SnapshotAction::Export { name } => {
+            Ok(snapshots.export(name.as_deref(), binary(io::stdout())?)?)
+        }
         SnapshotAction::Import => print(&snapshots.import(binary(io::stdin())?)?),
         SnapshotAction::Restore { mut name, next_job_id } => {
             if name == "-" {
@@ -151,17 +183,13 @@ fn snapshot(snapshots: &Snapshots, action: SnapshotAction) -> Result<()> {
 
 /// A terminal changes bytes on their way, also that of `kubectl exec -t`.
 fn binary<T: IsTerminal>(stream: T) -> Result<T> {
-    match stream.is_terminal() {
-        true => Err(io::Error::other("redirect it, and leave -t out of kubectl exec"))
-            .context("pass an archive through", "a terminal"),
-        false => Ok(stream),
-    }
+    if stream.is_terminal() { Err(Failure::Terminal) } else { Ok(stream) }
 }
 
 fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    print(&serde_json::to_string(value).context("write to", "stdout")?)
+    print(&serde_json::to_string(value).map_err(io::Error::from)?)
 }
 
 fn print(line: &str) -> Result<()> {
-    writeln!(io::stdout(), "{line}").context("write to", "stdout")
+    Ok(writeln!(io::stdout(), "{line}")?)
 }

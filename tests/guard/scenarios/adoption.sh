@@ -20,8 +20,7 @@ await serves
 accepted=1
 for _ in 1 2 3 4 5; do
     for n in 1 2 3 4 5; do accepted+=" $(submit "burst $n")"; done
-    kill -KILL "$(cat /tmp/slurmctld.pid)"
-    wait "$started" || true
+    kill_slurmctld
     guarded --durability off
     [ "$(queue)" = "$accepted" ] || break
 done

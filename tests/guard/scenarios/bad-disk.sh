@@ -27,6 +27,20 @@ rmdir $LINK/job_state.new
 kept=$(submit kept)
 await is_durable
 
+# A script that reads well and cannot be synced: one string that ends in NUL, in /proc.
+stuck=$LINK/hash.0/job.1000
+mkdir -p $stuck
+ln -s "/proc/$(pgrep munged)/cmdline" $stuck/script
+cp $LINK/hash.*/job."$kept"/environment $stuck
+is_marked_durable() { compgen -G "$VOLUME/guard.v1/term.*/durable.*" >/dev/null; }
+! submit unsynced 2>>/log || fail "a job was acknowledged though a sync failed"
+! is_marked_durable || fail "the next guard would trust files that were never synced"
+# Now Linux has dropped the text that it could not write.
+rm $stuck/script && touch $stuck/script
+kept+=" $(submit 'after a failed sync')" || fail "one lost script holds up every answer"
+grep -qa 'exit 1' $stuck/script || fail "a job was left with an empty script"
+is_marked_durable || fail "the mark has not come back"
+
 fallocate --length "$(($(df --block-size 1 --output=avail $VOLUME | tail -n 1) - 65536))" $VOLUME/.filler
 while id=$(submit filling 2>>/log); do kept+=" $id"; done
 cut_power

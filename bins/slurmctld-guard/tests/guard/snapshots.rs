@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 
 use health_core::lease::{JobId, LastSave, Term};
-use slurmctld_guard::{Error, Snapshots};
+use health_guard::{Error, Snapshots};
 
 use crate::fixtures::*;
 use crate::site::*;
@@ -97,7 +97,10 @@ fn an_export_that_is_not_whole_is_refused_and_leaves_nothing() {
     let mut flipped = whole.clone();
     flipped[whole.len() - 6] ^= 1;
     for bad in [&[][..], b"PK\x03\x04", &whole[..whole.len() - 1], &flipped] {
-        assert!(matches!(snapshots.import(bad), Err(Error::NotASnapshot(_))));
+        assert!(matches!(
+            snapshots.import(bad),
+            Err(Error::NotASnapshot(_) | Error::NoStateInArchive)
+        ));
     }
     assert_eq!(fs::read_dir(site.volume().join("guard.v1/snapshots")).unwrap().count(), 0);
 }
@@ -114,6 +117,26 @@ fn an_unknown_name_is_refused_with_the_known_ones() {
     let left: Vec<_> = inside.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
     assert!(!left.iter().any(|name| name.starts_with("draft.")), "{left:?}");
     assert_eq!(read(site.serving("a", NEVER).state().join("hash.1/job.1/script")), "job 1");
+}
+
+#[test]
+fn a_restore_option_that_has_outlasted_its_volume_is_ignored() {
+    let start = |site: &Site| {
+        let pod = site.start_with("a", &["--restore", "20270104T090000Z-scheduled"], SERVE);
+        pod.await_command();
+        pod
+    };
+    for restores_before_first_start in [true, false] {
+        let site = Site::new();
+        if !restores_before_first_start {
+            stop(start(&site));
+        }
+        let snapshots = Snapshots::open(&site.volume()).unwrap();
+        let name = snapshots.import(&export(&site_with_a_job().1)[..]).unwrap();
+        snapshots.request_restore(&name, None).unwrap();
+        stop(start(&site));
+        assert_eq!(read(start(&site).state().join("hash.1/job.1/script")), "job 1");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ use crate::log;
 use crate::run_dir::RunDir;
 
 const COUNT_FILE: &str = "failed-starts";
+/// A command that ran for longer has started.
 const START: Duration = Duration::from_secs(60);
 const ADVICE_FROM: u32 = 3;
 

@@ -8,11 +8,6 @@ use health_core::lease::Unchecked;
 /// The outcome of anything that the guard does.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// `EX_TEMPFAIL`: nothing is wrong, but it is another guard's turn.
-const EXIT_MAKING_WAY: u8 = 75;
-/// As `env` and `timeout` do, to stand apart from the command's own failures.
-const EXIT_FAILED: u8 = 125;
-
 /// Why the guard cannot go on.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -60,7 +55,7 @@ pub enum Error {
     UnknownState(#[source] Unchecked),
 
     #[error("durability is required, but {0}")]
-    NotDurable(String),
+    NotDurable(#[source] DurabilityObstacle),
 
     #[error("slurmctld could not save job_state; its log says why")]
     SaveFailed,
@@ -73,6 +68,14 @@ pub enum Error {
 
     #[error("this is not a whole export of `slurmctld-guard snapshot export`: {0}")]
     NotASnapshot(#[source] io::Error),
+
+    #[error(
+        "this is not an export of `slurmctld-guard snapshot export`: it has no job_state at its top"
+    )]
+    NoStateInArchive,
+
+    #[error("the snapshot outgrows --snapshot-share or half the free space; enlarge the volume")]
+    SnapshotTooLarge,
 
     #[error("the snapshot {0} has no job_state, so job ids would be used again; choose another")]
     NoJobsInSnapshot(String),
@@ -88,12 +91,51 @@ pub enum Error {
 }
 
 impl Error {
+    /// `EX_TEMPFAIL`: nothing is wrong, but it is another guard's turn.
+    pub const EXIT_MAKING_WAY: u8 = 75;
+    /// As `env` and `timeout` do, to stand apart from the command's own failures.
+    pub const EXIT_FAILED: u8 = 125;
+
     /// What the guard exits with.
     pub fn exit_code(&self) -> u8 {
         match self {
-            Self::Replaced(_) | Self::LeaseLost | Self::RestoreRequested => EXIT_MAKING_WAY,
-            _ => EXIT_FAILED,
+            Self::Replaced(_) | Self::LeaseLost | Self::RestoreRequested => Self::EXIT_MAKING_WAY,
+            _ => Self::EXIT_FAILED,
         }
+    }
+}
+
+/// Why answers cannot be made to wait for the disk.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant means")]
+pub enum DurabilityObstacle {
+    #[error("{0}")]
+    SetUp(Box<Error>),
+    #[error("no library can be loaded from {0} or {1}; mount one of them without noexec")]
+    NoPlace(PathBuf, PathBuf),
+    #[error(
+        "slurmctld has not loaded the guard's library; what starts it must pass LD_PRELOAD and \
+         SLURMCTLD_GUARD_SOCKET on"
+    )]
+    NotLoaded,
+    #[error(
+        "this build of slurmctld does not answer through a libslurmfull.so that the guard knows"
+    )]
+    UnknownBuild,
+    #[error("{0}")]
+    UnknownRelease(Unchecked),
+    #[error("this Slurm (protocol version {0}) is newer than 26.05; upgrade the guard")]
+    NewerRelease(u8),
+    #[error("slurmctld saves its jobs in a way that the guard cannot follow")]
+    UnseenSaves,
+    #[error("SlurmctldParameters=enable_rpc_queue answers under the lock that a save needs")]
+    RpcQueue,
+}
+
+impl From<Error> for DurabilityObstacle {
+    fn from(error: Error) -> Self {
+        Self::SetUp(Box::new(error))
     }
 }
 

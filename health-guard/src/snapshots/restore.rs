@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use health_core::lease::{GuardReport, JobId, Term};
 use serde::{Deserialize, Serialize};
 
-use super::{IMPORTED, REPLACED, Snapshots, archive};
+use super::archive;
+use super::store::{IMPORTED, REPLACED, Snapshots};
 use crate::error::{Context, Error, Result};
 use crate::files::{self, optional};
-use crate::jobs::{self, Audit};
-use crate::volume::State;
+use crate::lost_jobs::{self, JobAudit};
+use crate::volume::TermState;
 use crate::{log, state_dir};
 
-/// Left out where nothing on the volume shows how many ids were given out after the snapshot.
+/// How many ids are skipped where nothing on the volume shows how many ids were given out after the snapshot.
 const SKIPPED_IDS: u32 = 1_000_000;
 
 #[derive(Deserialize, Serialize)]
@@ -37,12 +38,24 @@ impl Snapshots {
     }
 
     /// Lets a guard start on a deleted state, if it is about to restore `name`.
-    pub(crate) fn make_way_for(&self, name: &str) -> Result<()> {
+    pub(crate) fn prepare_to_restore(&self, name: &str) -> Result<()> {
         if self.was_restored(name)? {
             return Ok(());
         }
-        self.open_snapshot(name)?;
-        self.volume.replace_missing_term()
+        match self.open_snapshot(name) {
+            Ok(_) => self.volume.replace_missing_term(),
+            // The option may stay after its restore, and so it may outlast the volume.
+            Err(Error::NoSuchSnapshot { latest, .. })
+                if self.volume.last_term().is_ok_and(|term| term == Term(0))
+                    && (latest.is_empty() || self.restore_is_requested()?) =>
+            {
+                log::note(format!(
+                    "this volume is new and has no snapshot {name}; ignoring --restore"
+                ));
+                files::replace(&self.done_path(), name.as_bytes())
+            }
+            Err(error) => Err(error),
+        }
     }
 
     fn was_restored(&self, name: &str) -> Result<bool> {
@@ -62,7 +75,7 @@ impl Snapshots {
         term: Term,
         released: &[Term],
         wanted: Option<&str>,
-    ) -> Result<(State, GuardReport)> {
+    ) -> Result<(TermState, GuardReport)> {
         let (request_path, done_path) = (self.request_path(), self.done_path());
         let read = |path: &Path| optional(fs::read(path)).context("read", path);
         let remove = |path: &Path| optional(fs::remove_file(path)).context("remove", path);
@@ -110,8 +123,8 @@ impl Snapshots {
     fn fill(&self, request: &Request, term: Term, old: &Path, new: &Path) -> Result<()> {
         let Request { snapshot, next_job_id } = request;
         archive::unpack(self.open_snapshot(snapshot)?, new)?;
-        jobs::record_dropped(old, new, term)?;
-        Audit::of(new, false)?.repair(new, term)?;
+        lost_jobs::record_dropped(old, new, term)?;
+        JobAudit::of(new, false)?.repair(new, term)?;
 
         let restored_next = first_unused_id(new)?;
         let old_next = first_unused_id(old)?;
@@ -139,6 +152,6 @@ impl Snapshots {
 
 fn first_unused_id(state: &Path) -> Result<JobId> {
     let saved = state_dir::last_save(state)?.and_then(|save| save.ok()).map(|save| save.next_id());
-    let unsaved = Audit::of(state, true)?.last_unsaved().map(|id| JobId(id.0 + 1));
+    let unsaved = JobAudit::of(state, true)?.last_unsaved().map(|id| JobId(id.0 + 1));
     Ok(saved.max(unsaved).unwrap_or(JobId(1)))
 }

@@ -1,8 +1,4 @@
-//! Copies of the state, taken while slurmctld runs, and the way back to one.
-
-mod archive;
-mod restore;
-mod schedule;
+//! The directory of snapshots: listing, adding and making room.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -12,19 +8,19 @@ use std::time::{Duration, SystemTime};
 use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 use serde::Serialize;
 
+use super::archive;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, optional};
 use crate::volume::Volume;
-pub(crate) use schedule::Schedule;
 
 const EXTENSION: &str = ".tar.gz";
 const DRAFT_PREFIX: &str = ".draft";
 const TIME_FORMAT: &str = "%Y%m%dT%H%M%SZ";
 /// Why a snapshot was taken. It ends the name.
-const SCHEDULED: &str = "scheduled";
+pub(super) const SCHEDULED: &str = "scheduled";
 const MANUAL: &str = "manual";
-const IMPORTED: &str = "imported";
-const REPLACED: &str = "replaced";
+pub(super) const IMPORTED: &str = "imported";
+pub(super) const REPLACED: &str = "replaced";
 const MAX_SCHEDULED: usize = 48;
 /// A draft that has not grown for this long was left by a crash.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
@@ -44,7 +40,7 @@ pub struct Snapshot {
 /// The snapshots of one volume. Nothing here needs the lease, or disturbs a running slurmctld.
 #[derive(Clone)]
 pub struct Snapshots {
-    volume: Volume,
+    pub(super) volume: Volume,
     dir: PathBuf,
 }
 
@@ -99,7 +95,7 @@ impl Snapshots {
         self.dir.join(format!("{name}{EXTENSION}"))
     }
 
-    fn open_snapshot(&self, name: &str) -> Result<File> {
+    pub(super) fn open_snapshot(&self, name: &str) -> Result<File> {
         let all = self.list()?;
         if all.iter().any(|snapshot| snapshot.name == name) {
             return File::open(self.path(name)).context("open", self.path(name));
@@ -109,7 +105,7 @@ impl Snapshots {
     }
 
     /// A snapshot gets its name only once it is whole and on disk.
-    fn add(
+    pub(super) fn add(
         &self,
         occasion: &str,
         max_bytes: u64,
@@ -121,7 +117,8 @@ impl Snapshots {
         let room = max_bytes.min(self.volume.space()?.free / 2);
         let file = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(&self.dir);
         let mut draft = archive::Draft::new(file.context("create a file in", &self.dir)?, room);
-        fill(&mut draft)?;
+        fill(&mut draft)
+            .map_err(|error| if draft.is_full() { Error::SnapshotTooLarge } else { error })?;
         // root may be doing this for a guard that runs as SlurmUser.
         files::own_like(draft.path(), &fs::metadata(&self.dir).context("look at", &self.dir)?)?;
         files::sync(draft.path())?;
@@ -137,7 +134,12 @@ impl Snapshots {
     }
 
     /// Takes a snapshot, and removes older ones until all fit into `percent` of the volume.
-    fn add_within_share(&self, state: &Path, occasion: &str, percent: u8) -> Result<String> {
+    pub(super) fn add_within_share(
+        &self,
+        state: &Path,
+        occasion: &str,
+        percent: u8,
+    ) -> Result<String> {
         let share = self.volume.space()?.total / 100 * u64::from(percent);
         let name = self.add(occasion, share, |file| archive::pack(state, file))?;
 

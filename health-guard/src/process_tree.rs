@@ -15,12 +15,12 @@ use crate::process_table::{Process, descendants};
 
 /// The command, in a process group of its own, and all its descendants. slurmctld may be any of
 /// them: a shell passes no signal on, and supervisord gives each program a group of its own.
-pub struct Family {
+pub struct ProcessTree {
     leader: Pid,
     exit_code: Option<u8>,
 }
 
-impl Family {
+impl ProcessTree {
     pub fn spawn(command: &[OsString], variables: &[(String, OsString)]) -> Result<Self> {
         let mut words = command.iter();
         let program = words.next().cloned().unwrap_or_default();
@@ -99,10 +99,10 @@ impl Family {
         }
     }
 
-    /// Kills every descendant, daemons included. False if one outlasts `patience`, as a process
+    /// Kills every descendant, daemons included. False if one outlasts `timeout`, as a process
     /// that is blocked on a stalled disk does.
-    pub fn kill(&mut self, patience: Duration) -> bool {
-        let deadline = Instant::now() + patience;
+    pub fn kill(&mut self, timeout: Duration) -> bool {
+        let deadline = Instant::now() + timeout;
         while self.reap() {
             if Instant::now() > deadline {
                 return false;

@@ -9,16 +9,16 @@ use std::time::{Duration, Instant, SystemTime};
 
 use chrono::{DateTime, Utc};
 
-use super::{REPLACED, SCHEDULED, Snapshots};
+use super::store::{REPLACED, SCHEDULED, Snapshots};
 use crate::error::{Context, Error, Result};
 use crate::event::Event;
 use crate::files::{self, optional};
 use crate::settings::Settings;
-use crate::state_dir;
-use crate::status::{Status, Update};
+use crate::status::{StatusUpdate, StatusWriter};
+use crate::{log, state_dir};
 
 /// A state that slurmctld keeps crashing on must not push the good snapshots out.
-const SETTLING: Duration = Duration::from_secs(60);
+const FIRST_SNAPSHOT_DELAY: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(300);
 const TICK: Duration = Duration::from_secs(1);
 
@@ -26,7 +26,7 @@ pub struct Schedule {
     pub snapshots: Snapshots,
     pub settings: Settings,
     pub state: PathBuf,
-    pub status: Status,
+    pub status: StatusWriter,
 }
 
 impl Schedule {
@@ -41,7 +41,8 @@ impl Schedule {
 
     fn keep(&self, events: &Sender<Event>) {
         let interval = self.settings.snapshot_interval;
-        let mut next_look = interval.map(|interval| Instant::now() + interval.min(SETTLING));
+        let mut next_look =
+            interval.map(|interval| Instant::now() + interval.min(FIRST_SNAPSHOT_DELAY));
         while !self.snapshots.restore_is_requested().unwrap_or(false) {
             thread::sleep(TICK);
             let Some(interval) = interval.filter(|_| next_look < Some(Instant::now())) else {
@@ -74,7 +75,12 @@ impl Schedule {
 
     /// A newer slurmctld converts the state at once, and the older one cannot read it back.
     fn before_new_release(&self) -> Result<()> {
-        let Some(release) = self.slurm_release() else { return Ok(()) };
+        let Some(release) = self.slurm_release() else {
+            log::note(
+                "cannot run `slurmctld -V`, so an upgrade gets no snapshot; put slurmctld on PATH",
+            );
+            return Ok(());
+        };
         let record = self.snapshots.volume.layout().join("release");
         if optional(fs::read(&record)).context("read", &record)?.as_deref()
             == Some(release.as_bytes())
@@ -102,6 +108,6 @@ impl Schedule {
 
     fn publish(&self, outcome: Result<()>) {
         let failure = outcome.err().map(|error| error.to_string());
-        self.status.update(Update::Snapshots { latest: self.latest(), failure });
+        self.status.update(StatusUpdate::Snapshots { latest: self.latest(), failure });
     }
 }

@@ -11,20 +11,21 @@ use signal_hook::consts::{
 use signal_hook::iterator::Signals;
 
 use crate::error::{Context, Error, Result};
-use crate::event::{Event, LeaseDeadline, Ready};
-use crate::processes::Family;
+use crate::event::{Event, Launch};
+use crate::lease_deadline::LeaseDeadline;
+use crate::lease_holder::{self, Release};
+use crate::process_tree::ProcessTree;
 use crate::settings::Settings;
-use crate::status::{Status, Update};
-use crate::tenure::{self, Release};
+use crate::status::{StatusUpdate, StatusWriter};
 use crate::{failed_starts, log};
 
 const ABORTED: u8 = 128 + SIGABRT as u8;
 const SEGMENTATION_FAULT: u8 = 128 + SIGSEGV as u8;
 const TICK: Duration = Duration::from_millis(100);
-/// How long the way out waits for killed processes to go, and then for the volume.
-const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+/// How long an exiting guard waits for killed processes to go, and then for the volume.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long other daemons may take to stop once slurmctld has. A successor may be waiting.
-const HELPER_PATIENCE: Duration = Duration::from_secs(2);
+const HELPER_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Runs the command under the lease, and returns its exit code.
 ///
@@ -35,21 +36,21 @@ pub fn run(settings: Settings) -> Result<u8> {
     let (sender, events) = mpsc::channel();
     forward_signals(sender.clone())?;
     let (release, released) = mpsc::channel();
-    let (running, tenure_ended) = mpsc::channel::<()>();
+    let (running, holder_ended) = mpsc::channel::<()>();
     let mut supervisor =
         Supervisor { events, stop_timeout, lease: LeaseDeadline::default(), failure: None };
     let deadline = supervisor.lease.clone();
     thread::spawn(move || {
-        tenure::hold(&settings, deadline, &sender, &released);
+        lease_holder::hold(&settings, deadline, &sender, &released);
         drop(running);
     });
 
-    let mut family = None;
+    let mut processes = None;
     let outcome = supervisor.await_turn().and_then(|turn| match turn {
-        Turn::Ours(Ready { status, preload, latest_snapshot }) => {
-            let family = family.insert(Family::spawn(&command, &preload.variables)?);
+        Turn::Ours(Launch { status, preload, latest_snapshot }) => {
+            let processes = processes.insert(ProcessTree::spawn(&command, &preload.variables)?);
             let began = Instant::now();
-            let code = supervisor.watch(family, &status)?;
+            let code = supervisor.watch(processes, &status)?;
             // Higher codes mean a signal, of which only those of a crash count.
             let has_failed = matches!(code, 1..=127 | ABORTED | SEGMENTATION_FAULT);
             failed_starts::count(&run_dir, has_failed, began.elapsed(), latest_snapshot.as_deref());
@@ -58,9 +59,9 @@ pub fn run(settings: Settings) -> Result<u8> {
         Turn::Cancelled => Ok(0),
     });
 
-    if family.is_none_or(|mut family| family.kill(EXIT_PATIENCE)) {
+    if processes.is_none_or(|mut processes| processes.kill(EXIT_TIMEOUT)) {
         _ = release.send(Release);
-        _ = tenure_ended.recv_timeout(EXIT_PATIENCE);
+        _ = holder_ended.recv_timeout(EXIT_TIMEOUT);
     } else {
         log::note("a process has survived SIGKILL, so the lease is left to time out");
     }
@@ -79,7 +80,7 @@ fn forward_signals(events: Sender<Event>) -> Result<()> {
 }
 
 enum Turn {
-    Ours(Ready),
+    Ours(Launch),
     Cancelled,
 }
 
@@ -87,7 +88,7 @@ struct Supervisor {
     events: Receiver<Event>,
     stop_timeout: Duration,
     lease: LeaseDeadline,
-    /// Why slurmctld has been stopped against its will.
+    /// Why the guard has stopped slurmctld, if nobody asked it to.
     failure: Option<Error>,
 }
 
@@ -105,13 +106,13 @@ impl Supervisor {
                 Ok(Event::Signal(_)) => {}
                 Ok(Event::Renewed { asked_to_leave: true }) => return Err(Error::LeaseLost),
                 Ok(Event::Renewed { .. }) => {}
-                Ok(Event::StateReady(state)) => ready = Some(state),
+                Ok(Event::ReadyToLaunch(state)) => ready = Some(state),
                 Ok(Event::MustStop(error) | Event::Failed(error)) => return Err(error),
             }
         }
     }
 
-    fn watch(&mut self, family: &mut Family, status: &Status) -> Result<u8> {
+    fn watch(&mut self, processes: &mut ProcessTree, status: &StatusWriter) -> Result<u8> {
         let (mut paused, mut kill_at, mut helpers_told) = (false, None, false);
         loop {
             let mut stop_because = None;
@@ -119,8 +120,8 @@ impl Supervisor {
                 Ok(Event::Signal(Signal::TERM | Signal::INT)) => {
                     stop_because = Some("told to stop");
                 }
-                Ok(Event::Signal(Signal::CHILD) | Event::StateReady(_)) | Err(_) => {}
-                Ok(Event::Signal(signal)) => family.signal_leader(signal),
+                Ok(Event::Signal(Signal::CHILD) | Event::ReadyToLaunch(_)) | Err(_) => {}
+                Ok(Event::Signal(signal)) => processes.signal_leader(signal),
                 Ok(Event::Renewed { asked_to_leave }) => {
                     stop_because = asked_to_leave.then_some("a successor asks for the lease");
                 }
@@ -134,40 +135,40 @@ impl Supervisor {
             // A pause, unlike a kill, loses nothing if the volume was only slow.
             if paused == self.lease.is_fresh() {
                 paused = !paused;
-                status.update(Update::Paused(paused));
+                status.update(StatusUpdate::Paused(paused));
                 if paused {
-                    family.pause();
+                    processes.pause();
                     log::note("the lease could not be renewed in time; pausing slurmctld");
                 } else {
-                    family.signal_all(Signal::CONT);
+                    processes.signal_all(Signal::CONT);
                     log::note("the lease is still ours; resuming slurmctld");
                 }
             }
 
-            let any_left = family.reap();
-            if let Some(code) = family.exit_code() {
+            let any_left = processes.reap();
+            if let Some(code) = processes.exit_code() {
                 if !any_left {
                     return Ok(code);
                 }
                 stop_because = Some("the command has ended");
                 // Helpers such as munged go last, since slurmctld needs them until it has saved.
-                if !helpers_told && family.only_helpers_are_left() {
+                if !helpers_told && processes.only_helpers_are_left() {
                     helpers_told = true;
-                    family.signal_all(Signal::TERM);
-                    kill_at = Some(Instant::now() + HELPER_PATIENCE);
+                    processes.signal_all(Signal::TERM);
+                    kill_at = Some(Instant::now() + HELPER_TIMEOUT);
                 }
             }
             if let (Some(reason), None) = (stop_because, kill_at) {
                 log::note(format!("{reason}; stopping slurmctld"));
                 kill_at = Some(Instant::now() + self.stop_timeout);
-                family.signal_slurmctld(Signal::TERM);
+                processes.signal_slurmctld(Signal::TERM);
                 if !paused {
                     // Whoever stopped it, it has to run in order to save.
-                    family.signal_all(Signal::CONT);
+                    processes.signal_all(Signal::CONT);
                 }
             }
             if kill_at.is_some_and(|at| Instant::now() > at) {
-                if let (true, Some(code)) = (helpers_told, family.exit_code()) {
+                if let (true, Some(code)) = (helpers_told, processes.exit_code()) {
                     return Ok(code);
                 }
                 log::note("slurmctld has not stopped within --stop-timeout; killing it");

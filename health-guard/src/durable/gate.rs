@@ -1,4 +1,4 @@
-//! Hears the hooks, proves that they work, and decides when an answer may leave.
+//! Listens to the hooks, proves that they work, and decides when an answer may leave.
 
 use std::fs;
 use std::io::{self, Read, Write};
@@ -6,6 +6,7 @@ use std::mem::take;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
+use std::sync::mpsc::Sender;
 use std::thread;
 use std::time::Duration;
 
@@ -14,24 +15,47 @@ use rustix::net::sockopt::{Timeout, set_socket_timeout, socket_peercred};
 use rustix::process::Pid;
 
 use super::job_files::JobFileSyncer;
-use super::protocol::{notice, reply};
-use super::{Obstacle, Surroundings};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, DurabilityObstacle, Error, Result};
 use crate::event::Event;
 use crate::files;
+use crate::lease_deadline::LeaseDeadline;
 use crate::process_table::{Process, descendants};
+use crate::protocol::{notice, reply};
 use crate::settings::DurabilityMode;
 use crate::state_dir::{self, JOB_STATE};
-use crate::status::Update;
+use crate::status::{StatusUpdate, StatusWriter};
+use crate::volume::TermState;
 
 const TICK: Duration = Duration::from_millis(200);
 /// Slurm 26.05, the newest whose source the hooks have been checked against.
 const NEWEST_PROTOCOL: u8 = 45;
 /// The first save only shows the hooks which thread saves, and the second is the proof.
 const MAX_SAVES_FOR_PROOF: u32 = 5;
-/// A `job_state` that has changed for this many ticks without a notice was saved behind our back.
-const MAX_UNEXPLAINED_TICKS: u32 = 25;
+/// A `job_state` that has changed for this many ticks without a notice was saved without the hooks.
+const MAX_TICKS_SINCE_UNSEEN_SAVE: u32 = 25;
 
+/// What the gate needs of the rest of the guard.
+pub struct GateContext {
+    pub mode: DurabilityMode,
+    pub state: TermState,
+    pub status: StatusWriter,
+    pub lease: LeaseDeadline,
+    pub events: Sender<Event>,
+}
+
+impl GateContext {
+    /// Says why answers are not durable. An error if the site requires them to be.
+    pub fn give_up(&self, obstacle: DurabilityObstacle) -> Result<()> {
+        if self.mode == DurabilityMode::Required {
+            return Err(Error::NotDurable(obstacle));
+        }
+        let why = obstacle.to_string();
+        self.status.update(StatusUpdate::Durability(Durability::Unavailable { why }));
+        Ok(())
+    }
+}
+
+/// How far the hooks have been shown to work in this slurmctld.
 enum Proof {
     AwaitingSlurmctld,
     Running { saves: u32 },
@@ -42,6 +66,7 @@ enum Proof {
 struct Save {
     /// The answers that waited when it began.
     answers: Vec<UnixStream>,
+    /// Whether the saver's pause before it went through a hook, and so can be shortened.
     spacing_seen: bool,
     /// The inode of the new `job_state`, once the files of its jobs are synced.
     written: Result<u64>,
@@ -50,33 +75,34 @@ struct Save {
 /// Tells one `job_state` from the next, though inodes are used again.
 type Version = Option<(u64, i64, i64)>;
 
-pub struct Keeper {
-    around: Surroundings,
+pub struct AnswerGate {
+    context: GateContext,
     job_files: JobFileSyncer,
     proof: Proof,
     /// The last process that was found to be ours.
     slurmctld: Option<Pid>,
-    /// For the next save. An answer whose connection is dropped is never sent.
+    /// The answers that wait for the next save. An answer whose connection is dropped is never sent.
     waiting: Vec<UnixStream>,
     save: Option<Save>,
-    explained: Version,
-    unexplained_ticks: u32,
+    /// The `job_state` that the last notice of a save left.
+    last_seen_save: Version,
+    ticks_since_unseen_save: u32,
     /// Whether Slurm may have saved a job whose files could not be synced.
     has_unsynced_job: bool,
 }
 
-impl Keeper {
-    pub fn new(around: Surroundings) -> Result<Self> {
+impl AnswerGate {
+    pub fn new(context: GateContext) -> Result<Self> {
         Ok(Self {
-            job_files: JobFileSyncer::new(&around.state.dir)?,
+            job_files: JobFileSyncer::new(&context.state.dir)?,
             proof: Proof::AwaitingSlurmctld,
             slurmctld: None,
             waiting: Vec::new(),
             save: None,
-            explained: version(&around.state.dir),
-            unexplained_ticks: 0,
+            last_seen_save: version(&context.state.dir),
+            ticks_since_unseen_save: 0,
             has_unsynced_job: false,
-            around,
+            context,
         })
     }
 
@@ -84,14 +110,14 @@ impl Keeper {
         _ = set_socket_timeout(listener, Timeout::Recv, Some(TICK));
         loop {
             match rustix::net::accept_with(listener, rustix::net::SocketFlags::CLOEXEC) {
-                Ok(connection) => _ = self.hear(connection.into()),
+                Ok(connection) => _ = self.accept(connection.into()),
                 Err(rustix::io::Errno::AGAIN) => self.look_for_missing_hooks(),
                 Err(_) => thread::sleep(TICK / 10),
             }
         }
     }
 
-    fn hear(&mut self, mut connection: UnixStream) -> io::Result<()> {
+    fn accept(&mut self, mut connection: UnixStream) -> io::Result<()> {
         let peer = Some(socket_peercred(&connection)?.pid);
         if peer != self.slurmctld && !descendants().iter().any(|ours| Some(ours.pid) == peer) {
             return Ok(());
@@ -99,19 +125,22 @@ impl Keeper {
         self.slurmctld = peer;
         let mut bytes = [0; 2];
         connection.read_exact(&mut bytes)?;
-        let flag = bytes[1] != 0;
-        match bytes[0] {
+        self.handle(bytes[0], bytes[1] != 0, connection)
+    }
+
+    fn handle(&mut self, kind: u8, flag: bool, mut connection: UnixStream) -> io::Result<()> {
+        match kind {
             notice::LOADED if flag => {
                 self.proof = Proof::Running { saves: 0 };
                 self.save = None;
                 self.publish(Durability::Proving);
             }
-            notice::LOADED => self.give_up(&Obstacle::UnknownBuild),
+            notice::LOADED => self.give_up(DurabilityObstacle::UnknownBuild),
             notice::HOLD => {
                 self.waiting.push(connection);
                 match self.proof {
-                    Proof::Failed => self.dismiss_answers(),
-                    _ if flag => self.give_up(&Obstacle::RpcQueue),
+                    Proof::Failed => self.stop_holding_answers(),
+                    _ if flag => self.give_up(DurabilityObstacle::RpcQueue),
                     _ => {}
                 }
             }
@@ -121,7 +150,7 @@ impl Keeper {
                 self.save = Some(Save { answers, spacing_seen: flag, written });
             }
             notice::SAVE_WRITTEN => {
-                let written = self.on_disk(Self::sync_job_files);
+                let written = self.while_syncing(Self::sync_job_files);
                 if let Some(save) = &mut self.save {
                     save.written = written;
                 }
@@ -137,10 +166,10 @@ impl Keeper {
     }
 
     /// Lets the health controller know that it is the disk that slurmctld is waiting for.
-    fn on_disk<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.around.status.update(Update::Syncing(true));
+    fn while_syncing<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.context.status.update(StatusUpdate::Syncing(true));
         let result = work(self);
-        self.around.status.update(Update::Syncing(false));
+        self.context.status.update(StatusUpdate::Syncing(false));
         result
     }
 
@@ -148,37 +177,38 @@ impl Keeper {
         let synced = self.job_files.sync_new_jobs();
         // Without the mark, the next start reads the files of recent jobs before it trusts them.
         if matches!(self.proof, Proof::Done) && self.has_unsynced_job != synced.is_err() {
-            _ = self.around.state.mark_durable(synced.is_ok());
+            _ = self.context.state.mark_durable(synced.is_ok());
             self.has_unsynced_job = synced.is_err();
         }
         synced?;
-        inode(&self.around.state.dir.join(JOB_STATE).with_extension("new"))
+        inode(&self.context.state.dir.join(JOB_STATE).with_extension("new"))
     }
 
     /// Returns whether another save is wanted at once.
     fn end_save(&mut self, sync_failed: bool) -> bool {
-        (self.explained, self.unexplained_ticks) = (version(&self.around.state.dir), 0);
+        (self.last_seen_save, self.ticks_since_unseen_save) = (version(&self.context.state.dir), 0);
         let Some(Save { mut answers, spacing_seen, written }) = self.save.take() else {
             self.count_save_without_proof();
             return !matches!(self.proof, Proof::Failed);
         };
         let written = if sync_failed { Err(Error::SaveFailed) } else { written };
-        if let Err(error) = written.and_then(|inode| self.on_disk(|this| this.commit(inode))) {
+        if let Err(error) = written.and_then(|inode| self.while_syncing(|this| this.commit(inode)))
+        {
             self.publish(Durability::Failing { why: error.to_string() });
             return false;
         }
 
         if matches!(self.proof, Proof::Running { .. }) {
-            self.judge(spacing_seen);
+            self.finish_proof(spacing_seen);
         }
         match self.proof {
             Proof::Done => {
                 self.publish(Durability::Proven);
-                let_go(answers);
+                release(answers);
             }
             Proof::Failed => {
                 self.waiting.append(&mut answers);
-                self.dismiss_answers();
+                self.stop_holding_answers();
             }
             Proof::AwaitingSlurmctld | Proof::Running { .. } => {
                 self.waiting.append(&mut answers);
@@ -189,35 +219,37 @@ impl Keeper {
     }
 
     fn commit(&self, written: u64) -> Result<()> {
-        let state = &self.around.state.dir;
+        let state = &self.context.state.dir;
         if inode(&state.join(JOB_STATE))? != written {
             return Err(Error::SaveFailed);
         }
         files::sync(state)?;
         // A successor that had begun by now might have copied the state without this save.
-        while !self.around.lease.is_fresh() {
+        while !self.context.lease.is_fresh() {
             thread::sleep(TICK / 10);
         }
         Ok(())
     }
 
     /// A whole save has gone through the hooks. This looks at what is left to prove.
-    fn judge(&mut self, spacing_seen: bool) {
-        let protocol = match state_dir::last_save(&self.around.state.dir) {
+    fn finish_proof(&mut self, spacing_seen: bool) {
+        let protocol = match state_dir::last_save(&self.context.state.dir) {
             Ok(Some(save)) => save.map(|save| save.protocol()),
             Ok(None) | Err(_) => Err(Unchecked::UnknownHeader),
         };
         let has_queue = |slurmctld: Process| slurmctld.has_thread_named("rpcq");
         match protocol {
-            Err(why) => self.give_up(&Obstacle::UnknownRelease(why)),
+            Err(why) => self.give_up(DurabilityObstacle::UnknownRelease(why)),
             Ok(protocol) if protocol > NEWEST_PROTOCOL => {
-                self.give_up(&Obstacle::NewerRelease(protocol));
+                self.give_up(DurabilityObstacle::NewerRelease(protocol));
             }
-            Ok(_) if descendants().into_iter().any(has_queue) => self.give_up(&Obstacle::RpcQueue),
+            Ok(_) if descendants().into_iter().any(has_queue) => {
+                self.give_up(DurabilityObstacle::RpcQueue)
+            }
             Ok(_) if !spacing_seen => self.count_save_without_proof(),
             Ok(_) => {
                 // Without the mark, a crash is only reported with more caution than it needs.
-                _ = self.around.state.mark_durable(true);
+                _ = self.context.state.mark_durable(true);
                 self.proof = Proof::Done;
             }
         }
@@ -225,50 +257,55 @@ impl Keeper {
 
     fn count_save_without_proof(&mut self) {
         match self.proof {
-            Proof::Running { saves: MAX_SAVES_FOR_PROOF } => self.give_up(&Obstacle::UnseenSaves),
+            Proof::Running { saves: MAX_SAVES_FOR_PROOF } => {
+                self.give_up(DurabilityObstacle::UnseenSaves)
+            }
             Proof::Running { saves } => self.proof = Proof::Running { saves: saves + 1 },
             _ => self.proof = Proof::Running { saves: 1 },
         }
     }
 
     fn look_for_missing_hooks(&mut self) {
-        // The hooks speak before slurmctld has a second thread.
+        // The hooks send their first notice before slurmctld has a second thread.
         let is_running = |process: &Process| process.is_slurmctld() && process.threads().len() > 1;
         match self.proof {
             Proof::Failed => {}
             Proof::AwaitingSlurmctld if descendants().iter().any(is_running) => {
-                self.give_up(&Obstacle::NotLoaded);
+                self.give_up(DurabilityObstacle::NotLoaded);
             }
-            _ if self.save.is_some() || version(&self.around.state.dir) == self.explained => {}
-            _ if self.unexplained_ticks < MAX_UNEXPLAINED_TICKS => self.unexplained_ticks += 1,
-            _ => self.give_up(&Obstacle::UnseenSaves),
+            _ if self.save.is_some() || version(&self.context.state.dir) == self.last_seen_save => {
+            }
+            _ if self.ticks_since_unseen_save < MAX_TICKS_SINCE_UNSEEN_SAVE => {
+                self.ticks_since_unseen_save += 1
+            }
+            _ => self.give_up(DurabilityObstacle::UnseenSaves),
         }
     }
 
-    fn give_up(&mut self, obstacle: &Obstacle) {
+    fn give_up(&mut self, obstacle: DurabilityObstacle) {
         self.proof = Proof::Failed;
         self.waiting.extend(self.save.take().into_iter().flat_map(|save| save.answers));
-        let unmarked = self.around.state.mark_durable(false);
-        if let Err(error) = unmarked.and_then(|()| self.around.give_up(obstacle)) {
-            _ = self.around.events.send(Event::MustStop(error));
+        let unmarked = self.context.state.mark_durable(false);
+        if let Err(error) = unmarked.and_then(|()| self.context.give_up(obstacle)) {
+            _ = self.context.events.send(Event::MustStop(error));
         }
-        self.dismiss_answers();
+        self.stop_holding_answers();
     }
 
     /// With no proof, answers leave as they would without the guard, unless the site forbids that.
-    fn dismiss_answers(&mut self) {
+    fn stop_holding_answers(&mut self) {
         let answers = take(&mut self.waiting);
-        if self.around.mode != DurabilityMode::Required {
-            let_go(answers);
+        if self.context.mode != DurabilityMode::Required {
+            release(answers);
         }
     }
 
     fn publish(&self, durability: Durability) {
-        self.around.status.update(Update::Durability(durability));
+        self.context.status.update(StatusUpdate::Durability(durability));
     }
 }
 
-fn let_go(answers: Vec<UnixStream>) {
+fn release(answers: Vec<UnixStream>) {
     for mut answer in answers {
         _ = answer.write_all(&[reply::GO_ON]);
     }
@@ -283,3 +320,6 @@ fn version(state: &Path) -> Version {
         .ok()
         .map(|file| (file.ino(), file.mtime(), file.mtime_nsec()))
 }
+
+#[cfg(test)]
+mod tests;

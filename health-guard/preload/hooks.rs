@@ -17,7 +17,7 @@ use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 use core::mem::transmute;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::SeqCst};
 
-use connection::{CLIENT_PATIENCE_MS, Connection, FOR_EVER};
+use connection::{ANSWER_TIMEOUT_MS, Connection, NO_TIMEOUT};
 use libc::{Constructor, Strings};
 use protocol::{notice, reply};
 
@@ -130,7 +130,7 @@ fn await_save() -> bool {
     HELD_ANSWERS.fetch_add(1, SeqCst);
     let saved = Connection::tell(notice::HOLD, thread.starts_with(b"rpcq")).and_then(|guard| {
         request_save();
-        guard.reply(CLIENT_PATIENCE_MS)
+        guard.reply(ANSWER_TIMEOUT_MS)
     });
     HELD_ANSWERS.fetch_sub(1, SeqCst);
     libc::set_errno(if saved.is_some() { 0 } else { libc::EIO });
@@ -209,7 +209,7 @@ hook! {
         let (result, errno) = (real(fd), libc::errno());
         // Slurm tries again, and Linux reports a lost write only once.
         SYNC_FAILED.fetch_or(result != 0 && errno != libc::EINTR, SeqCst);
-        guard.and_then(|guard| guard.reply(FOR_EVER));
+        guard.and_then(|guard| guard.reply(NO_TIMEOUT));
         libc::set_errno(errno);
         result
     }
@@ -223,7 +223,7 @@ hook! {
             SAVER.store(libc::pthread_self(), SeqCst);
             SAVING.store(false, SeqCst);
             let guard = Connection::tell(notice::SAVE_ENDED, SYNC_FAILED.swap(false, SeqCst));
-            let again = guard.and_then(|guard| guard.reply(FOR_EVER)) == Some(reply::SAVE_AGAIN);
+            let again = guard.and_then(|guard| guard.reply(NO_TIMEOUT)) == Some(reply::SAVE_AGAIN);
             PROVING.store(again, SeqCst);
             if again {
                 request_save();

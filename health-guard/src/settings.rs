@@ -7,14 +7,14 @@ use std::time::Duration;
 use crate::run_dir::RunDir;
 
 /// Whether answers to submissions and cancellations wait for the disk.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub enum DurabilityMode {
-    /// They do, unless the guard cannot serve this slurmctld
+    /// They do, unless the guard cannot serve this slurmctld.
     #[default]
     On,
-    /// They do not, and a crash loses up to 5 s of them
+    /// They do not, and a crash loses up to 5 s of them.
     Off,
-    /// They do, or slurmctld is stopped
+    /// They do, or slurmctld is stopped.
     Required,
 }
 

@@ -24,7 +24,7 @@ const WRITEBACK_SECS: i64 = 300;
 
 /// What a state directory shows while no slurmctld is using it.
 #[derive(Default)]
-pub struct Audit {
+pub struct JobAudit {
     save: Option<LastSave>,
     /// The last slurmctld acknowledged nothing that was not on disk.
     was_durable: bool,
@@ -37,7 +37,7 @@ pub struct Audit {
     unchecked: Option<Unchecked>,
 }
 
-impl Audit {
+impl JobAudit {
     pub fn of(state: &Path, was_durable: bool) -> Result<Self> {
         let mut audit = Self { was_durable, ..Self::default() };
         match state_dir::last_save(state)?.transpose() {

@@ -19,7 +19,7 @@ const SLOW_SYNC: Duration = Duration::from_millis(250);
 /// Bridges the gaps between one slow sync and the next.
 const SLOW_SYNC_MEMORY: Duration = Duration::from_secs(2);
 
-pub enum Update {
+pub enum StatusUpdate {
     Paused(bool),
     Syncing(bool),
     Durability(Durability),
@@ -27,9 +27,9 @@ pub enum Update {
 }
 
 #[derive(Clone)]
-pub struct Status(Sender<Update>);
+pub struct StatusWriter(Sender<StatusUpdate>);
 
-impl Status {
+impl StatusWriter {
     /// Makes `slurmctld-guard status` answer.
     pub fn publish(run_dir: RunDir, report: GuardReport) -> Result<Self> {
         run_dir.set_flag(PAUSED, false)?;
@@ -37,7 +37,7 @@ impl Status {
         run_dir.publish(&report)?;
         let running = run_dir.mark_running()?;
         let (sender, updates) = mpsc::channel();
-        let writer = Writer { run_dir, report, syncing_since: None, last_slow: None };
+        let writer = WriterThread { run_dir, report, syncing_since: None, last_slow: None };
         thread::spawn(move || {
             writer.follow(&updates);
             drop(running);
@@ -45,20 +45,20 @@ impl Status {
         Ok(Self(sender))
     }
 
-    pub fn update(&self, update: Update) {
+    pub fn update(&self, update: StatusUpdate) {
         _ = self.0.send(update);
     }
 }
 
-struct Writer {
+struct WriterThread {
     run_dir: RunDir,
     report: GuardReport,
     syncing_since: Option<Instant>,
     last_slow: Option<Instant>,
 }
 
-impl Writer {
-    fn follow(mut self, updates: &Receiver<Update>) {
+impl WriterThread {
+    fn follow(mut self, updates: &Receiver<StatusUpdate>) {
         loop {
             let written = match updates.recv_timeout(SLOW_SYNC / 2) {
                 Ok(update) => self.apply(update),
@@ -71,19 +71,19 @@ impl Writer {
         }
     }
 
-    fn apply(&mut self, update: Update) -> Result<()> {
+    fn apply(&mut self, update: StatusUpdate) -> Result<()> {
         match update {
-            Update::Paused(paused) => return self.run_dir.set_flag(PAUSED, paused),
-            Update::Syncing(syncing) => self.syncing_since = syncing.then(Instant::now),
-            Update::Durability(new) if self.report.durability.as_ref() != Some(&new) => {
+            StatusUpdate::Paused(paused) => return self.run_dir.set_flag(PAUSED, paused),
+            StatusUpdate::Syncing(syncing) => self.syncing_since = syncing.then(Instant::now),
+            StatusUpdate::Durability(new) if self.report.durability.as_ref() != Some(&new) => {
                 if new != Durability::Proving {
                     log::note(new.to_string());
                 }
                 self.report.durability = Some(new);
                 return self.run_dir.publish(&self.report);
             }
-            Update::Durability(_) => {}
-            Update::Snapshots { latest, failure } => {
+            StatusUpdate::Durability(_) => {}
+            StatusUpdate::Snapshots { latest, failure } => {
                 failure.iter().for_each(log::note);
                 (self.report.latest_snapshot, self.report.snapshot_failure) = (latest, failure);
                 return self.run_dir.publish(&self.report);

@@ -1,4 +1,4 @@
-//! The threads that use the volume. Any call here may block for ever.
+//! Gets the lease, renews it and prepares the state. Any call here may block on the volume for ever.
 
 use std::fs::File;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
@@ -9,13 +9,14 @@ use health_core::lease::{
     Durability, Lease, Round, Stance, Standing, Term, Ticket, Tickets, replaced_by,
 };
 
-use crate::durable::{self, Surroundings};
+use crate::durable::{self, GateContext};
 use crate::error::{Error, Result};
-use crate::event::{Event, LeaseDeadline, Ready};
+use crate::event::{Event, Launch};
+use crate::lease_deadline::LeaseDeadline;
 use crate::log;
 use crate::settings::{DurabilityMode, Settings};
 use crate::snapshots::{Schedule, Snapshots};
-use crate::status::Status;
+use crate::status::StatusWriter;
 use crate::volume::Volume;
 
 /// Says that every process of ours has ended. Hanging up instead lets the lease time out.
@@ -28,13 +29,13 @@ pub fn hold(
     events: &Sender<Event>,
     release: &Receiver<Release>,
 ) {
-    match Tenure::begin(settings, deadline) {
-        Ok(tenure) => tenure.keep(events, release),
+    match LeaseHolder::begin(settings, deadline) {
+        Ok(holder) => holder.keep(events, release),
         Err(error) => _ = events.send(Event::Failed(error)),
     }
 }
 
-struct Tenure {
+struct LeaseHolder {
     volume: Volume,
     settings: Settings,
     deadline: LeaseDeadline,
@@ -45,14 +46,14 @@ struct Tenure {
     _occupied: File,
 }
 
-impl Tenure {
+impl LeaseHolder {
     fn begin(settings: &Settings, deadline: LeaseDeadline) -> Result<Self> {
         let (volume, run_dir) = (Volume::open(&settings.volume)?, &settings.run_dir);
         let occupied = run_dir.occupy(volume.root())?;
         let mut pod = run_dir.pod()?;
         volume.lay_out(&pod.id)?;
         if let Some(name) = &settings.restore {
-            Snapshots::of(volume.clone()).make_way_for(name)?;
+            Snapshots::of(volume.clone()).prepare_to_restore(name)?;
         }
         let ticket = Ticket {
             pod: pod.id.clone(),
@@ -150,7 +151,7 @@ impl Tenure {
             prepare(Snapshots::of(volume), settings, term, &released, lease, events)
         };
         thread::spawn(move || {
-            _ = outcome.send(take_over().map_or_else(Event::Failed, Event::StateReady));
+            _ = outcome.send(take_over().map_or_else(Event::Failed, Event::ReadyToLaunch));
         });
     }
 }
@@ -163,7 +164,7 @@ fn prepare(
     released: &[Term],
     lease: LeaseDeadline,
     events: Sender<Event>,
-) -> Result<Ready> {
+) -> Result<Launch> {
     let (state, mut report) = snapshots.take_over(term, released, settings.restore.as_deref())?;
     let (run_dir, mode) = (settings.run_dir.clone(), settings.durability);
     run_dir.link_state(&state.dir)?;
@@ -171,11 +172,11 @@ fn prepare(
         DurabilityMode::Off => Durability::TurnedOff,
         DurabilityMode::On | DurabilityMode::Required => Durability::Proving,
     });
-    let status = Status::publish(run_dir.clone(), report)?;
+    let status = StatusWriter::publish(run_dir.clone(), report)?;
 
     let schedule =
         Schedule { snapshots, settings, state: state.dir.clone(), status: status.clone() };
     let latest_snapshot = schedule.start(events.clone());
-    let around = Surroundings { mode, state, status: status.clone(), lease, events };
-    Ok(Ready { preload: durable::start(&run_dir, around)?, status, latest_snapshot })
+    let context = GateContext { mode, state, status: status.clone(), lease, events };
+    Ok(Launch { preload: durable::start(&run_dir, context)?, status, latest_snapshot })
 }

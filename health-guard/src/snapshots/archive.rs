@@ -15,18 +15,23 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Context, Error, Result};
 use crate::files::{self, optional};
-use crate::jobs::LOST_JOBS;
+use crate::lost_jobs::LOST_JOBS;
 use crate::state_dir::{CLUSTER_NAME, JOB_STATE};
 
 /// A snapshot that is being written, and refuses to outgrow its room.
 pub struct Draft {
     file: NamedTempFile,
-    room: u64,
+    /// `None` once a write has not fitted.
+    room: Option<u64>,
 }
 
 impl Draft {
     pub fn new(file: NamedTempFile, room: u64) -> Self {
-        Self { file, room }
+        Self { file, room: Some(room) }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.room.is_none()
     }
 
     pub fn path(&self) -> &Path {
@@ -36,9 +41,10 @@ impl Draft {
 
 impl Write for Draft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let too_large = "it outgrows --snapshot-share or half the free space; enlarge the volume";
-        let left = self.room.checked_sub(bytes.len() as u64);
-        self.room = left.ok_or_else(|| io::Error::new(ErrorKind::QuotaExceeded, too_large))?;
+        self.room = self.room.and_then(|room| room.checked_sub(bytes.len() as u64));
+        if self.is_full() {
+            return Err(ErrorKind::QuotaExceeded.into());
+        }
         self.file.write_all(bytes).map(|()| bytes.len())
     }
 
@@ -122,9 +128,9 @@ pub fn verify(input: impl Read) -> Result<()> {
             is_state |= [CLUSTER_NAME, JOB_STATE].map(Path::new).contains(&name);
         }
         io::copy(&mut archive.into_inner(), &mut io::sink())?;
-        is_state.then_some(()).ok_or_else(|| io::Error::other("it has no job_state at its top"))
+        Ok(is_state)
     };
-    read().map_err(Error::NotASnapshot)
+    read().map_err(Error::NotASnapshot)?.then_some(()).ok_or(Error::NoStateInArchive)
 }
 
 /// `dir` must exist. Nothing is written outside it.

@@ -1,4 +1,4 @@
-//! The layout of the volume, and taking the state over from an earlier guard.
+//! The layout of the volume.
 //!
 //! ```text
 //! clustername              stops a slurmctld that is started here without the guard
@@ -7,27 +7,20 @@
 //! guard.v1/term.7/durable.7 exists while every answer of term 7 has waited for the disk
 //! guard.v1/term.7/state.7/ what slurmctld knows as StateSaveLocation
 //! ```
-//!
-//! There is only ever one `term.N`. A takeover first renames it, which breaks every path that an
-//! earlier slurmctld or guard could use, also one frozen in the middle of its own takeover. Inside
-//! it, the highest `state.N` is the state. So a crash at any step leaves nothing to undo.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use health_core::lease::{GuardReport, Term};
+use health_core::lease::Term;
 use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
 
 use crate::error::{Context, Error, Result};
 use crate::files::{self, optional};
-use crate::state_dir::{self, CLUSTER_NAME, JOB_STATE};
+use crate::state_dir::{CLUSTER_NAME, JOB_STATE};
 use crate::tickets::TicketDir;
-use crate::{jobs, log};
 
 const LAYOUT_PREFIX: &str = "guard.v";
 const LAYOUT_VERSION: u32 = 1;
-/// slurmctld refuses a state directory of another cluster, and prints this name.
-const TRIPWIRE: &[u8] = b"moved-by-slurmctld-guard";
 
 #[derive(Clone)]
 pub struct Volume {
@@ -41,26 +34,27 @@ pub struct Space {
     pub free: u64,
 }
 
-/// Given the old state, fills an empty directory with the one that is to take its place.
-pub type Replacement<'a> = &'a dyn Fn(&Path, &Path) -> Result<()>;
-
 /// The state of the term that holds the lease.
 #[derive(Clone)]
-pub struct State {
+pub struct TermState {
     pub dir: PathBuf,
-    home: PathBuf,
+    term_dir: PathBuf,
     term: Term,
 }
 
-impl State {
+impl TermState {
+    pub fn new(dir: PathBuf, term_dir: PathBuf, term: Term) -> Self {
+        Self { dir, term_dir, term }
+    }
+
     /// Tells the next guard whether jobs that it finds unsaved may have been acknowledged.
     pub fn mark_durable(&self, is_durable: bool) -> Result<()> {
-        let mark = durable_mark(&self.home, self.term);
+        let mark = durable_mark(&self.term_dir, self.term);
         match is_durable {
             true => files::write_synced(&mark, b"")?,
             false => _ = optional(fs::remove_file(&mark)).context("remove", &mark)?,
         }
-        files::sync(&self.home)
+        files::sync(&self.term_dir)
     }
 }
 
@@ -139,98 +133,9 @@ impl Volume {
         Ok(self.term_dir()?.0)
     }
 
-    /// Returns a state directory that no earlier slurmctld can reach.
-    ///
-    /// `released` are the terms whose processes are known to have ended.
-    pub fn take_over(
-        &self,
-        term: Term,
-        released: &[Term],
-        replacement: Option<Replacement>,
-    ) -> Result<(State, GuardReport)> {
-        let home = self.seize(term)?;
-        let (last_writer, previous) = match files::numbered(&home, "state.")?.pop() {
-            Some((number, path)) => (Term(number), path),
-            None => (Term(0), self.adopt(&home)?),
-        };
-        let stray = self.root.join(JOB_STATE);
-        if files::exists(&stray)? {
-            return Err(Error::TwoStates { stray, guarded: previous });
-        }
-
-        let state = home.join(format!("state.{term}"));
-        let was_durable = files::exists(&durable_mark(&home, last_writer))?;
-        let audit = match replacement {
-            Some(_) => jobs::Audit::default(),
-            None => jobs::Audit::of(&previous, was_durable)?,
-        };
-        if replacement.is_none() && released.contains(&last_writer) && audit.is_clean() {
-            if !was_durable {
-                files::sync_file_system(&previous)?;
-            }
-            files::rename(&previous, &state)?;
-        } else {
-            // A rename is not enough for a writer that holds the directory itself, as NFS does.
-            let draft = home.join(format!("draft.{term}"));
-            files::create_dir_like(&draft, &previous)?;
-            if let Err(error) = replacement.unwrap_or(&files::link_tree)(&previous, &draft) {
-                // Half a snapshot may have filled the volume, and the next start needs room.
-                _ = fs::remove_dir_all(&draft);
-                return Err(error);
-            }
-            audit.repair(&draft, term)?;
-            files::sync_file_system(&draft)?;
-            files::rename(&draft, &state)?;
-        }
-        state_dir::tidy(&state)?;
-        audit.free_passed_ids(&state)?;
-        files::sync(&home)?;
-        remove_all_but(&home, &state)?;
-
-        let report = audit.report(&state, term)?;
-        Ok((State { dir: state, home, term }, report))
-    }
-
-    fn term_dir(&self) -> Result<(Term, PathBuf)> {
+    pub fn term_dir(&self) -> Result<(Term, PathBuf)> {
         let last = files::numbered(&self.layout, "term.")?.pop();
         last.map(|(n, path)| (Term(n), path)).ok_or_else(|| Error::NoState(self.layout.clone()))
-    }
-
-    fn seize(&self, term: Term) -> Result<PathBuf> {
-        let (owner, current) = self.term_dir()?;
-        if owner >= term {
-            return Err(Error::LeaseLost);
-        }
-        let home = self.layout.join(format!("term.{term}"));
-        files::rename(&current, &home)?;
-        files::sync(&self.layout)?;
-        Ok(home)
-    }
-
-    /// Moves what an unguarded slurmctld left at the top of the volume into `state.0`.
-    fn adopt(&self, home: &Path) -> Result<PathBuf> {
-        let (adopted, state) = (home.join("adopted"), home.join("state.0"));
-        files::create_dir_like(&adopted, &self.root)?;
-
-        // The tripwire goes in first: half a state must never be started on.
-        let name_file = self.root.join(CLUSTER_NAME);
-        let name = optional(fs::read(&name_file)).context("read", &name_file)?;
-        if name.as_deref() != Some(TRIPWIRE) {
-            let kept = adopted.join(CLUSTER_NAME);
-            if name.is_some() && !files::exists(&kept)? {
-                fs::hard_link(&name_file, kept).context("hard-link", &name_file)?;
-                log::note(format!("adopting the state in {}", self.root.display()));
-            }
-            let tripwire = home.join(CLUSTER_NAME);
-            files::write_synced(&tripwire, TRIPWIRE)?;
-            files::rename(&tripwire, &name_file)?;
-        }
-        for entry in self.slurms_entries()? {
-            files::rename(&entry.path, &entry.within(&adopted))?;
-        }
-        files::sync_file_system(&adopted)?;
-        files::rename(&adopted, &state)?;
-        Ok(state)
     }
 
     /// Adopting the parent of StateSaveLocation would start slurmctld with an empty queue.
@@ -238,7 +143,7 @@ impl Volume {
         if files::exists(&self.root.join(JOB_STATE))? {
             return Ok(());
         }
-        let entries = self.slurms_entries()?;
+        let entries = self.entries_to_adopt()?;
         for entry in &entries {
             if entry.is_dir && files::exists(&entry.path.join(CLUSTER_NAME))? {
                 return Err(Error::StateBelow(entry.path.clone()));
@@ -254,7 +159,7 @@ impl Volume {
 
     /// All but our own files, the file system's, such as `.snapshot`, and what is mounted here,
     /// such as Soperator's JWT key.
-    fn slurms_entries(&self) -> Result<Vec<files::Entry>> {
+    pub fn entries_to_adopt(&self) -> Result<Vec<files::Entry>> {
         let mut entries = files::list(&self.root)?;
         entries.retain(|files::Entry { name, path, is_dir }| {
             !(name.starts_with('.')
@@ -266,8 +171,8 @@ impl Volume {
     }
 }
 
-fn durable_mark(home: &Path, term: Term) -> PathBuf {
-    home.join(format!("durable.{term}"))
+pub fn durable_mark(term_dir: &Path, term: Term) -> PathBuf {
+    term_dir.join(format!("durable.{term}"))
 }
 
 /// Device numbers do not tell: on overlayfs, a file's differs from its directory's.
@@ -280,15 +185,4 @@ fn is_mount_point(path: &Path) -> bool {
 fn is_empty_mount(dir: &Path) -> bool {
     let is_blank = |entry: &files::Entry| entry.name == "lost+found" || entry.name.starts_with('.');
     is_mount_point(dir) && files::list(dir).is_ok_and(|all| all.iter().all(is_blank))
-}
-
-fn remove_all_but(home: &Path, state: &Path) -> Result<()> {
-    for entry in files::list(home)?.into_iter().filter(|entry| entry.path != state) {
-        let remove = if entry.is_dir { fs::remove_dir_all } else { fs::remove_file };
-        // NFS keeps a file that is still open. Nothing reads what is left, and it is tried again.
-        if let Err(error) = remove(&entry.path).context("remove", &entry.path) {
-            log::note(error.to_string());
-        }
-    }
-    Ok(())
 }

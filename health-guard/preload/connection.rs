@@ -7,8 +7,8 @@ use crate::libc::{self, PollFd, SocketAddress};
 use crate::protocol::SOCKET_VARIABLE;
 
 /// Beyond any `MessageTimeout` that Slurm accepts without a warning.
-pub const CLIENT_PATIENCE_MS: c_int = 100_000;
-pub const FOR_EVER: c_int = -1;
+pub const ANSWER_TIMEOUT_MS: c_int = 100_000;
+pub const NO_TIMEOUT: c_int = -1;
 
 static SOCKET: AtomicPtr<c_char> = AtomicPtr::new(core::ptr::null_mut());
 
@@ -47,11 +47,11 @@ impl Connection {
         Some(connection)
     }
 
-    pub fn reply(self, patience_ms: c_int) -> Option<u8> {
+    pub fn reply(self, timeout_ms: c_int) -> Option<u8> {
         let (mut wanted, mut byte) = (PollFd { fd: self.0, events: libc::POLLIN, revents: 0 }, 0);
         // SAFETY: one descriptor, and one byte.
         let arrived = unsafe {
-            retry(|| libc::poll(&mut wanted, 1, patience_ms) as isize)? == 1
+            retry(|| libc::poll(&mut wanted, 1, timeout_ms) as isize)? == 1
                 && retry(|| libc::recv(self.0, &mut byte, 1, 0))? == 1
         };
         arrived.then_some(byte)
