@@ -11,6 +11,7 @@ fail() {
     echo "FAILED on $(slurmctld -V): $*" >&2
     exit 1
 }
+trap 'fail "line $LINENO of $0: $BASH_COMMAND"' ERR
 passed() { echo "ok on $(slurmctld -V): $*"; }
 expect() { [ "$2" = "$3" ] || fail "$1: expected '$3', got '$2'"; }
 await() {

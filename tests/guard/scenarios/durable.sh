@@ -42,7 +42,9 @@ expect "the jobs lost in a reconfigure" "$(queue | xargs -n 1 | grep -vxFf - /tm
 start_node
 scontrol release "$array"
 await grep -qx whole /tmp/ran.3
-allocation=$(salloc --no-shell --immediate 2>&1 | sed -n 's/.*Granted job allocation //p')
+# The array may still hold the node.
+allocate() { allocation=$(salloc --no-shell --immediate 2>&1 | grep -oP 'Granted job allocation \K\d+'); }
+await allocate
 outlives "an allocation" "$allocation" RUNNING
 expect "the jobs named as lost" "$(lost)" ""
 passed "the common answers outlived a power cut${*:+ with $*}"

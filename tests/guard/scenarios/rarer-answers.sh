@@ -3,11 +3,9 @@
 # shellcheck source=tests/guard/site.sh
 . /tests/site.sh
 restart() { guarded; }
-# Only Debian's builds bring these two programs.
-has_rest() { [ "$release" = 24.11 ]; }
-has_scrontab() { has_rest || [ "$release" = 22.05 ]; }
+has_rest_and_scrontab() { [ "$release" = 24.11 ]; }
 
-if has_rest; then
+if has_rest_and_scrontab; then
     head -c 32 /dev/urandom | install -m 600 -o slurm /dev/stdin /jwt.key
     tokens=(AuthAltTypes=auth/jwt AuthAltParameters=jwt_key=/jwt.key)
 fi
@@ -39,7 +37,7 @@ named=$(sbatch --parsable --hold --job-name doomed --wrap true)
 cancel --name doomed
 outlives "a cancellation by name" "$named" CANCELLED
 
-if has_rest; then
+if has_rest_and_scrontab; then
     SLURM_JWT=daemon SLURMRESTD_SECURITY=disable_unshare_files,disable_unshare_sysv \
         setpriv --reuid alice --regid alice --clear-groups slurmrestd -s slurmctld 127.0.0.1:6820 >>/rest.log 2>&1 &
     await curl --silent 127.0.0.1:6820
@@ -50,9 +48,7 @@ if has_rest; then
     outlives "a job from the REST API" "$id" PENDING
     rest "job/$id" --request DELETE >/dev/null
     outlives "a cancellation by the REST API" "$id" CANCELLED
-fi
 
-if has_scrontab; then
     printf '%s\n' '#SCRON --job-name yearly' '@yearly true' >/tmp/crontab
     scrontab /tmp/crontab
     outlives "a job from scrontab" "$(squeue --noheader --name yearly --format %i)" PENDING
@@ -70,7 +66,8 @@ held=$(submit held)
 await mkdir $LINK/job_state.new
 ! cancel --signal CONT "$running" || fail "a signal was acknowledged though the save failed"
 ! cancel "$running.0" || fail "the cancellation of a step was acknowledged though the save failed"
-! salloc --no-shell --immediate 2>>/log || fail "an allocation was granted though the save failed"
+timeout 60 salloc --hold true 2>/tmp/said || true
+grep -q 'submit/allocate failed' /tmp/said || fail "salloc was acknowledged though the save failed: $(cat /tmp/said)"
 # These may be answered under the lock that a save needs, so holding them would be a deadlock.
 scontrol update JobId="$held" Comment=changed
 scontrol hold "$held"

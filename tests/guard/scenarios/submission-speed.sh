@@ -37,7 +37,9 @@ for queued in 0 10000; do
     submit_many 4 $((queued / 4))
     stop
     for ((run = 0; run < runs; run++)); do
-        for side in stock guarded; do
+        # Each goes first in turn, so that a drift in the machine's speed favours neither.
+        if ((run % 2)); then sides=(guarded stock); else sides=(stock guarded); fi
+        for side in "${sides[@]}"; do
             use_seed
             $side
             for load in '16 20' '1 100'; do
