@@ -6,7 +6,7 @@
 tar -xzf /tests/first-release-volume.tar.gz -C $VOLUME
 cp $VOLUME/guard.v1/term.2/state.2/job_state /tmp/old_job_state
 configure $LINK
-guarded
+guarded --durability required
 expect "the queue" "$(queue)" "1 2 6"
 expect "the jobs named as lost" "$(lost)" "3 4 5"
 grep -qa 'echo lost' $LINK/lost-jobs/term.2/job.4/script || fail "a lost job's script is gone"

@@ -2,7 +2,7 @@
 # The answers that durable.sh leaves out, each followed at once by a power cut or given no save.
 # shellcheck source=tests/guard/site.sh
 . /tests/site.sh
-restart() { guarded; }
+restart() { guarded --durability required; }
 has_rest_and_scrontab() { [ "$release" = 24.11 ]; }
 
 if has_rest_and_scrontab; then
