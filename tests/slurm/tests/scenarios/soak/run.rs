@@ -17,6 +17,8 @@ const REQUESTS_AT_ONCE: usize = 2;
 const LONGEST_STALL: Duration = Duration::from_secs(300);
 /// On a site, jobs come for this many seconds and then stay away as long, so that nodes sleep.
 const TIDE: u64 = 60;
+/// On a site, one node in this many is left alone for a whole tide, or none would ever be idle.
+const RESTING_ONE_IN: u64 = 3;
 
 const TOML: &str = r#"
     [agent]
@@ -49,6 +51,7 @@ pub struct Soak {
     faults: BTreeMap<&'static str, u32>,
     repairs: Repairs,
     violations: BTreeSet<String>,
+    booked_asleep: u32,
 }
 
 impl Soak {
@@ -61,7 +64,7 @@ impl Soak {
         eprintln!("FLURM_SEED={seed}, in the lab {}", lab.name());
         let random = fastrand::Rng::with_seed(seed);
         let (faults, repairs, violations) = Default::default();
-        Self { lab, flavour, random, faults, repairs, violations }
+        Self { lab, flavour, random, faults, repairs, violations, booked_asleep: 0 }
     }
 
     pub fn run(mut self, moves: usize) {
@@ -69,6 +72,9 @@ impl Soak {
         while progress.0 < moves {
             self.submit_jobs();
             self.ask_for_moves();
+            if self.flavour == Flavour::Site {
+                self.book_a_sleeper();
+            }
             self.break_something();
             self.inspect();
             let made = self.count("moves", "");
@@ -82,9 +88,11 @@ impl Soak {
         }
         let (reboots, sleeps) = (self.count("finished", "reboot"), self.count("bmc.log", " off "));
         eprintln!(
-            "{} moves, {} jobs, of which {reboots} rebooted their node, {sleeps} sleeps, faults: {:?}",
+            "{} moves, {} jobs, of which {reboots} rebooted their node, {sleeps} sleeps, \
+             {} bookings of a sleeping node, faults: {:?}",
             progress.0,
             self.count("finished", ""),
+            self.booked_asleep,
             self.faults
         );
 
@@ -93,7 +101,8 @@ impl Soak {
         assert!(self.violations.is_empty(), "{:#?}", self.violations);
         assert_eq!(login.ok("ls /shared/running"), "", "these jobs were killed");
         assert_eq!(login.read("/shared/mixed"), "", "these jobs ran in the wrong place");
-        assert!(self.flavour == Flavour::Plain || reboots.min(sleeps) > 0, "the site was too calm");
+        let was_lively = reboots > 0 && self.booked_asleep > 0;
+        assert!(self.flavour == Flavour::Plain || was_lively, "the site was too calm");
     }
 
     fn bring_everyone_home(&mut self) {
@@ -163,6 +172,7 @@ impl Soak {
                 0 => "cancel".into(),
                 1 => "extend -d 1h".into(),
                 3.. if is_lent => "return".into(),
+                _ if self.is_resting(&node) => continue,
                 _ => format!(
                     "-p {} -d 1h --cut-short",
                     FEATURES[self.random.usize(..FEATURES.len())]
@@ -171,6 +181,24 @@ impl Soak {
             requests += &format!("flurm-reserve {request} -w {} & ", node.name());
         }
         self.lab.login().run(&format!("{requests} wait"));
+    }
+
+    fn is_resting(&self, node: &Host) -> bool {
+        let place = self.lab.nodes().iter().position(|it| it.name() == node.name()).unwrap();
+        let turn = place as u64 + now() / (2 * TIDE);
+        self.flavour == Flavour::Site && turn.is_multiple_of(RESTING_ONE_IN)
+    }
+
+    /// Books one of the nodes that power saving has switched off, for now or for a little later.
+    fn book_a_sleeper(&mut self) {
+        let records = self.lab.offline().nodes();
+        let sleepers: Vec<_> = records.iter().filter(|it| it.is("POWERED_DOWN")).collect();
+        let Some(node) = self.random.choice(sleepers).map(|it| it.field("NodeName")) else {
+            return;
+        };
+        let start = self.random.choice(["now", "now+15s"]).unwrap();
+        let book = format!("flurm-reserve -p xyz -d 1h --start {start} -w {node}");
+        self.booked_asleep += u32::from(self.lab.login().run(&book).succeeded());
     }
 
     fn break_something(&mut self) {
