@@ -22,6 +22,7 @@ pub mod doctor;
 pub mod fleet;
 pub mod hostlist;
 mod names;
+pub mod notes;
 pub mod ports;
 pub mod slurm;
 mod text;

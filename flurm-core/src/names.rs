@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::printable;
 
+/// The node feature that marks a node as running the agent.
+pub const ENROLLED_FEATURE: &str = "flurm";
+
 const MAX_NAME_BYTES: usize = 128;
 
 /// A text that cannot serve as a name.

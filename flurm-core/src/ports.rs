@@ -104,10 +104,18 @@ pub trait Systemd {
     }
     /// Begins a reboot.
     fn reboot(&self) -> PortResult<()>;
+    /// How many soft reboots there have been since the kernel started. By default, none.
+    fn soft_reboots(&self) -> PortResult<u32> {
+        Ok(0)
+    }
     /// What slurmd is doing.
     fn slurmd(&self) -> PortResult<Slurmd>;
     /// The generic resources that slurmd announces, such as `gpu:a100:4`.
     fn slurmd_gres(&self) -> PortResult<Vec<String>>;
+    /// The `Port=` of the site's own options for slurmd. By default there is none.
+    fn slurmd_port(&self) -> PortResult<Option<String>> {
+        Ok(None)
+    }
     /// Begins to start slurmd for a place. A new record that it makes is drained.
     fn start_slurmd(&self, place: Place<'_>) -> PortResult<()>;
     /// Stops slurmd, leaving its jobs alone, and keeps everybody else from starting it.
@@ -120,7 +128,7 @@ pub trait Systemd {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HostFacts {
-    /// Differs after every boot.
+    /// The kernel's boot id, which a soft reboot keeps.
     pub boot_id: String,
     /// The place whose profile was last applied in this boot.
     pub entered: Option<Feature>,

@@ -7,13 +7,12 @@ use chrono::NaiveDateTime;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Config, Place};
-use crate::slurm::Reservation;
+use crate::slurm::{Note, Origin, Reservation};
 use crate::{ClusterId, Feature, NodeName, Timestamp};
 
 const PREFIX: &str = "flurm_";
 const STAMP_DIGITS: usize = 14;
 const STAMP_FORMAT: &str = "%Y%m%d%H%M%S";
-const REQUESTED_BY: &str = "requested by ";
 
 /// A reservation, read as a request to move.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,8 +51,11 @@ impl Trigger {
         self.start <= now && self.end.is_none_or(|end| now < end)
     }
 
-    pub(crate) fn requester(&self) -> Option<&str> {
-        self.comment.as_deref()?.strip_prefix(REQUESTED_BY)
+    pub(crate) fn origin(&self) -> Option<Origin> {
+        match Note::parse(self.comment.as_deref()?)? {
+            Note::Origin(origin) => Some(origin),
+            _ => None,
+        }
     }
 }
 
@@ -103,11 +105,6 @@ pub(crate) fn return_stamp(trigger: &Trigger) -> Option<Timestamp> {
     let stamp = trigger.name.rsplit('_').nth(1).filter(|_| is_return(trigger))?;
     let time = NaiveDateTime::parse_from_str(stamp, STAMP_FORMAT).ok()?;
     Some(Timestamp::from_epoch(time.and_utc().timestamp()))
-}
-
-/// The comment that says who asked for a trigger.
-pub(crate) fn requested_by(user: &str) -> String {
-    format!("{REQUESTED_BY}{}", crate::printable(user))
 }
 
 /// What the names of one booking's triggers share: all but the final number.

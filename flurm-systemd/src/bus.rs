@@ -10,6 +10,7 @@ use zbus::zvariant::{DynamicType, ObjectPath, OwnedObjectPath, OwnedValue, Type}
 
 const SERVICE: &str = "org.freedesktop.systemd1";
 const MANAGER_PATH: &str = "/org/freedesktop/systemd1";
+const UNKNOWN_PROPERTY: &str = "org.freedesktop.DBus.Error.UnknownProperty";
 const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Longer than systemd itself lets a unit take to stop, and another to start.
@@ -96,6 +97,17 @@ impl Bus {
         let value = self.property(&manager, "Manager", "UserspaceTimestampMonotonic");
         let micros = value.and_then(|value| Ok(u64::try_from(value)?));
         micros.map(Duration::from_micros).map_err(|it| failure("read when systemd started", it))
+    }
+
+    /// systemd counts them from version 256, and has no such property before.
+    pub(crate) fn soft_reboots(&self) -> PortResult<u32> {
+        let manager = ObjectPath::from_static_str_unchecked(MANAGER_PATH).into();
+        match self.property(&manager, "Manager", "SoftRebootsCount") {
+            Err(zbus::Error::MethodError(name, ..)) if name.as_str() == UNKNOWN_PROPERTY => Ok(0),
+            value => value
+                .and_then(|value| Ok(u32::try_from(value)?))
+                .map_err(|error| failure("count the soft reboots", error)),
+        }
     }
 
     pub(crate) fn call_logind<R: DeserializeOwned + Type>(&self, method: &str) -> zbus::Result<R> {

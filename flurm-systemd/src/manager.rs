@@ -181,6 +181,14 @@ impl Systemd for Manager {
         Ok(slurmd::site_options(&self.bus)?.gres())
     }
 
+    fn slurmd_port(&self) -> PortResult<Option<String>> {
+        Ok(slurmd::site_options(&self.bus)?.port())
+    }
+
+    fn soft_reboots(&self) -> PortResult<u32> {
+        self.bus.soft_reboots()
+    }
+
     fn start_slurmd(&self, place: Place<'_>) -> PortResult<()> {
         self.open_gate(place)?;
         slurmd::start(&self.bus)

@@ -2,34 +2,19 @@
 
 use std::time::Duration;
 
-use super::observe::{Machine, Observation};
-use super::plan::{self, Next, RETRY, Scene};
-use super::step::Step;
+use super::observation::{Machine, Observation};
+use super::plan::{self, Next, RETRY, Situation};
+use super::step::AgentStep;
 use super::wait::{Recheck, Wait};
-use super::{Reason, State, StateError};
+use super::{Ports, Reason, State, StateError};
 use crate::config::Config;
-use crate::ports::{Clock, Host, PortError, PortResult, Slurm, Store, Systemd};
+use crate::ports::{PortError, PortResult};
 use crate::{NodeName, Span, Timestamp};
 
 /// Far more than a whole move takes. It ends a pass in which a write keeps timing out.
 const MAX_STEPS_PER_PASS: usize = 64;
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-
-/// Everything through which an agent reaches the world.
-#[derive(Clone, Copy)]
-pub struct Ports<'a> {
-    /// The controllers.
-    pub slurm: &'a dyn Slurm,
-    /// The node's service manager.
-    pub systemd: &'a dyn Systemd,
-    /// The rest of the node.
-    pub host: &'a dyn Host,
-    /// The node's state.
-    pub store: &'a dyn Store,
-    /// The time.
-    pub clock: &'a dyn Clock,
-}
 
 /// How a check ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,11 +88,11 @@ impl<'a> Agent<'a> {
         let (mut seen, zone) = (Observation::default(), &ports.clock.zone());
         loop {
             let now = ports.clock.now();
-            let scene = Scene { config, node, now, zone, machine: &machine, seen: &seen };
-            let step = match plan::next(scene, state.as_ref()) {
+            let situation = Situation { config, node, now, zone, machine: &machine, seen: &seen };
+            let step = match plan::next(situation, state.as_ref()) {
                 Next::Wait(wait) => return Ok(wait),
                 Next::Look(question) => {
-                    seen.answer(question, config, node, ports);
+                    seen.answer(question, ports);
                     continue;
                 }
                 Next::Do(step) if seen.tried.len() >= MAX_STEPS_PER_PASS => {
@@ -118,17 +103,17 @@ impl<'a> Agent<'a> {
             let outcome = self.perform(&step);
             self.record(&step, &outcome);
             match &step {
-                Step::Save(saved, _) if outcome.is_ok() => *state = Some(State::clone(saved)),
+                AgentStep::Save(saved, _) if outcome.is_ok() => *state = Some(State::clone(saved)),
                 // A save that failed may still have replaced the file.
-                Step::Save(..) => *state = self.load()?,
-                Step::Slurm(..) => match outcome {
+                AgentStep::Save(..) => *state = self.load()?,
+                AgentStep::Slurm(..) => match outcome {
                     Ok(()) | Err(PortError::MaybeApplied(_)) => {
                         *last_write = Some(ports.clock.now())
                     }
                     Err(_) => {}
                 },
                 // After a reboot has begun, the service manager may answer no more.
-                Step::Reboot => {}
+                AgentStep::Reboot => {}
                 _ => machine = Machine::observe(ports).map_err(Reason::Port)?,
             }
             seen.note(step, outcome);
@@ -145,31 +130,31 @@ impl<'a> Agent<'a> {
         }
     }
 
-    fn perform(&self, step: &Step) -> PortResult<()> {
+    fn perform(&self, step: &AgentStep) -> PortResult<()> {
         let Ports { slurm, systemd, host, store, .. } = self.ports;
         let unknown = |name: &str| PortError::Refused(format!("clusters.ini has no '{name}'"));
         match step {
-            Step::Save(state, _) => store.save(&state.encode()),
-            Step::Slurm(id, change) => {
+            AgentStep::Save(state, _) => store.save(&state.encode()),
+            AgentStep::Slurm(id, change) => {
                 slurm.apply(self.config.cluster(id).ok_or_else(|| unknown(id.as_str()))?, change)
             }
-            Step::StartSlurmd(feature) => {
+            AgentStep::StartSlurmd(feature) => {
                 let place = self.config.place(feature.as_str());
                 systemd.start_slurmd(place.ok_or_else(|| unknown(feature.as_str()))?)
             }
-            Step::BarSlurmd => systemd.bar_slurmd(),
-            Step::SetDefaultTarget(target) => systemd.set_default_target(target),
-            Step::Isolate(target) => systemd.isolate(target),
-            Step::Reboot => systemd.reboot(),
-            Step::Run(hook) => host.run(&hook.command, hook.timeout, &hook.variables),
-            Step::CheckHealth(program) => host.check_health(program),
+            AgentStep::BarSlurmd => systemd.bar_slurmd(),
+            AgentStep::SetDefaultTarget(target) => systemd.set_default_target(target),
+            AgentStep::Isolate(target) => systemd.isolate(target),
+            AgentStep::Reboot => systemd.reboot(),
+            AgentStep::Run(hook) => host.run(&hook.command, hook.timeout, &hook.variables),
+            AgentStep::CheckHealth(program) => host.check_health(program),
         }
     }
 
-    fn record(&self, step: &Step, outcome: &PortResult<()>) {
+    fn record(&self, step: &AgentStep, outcome: &PortResult<()>) {
         match (step, outcome) {
-            (Step::Save(_, None), Ok(())) => {}
-            (Step::Save(_, Some(news)), Ok(())) => self.ports.host.record(news),
+            (AgentStep::Save(_, None), Ok(())) => {}
+            (AgentStep::Save(_, Some(news)), Ok(())) => self.ports.host.record(news),
             (_, Ok(())) => self.ports.host.record(&format!("done: {step}")),
             (_, Err(error)) => self.ports.host.record(&format!("failed: {error}")),
         }

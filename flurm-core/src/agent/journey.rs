@@ -14,7 +14,7 @@ use crate::{ClusterId, Feature, Timestamp};
 pub struct Stay {
     pub(super) home: Feature,
     pub(super) place: Feature,
-    pub(super) loan: Option<Loan>,
+    pub(super) loan: Option<LoanTerms>,
 }
 
 impl Stay {
@@ -37,8 +37,8 @@ impl Stay {
         self.loan.as_ref().map(|loan| loan.until)
     }
 
-    pub(super) fn note(&self) -> Option<&Booking> {
-        self.loan.as_ref()?.note.as_ref()
+    pub(super) fn home_trigger(&self) -> Option<&ReservationId> {
+        self.loan.as_ref()?.home_trigger.as_ref()
     }
 
     /// The clusters that must have a record of the node.
@@ -48,25 +48,31 @@ impl Stay {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Loan {
+pub(super) struct LoanTerms {
     /// When the terms were set. It names the return trigger.
     pub(super) since: Timestamp,
     pub(super) until: Timestamp,
     /// The trigger that the home cluster keeps for as long as the loan lasts.
-    pub(super) note: Option<Booking>,
-    /// The end that the note was last given.
-    pub(super) noted_until: Option<Timestamp>,
+    #[serde(rename = "note")]
+    pub(super) home_trigger: Option<ReservationId>,
+    /// The end that this trigger was last given.
+    #[serde(rename = "noted_until")]
+    pub(super) home_trigger_end: Option<Timestamp>,
 }
 
-impl Loan {
-    pub(super) fn new(since: Timestamp, until: Timestamp, note: Option<Booking>) -> Self {
-        Self { since, until, note, noted_until: None }
+impl LoanTerms {
+    pub(super) fn new(
+        since: Timestamp,
+        until: Timestamp,
+        home_trigger: Option<ReservationId>,
+    ) -> Self {
+        Self { since, until, home_trigger, home_trigger_end: None }
     }
 }
 
-/// One reservation. With its start, because a site may use a name again.
+/// Names one reservation. The start is part of that, because a site may use a name again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Booking {
+pub(super) struct ReservationId {
     pub(super) cluster: ClusterId,
     pub(super) name: String,
     pub(super) start: Timestamp,
@@ -75,7 +81,7 @@ pub(super) struct Booking {
     is_return: bool,
 }
 
-impl Booking {
+impl ReservationId {
     pub(super) fn of(cluster: &ClusterId, trigger: &Trigger) -> Self {
         let (name, is_return) = (trigger.name.clone(), trigger::is_return(trigger));
         Self { cluster: cluster.clone(), name, start: trigger.start, is_return }
@@ -95,7 +101,7 @@ impl Booking {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Kind {
+pub(super) enum MoveKind {
     Loan,
     Permanent,
     Return,
@@ -105,7 +111,7 @@ pub(super) enum Kind {
     Restart,
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for MoveKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Loan => "loan",
@@ -120,26 +126,26 @@ impl fmt::Display for Kind {
 /// One move, from its departure to its arrival.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Journey {
-    pub(super) kind: Kind,
+    pub(super) kind: MoveKind,
     pub(super) began: Timestamp,
     pub(super) from: Stay,
     pub(super) to: Stay,
     /// The trigger that asked for it.
-    pub(super) trigger: Option<Booking>,
+    pub(super) trigger: Option<ReservationId>,
     /// The trigger's comment, which names who asked.
     pub(super) requester: Option<String>,
     /// Reservations that have served their purpose once the node has arrived.
-    pub(super) spent: Vec<Booking>,
+    pub(super) spent: Vec<ReservationId>,
 }
 
 impl Journey {
-    pub(super) fn unasked(kind: Kind, from: &Stay, to: Stay, now: Timestamp) -> Self {
+    pub(super) fn unasked(kind: MoveKind, from: &Stay, to: Stay, now: Timestamp) -> Self {
         let from = from.clone();
         Self { kind, began: now, from, to, trigger: None, requester: None, spent: Vec::new() }
     }
 
     pub(super) fn home_from(stay: &Stay, now: Timestamp) -> Self {
-        Self::unasked(Kind::Return, stay, Stay::at_home(stay.home.clone()), now)
+        Self::unasked(MoveKind::Return, stay, Stay::at_home(stay.home.clone()), now)
     }
 
     /// What `trigger`, a reservation in the cluster `source`, asks of a node that has `stay`.
@@ -150,26 +156,28 @@ impl Journey {
         trigger: &Trigger,
         now: Timestamp,
     ) -> Self {
-        let booking = Booking::of(source, trigger);
+        let reservation_id = ReservationId::of(source, trigger);
         let journey = match trigger.end {
             _ if trigger.to == stay.home => Self::home_from(stay, now),
-            None => Self::unasked(Kind::Permanent, stay, Stay::at_home(trigger.to.clone()), now),
+            None => {
+                Self::unasked(MoveKind::Permanent, stay, Stay::at_home(trigger.to.clone()), now)
+            }
             Some(until) => {
                 let home_cluster = cluster_of(config, &stay.home);
-                // A note in the cluster that the node works in would keep all jobs off it.
-                let note = if home_cluster == cluster_of(config, &trigger.to) {
+                // A trigger in the cluster that the node works in would keep all jobs off it.
+                let home_trigger = if home_cluster == cluster_of(config, &trigger.to) {
                     None
                 } else if home_cluster.as_ref() == Some(source) {
-                    Some(booking.clone())
+                    Some(reservation_id.clone())
                 } else {
-                    stay.note().cloned()
+                    stay.home_trigger().cloned()
                 };
-                let loan = Some(Loan::new(now, until, note));
+                let loan = Some(LoanTerms::new(now, until, home_trigger));
                 let to = Stay { home: stay.home.clone(), place: trigger.to.clone(), loan };
-                Self::unasked(Kind::Loan, stay, to, now)
+                Self::unasked(MoveKind::Loan, stay, to, now)
             }
         };
-        Self { trigger: Some(booking), requester: trigger.comment.clone(), ..journey }
+        Self { trigger: Some(reservation_id), requester: trigger.comment.clone(), ..journey }
     }
 
     /// When it was meant to begin.
@@ -179,16 +187,16 @@ impl Journey {
 
     /// Only the first failure goes back, so there is never a reboot loop.
     pub(super) fn retreat(&self, now: Timestamp) -> Option<Self> {
-        matches!(self.kind, Kind::Loan | Kind::Permanent).then(|| Self {
+        matches!(self.kind, MoveKind::Loan | MoveKind::Permanent).then(|| Self {
             trigger: self.trigger.clone(),
             requester: self.requester.clone(),
-            ..Self::unasked(Kind::Retreat, &self.to, self.from.clone(), now)
+            ..Self::unasked(MoveKind::Retreat, &self.to, self.from.clone(), now)
         })
     }
 
     /// The reservations that must never move the node again.
-    pub(super) fn consumed(&self) -> impl Iterator<Item = &Booking> {
-        self.trigger.iter().chain(&self.spent).chain(self.from.note())
+    pub(super) fn consumed(&self) -> impl Iterator<Item = &ReservationId> {
+        self.trigger.iter().chain(&self.spent).chain(self.from.home_trigger())
     }
 
     /// What the site's commands are told about the move.

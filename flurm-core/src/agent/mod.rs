@@ -12,15 +12,18 @@
 //!      `------------------------ verified and open --------------------'
 //! ```
 
+mod boot;
 mod driver;
 mod journey;
-mod observe;
+mod observation;
 mod plan;
+mod ports;
 mod state;
 mod step;
 mod wait;
 
-pub use driver::{Agent, Ports, Report};
+pub use driver::{Agent, Report};
 pub use journey::Stay;
+pub use ports::Ports;
 pub use state::{PendingMove, State, StateError};
 pub use wait::Reason;

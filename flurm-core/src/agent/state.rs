@@ -6,7 +6,8 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use super::journey::{Booking, Journey, Kind, Loan, Stay};
+use super::boot::Boot;
+use super::journey::{Journey, LoanTerms, MoveKind, ReservationId, Stay};
 use crate::config::{Config, Place};
 use crate::slurm::Reservation;
 use crate::trigger::Trigger;
@@ -33,12 +34,13 @@ pub enum StateError {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct State {
     version: u32,
-    pub(super) phase: Phase,
+    pub(super) phase: NodePhase,
     /// The site's drain reasons, which Slurm forgets when it parks or unparks a record.
     pub(super) site_drains: BTreeMap<ClusterId, String>,
-    /// Each cluster's `SlurmdPort`, as of the last move to or from it.
-    pub(super) slurmd_ports: BTreeMap<ClusterId, String>,
-    pub(super) consumed: Vec<Booking>,
+    /// The port of slurmd on the node's latest visit to each cluster.
+    #[serde(rename = "slurmd_ports")]
+    visit_ports: BTreeMap<ClusterId, String>,
+    pub(super) consumed: Vec<ReservationId>,
     pub(super) leftovers: Vec<Leftover>,
     /// When the last journey ended.
     pub(super) settled_at: Option<Timestamp>,
@@ -49,7 +51,7 @@ pub struct State {
     pub(super) opening_is_unsaved: bool,
     /// The trigger whose destination was found fit while jobs still ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) preflighted: Option<Booking>,
+    pub(super) preflighted: Option<ReservationId>,
     /// The place that the node has left, or is leaving, before its `before_leave` commands passed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) owes_cleanup: Option<Feature>,
@@ -63,7 +65,7 @@ pub struct State {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Phase {
+pub(super) enum NodePhase {
     /// The node serves its place. It may be draining: that shows in Slurm, and is undone freely.
     Resting(Stay),
     /// It has no jobs, and is being parked, retargeted and rebooted.
@@ -80,20 +82,22 @@ pub(super) struct Departure {
     /// Since when the source has shown the record parked and drained.
     pub(super) parked_at: Option<Timestamp>,
     /// The boot in which the default target is changed. Any other has started from the new one.
-    pub(super) committed_in: Option<String>,
+    pub(super) committed_in: Option<Boot>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Arrival {
     pub(super) journey: Journey,
-    pub(super) boot_id: String,
+    #[serde(rename = "boot_id")]
+    pub(super) boot: Boot,
     pub(super) since: Timestamp,
     /// Since when the record has shown a drain that the next step relies on.
     pub(super) closed_at: Option<Timestamp>,
     /// Whether slurmd may have registered at the destination.
     pub(super) joined: bool,
     /// Whether the `after_arrive` commands have succeeded.
-    pub(super) greeted: bool,
+    #[serde(rename = "greeted")]
+    pub(super) ran_after_arrive: bool,
     /// Whether everything has been found right, in this boot.
     #[serde(default)]
     pub(super) verified: bool,
@@ -105,15 +109,16 @@ pub(super) struct Arrival {
 /// Something of ours that is still in Slurm.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Leftover {
-    pub(super) thing: Thing,
+    #[serde(rename = "thing")]
+    pub(super) object: SlurmObject,
     /// Since when it has not been seen. A controller that crashes may yet bring it back.
     pub(super) gone_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Thing {
-    Reservation(Booking),
+pub(super) enum SlurmObject {
+    Reservation(ReservationId),
     Record(ClusterId),
     /// The record that is made, and deleted again, to have Slurm rebuild its partitions.
     Placeholder(ClusterId),
@@ -131,7 +136,7 @@ pub(super) struct Failure {
 /// Something that is in the way of a move, and has been given to `notify`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Warning {
-    pub(super) trigger: Booking,
+    pub(super) trigger: ReservationId,
     pub(super) kind: WarningKind,
 }
 
@@ -166,7 +171,7 @@ pub struct PendingMove {
 impl State {
     /// The state of a node that is at `place` and rests in `home`. If they differ, it goes home.
     pub fn enrol(home: Feature, place: Feature, now: Timestamp) -> Self {
-        let loan = (home != place).then(|| Loan::new(now, now, None));
+        let loan = (home != place).then(|| LoanTerms::new(now, now, None));
         // It may stand in for a state that was lost in the middle of an arrival.
         Self { opening_is_unsaved: true, ..Self::resting(Stay { home, place, loan }) }
     }
@@ -174,9 +179,9 @@ impl State {
     pub(super) fn resting(stay: Stay) -> Self {
         Self {
             version: VERSION,
-            phase: Phase::Resting(stay),
+            phase: NodePhase::Resting(stay),
             site_drains: BTreeMap::new(),
-            slurmd_ports: BTreeMap::new(),
+            visit_ports: BTreeMap::new(),
             consumed: Vec::new(),
             leftovers: Vec::new(),
             settled_at: None,
@@ -213,9 +218,9 @@ impl State {
     /// Where the node is: at its source until it has switched, then at its destination.
     pub fn stay(&self) -> &Stay {
         match &self.phase {
-            Phase::Resting(stay) => stay,
-            Phase::Leaving(departure) => &departure.journey.from,
-            Phase::Arriving(arrival) => &arrival.journey.to,
+            NodePhase::Resting(stay) => stay,
+            NodePhase::Leaving(departure) => &departure.journey.from,
+            NodePhase::Arriving(arrival) => &arrival.journey.to,
         }
     }
 
@@ -228,15 +233,15 @@ impl State {
     /// `resting`, `leaving` or `arriving`.
     pub fn phase_name(&self) -> &'static str {
         match self.phase {
-            Phase::Resting(_) => "resting",
-            Phase::Leaving(_) => "leaving",
-            Phase::Arriving(_) => "arriving",
+            NodePhase::Resting(_) => "resting",
+            NodePhase::Leaving(_) => "leaving",
+            NodePhase::Arriving(_) => "arriving",
         }
     }
 
     /// Whether the node is at home, with no move under way.
     pub fn is_at_home(&self) -> bool {
-        self.stay().loan.is_none() && self.journey().is_none_or(|it| it.kind == Kind::Restart)
+        self.stay().loan.is_none() && self.journey().is_none_or(|it| it.kind == MoveKind::Restart)
     }
 
     /// Why the last move failed, until the next one begins.
@@ -252,7 +257,7 @@ impl State {
         reservations: &[Reservation],
         now: Timestamp,
     ) -> Option<PendingMove> {
-        if let Phase::Leaving(Departure { journey, .. }) = &self.phase {
+        if let NodePhase::Leaving(Departure { journey, .. }) = &self.phase {
             return Some(PendingMove { to: journey.to.place.clone(), at: journey.due_at() });
         }
         let stay = self.stay();
@@ -266,9 +271,9 @@ impl State {
 
     pub(super) fn journey(&self) -> Option<&Journey> {
         match &self.phase {
-            Phase::Resting(_) => None,
-            Phase::Leaving(Departure { journey, .. })
-            | Phase::Arriving(Arrival { journey, .. }) => Some(journey),
+            NodePhase::Resting(_) => None,
+            NodePhase::Leaving(Departure { journey, .. })
+            | NodePhase::Arriving(Arrival { journey, .. }) => Some(journey),
         }
     }
 
@@ -286,7 +291,9 @@ impl State {
         let mut triggers: Vec<_> = reservations
             .iter()
             .filter(|reservation| reservation.nodes.contains(node) && !reservation.is_over(now))
-            .filter(|reservation| !used.iter().any(|booking| booking.is(cluster, reservation)))
+            .filter(|reservation| {
+                !used.iter().any(|reservation_id| reservation_id.is(cluster, reservation))
+            })
             .filter_map(|reservation| Trigger::read(reservation, config))
             .collect();
         triggers.sort_by(|a, b| (a.start, &a.name).cmp(&(b.start, &b.name)));
@@ -295,25 +302,26 @@ impl State {
 
     /// Ends a journey: its triggers never fire again, and what it left in Slurm is to be deleted.
     pub(super) fn settle(&mut self, config: &Config, journey: &Journey, now: Timestamp) {
-        for booking in journey.consumed() {
-            if !self.consumed.contains(booking) {
-                self.consumed.push(booking.clone());
+        for reservation_id in journey.consumed() {
+            if !self.consumed.contains(reservation_id) {
+                self.consumed.push(reservation_id.clone());
             }
-            if journey.to.note() != Some(booking) {
-                self.leave_over(Thing::Reservation(booking.clone()));
+            if journey.to.home_trigger() != Some(reservation_id) {
+                self.leave_over(SlurmObject::Reservation(reservation_id.clone()));
             }
         }
         self.consumed.drain(..self.consumed.len().saturating_sub(MAX_CONSUMED));
 
         let kept = journey.to.clusters(config);
         for cluster in journey.from.clusters(config) {
-            self.leave_over(Thing::Record(cluster));
+            self.leave_over(SlurmObject::Record(cluster));
         }
-        self.leftovers
-            .retain(|it| !matches!(&it.thing, Thing::Record(cluster) if kept.contains(cluster)));
+        self.leftovers.retain(
+            |it| !matches!(&it.object, SlurmObject::Record(cluster) if kept.contains(cluster)),
+        );
         let here = config.place(journey.to.place.as_str()).map(|place| &place.cluster.id);
         self.site_drains.retain(|cluster, _| kept.contains(cluster) && Some(cluster) != here);
-        (self.phase, self.settled_at) = (Phase::Resting(journey.to.clone()), Some(now));
+        (self.phase, self.settled_at) = (NodePhase::Resting(journey.to.clone()), Some(now));
         (self.opening_is_unsaved, self.preflighted) = (true, None);
     }
 
@@ -324,14 +332,21 @@ impl State {
         }
     }
 
-    pub(super) fn leave_over(&mut self, thing: Thing) {
-        self.leftovers.retain(|leftover| leftover.thing != thing);
-        self.leftovers.push(Leftover { thing, gone_since: None });
+    pub(super) fn leave_over(&mut self, object: SlurmObject) {
+        self.leftovers.retain(|leftover| leftover.object != object);
+        self.leftovers.push(Leftover { object, gone_since: None });
+    }
+
+    pub(super) fn remember_port(&mut self, cluster: &ClusterId, port: Option<String>) {
+        match port {
+            Some(port) => self.visit_ports.insert(cluster.clone(), port),
+            None => self.visit_ports.remove(cluster),
+        };
     }
 
     /// Whether neither cluster's controller can reach the slurmd of the other.
     pub(super) fn ports_differ(&self, one: Place<'_>, other: Place<'_>) -> bool {
-        let port = |place: Place<'_>| self.slurmd_ports.get(&place.cluster.id);
+        let port = |place: Place<'_>| self.visit_ports.get(&place.cluster.id);
         port(one).zip(port(other)).is_some_and(|(one, other)| one != other)
     }
 }

@@ -9,7 +9,7 @@ use crate::slurm::Change;
 use crate::{ClusterId, Feature, Span};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum AgentStep {
     /// Store the state. The text, if any, is for the journal.
     Save(Box<State>, Option<String>),
     Slurm(ClusterId, Change),
@@ -33,7 +33,7 @@ pub(super) struct Hook {
     pub(super) variables: Vec<(&'static str, String)>,
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for AgentStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Save(_, news) => f.write_str(news.as_deref().unwrap_or("save the state")),

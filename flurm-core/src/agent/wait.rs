@@ -17,6 +17,11 @@ pub enum Reason {
     /// Slurm has a reboot of its own under way, or power saving has.
     #[error("Slurm is rebooting this node, or switching it on or off")]
     SlurmReboots,
+    /// Power saving could switch the node off in the middle of its move, and nothing would wake it.
+    #[error(
+        "{0} may switch a drained node off for good: add DRAIN to SuspendExcStates in its slurm.conf"
+    )]
+    MaySleepDrained(ClusterId),
     /// The site has drained the node, so it is not lent.
     #[error("the node is drained ({0}): resume it, or book another")]
     Drained(String),

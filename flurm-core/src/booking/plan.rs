@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Scene;
-use crate::fleet::{ANY_NODE, Goal, Held, Loan, Phase, Window};
-use crate::slurm::{Change, Reservation};
+use crate::fleet::{Goal, Held, Loan, Phase, Window};
+use crate::slurm::{Change, Note, Origin, Reservation};
 use crate::trigger::{self, Trigger};
 use crate::{ClusterId, Feature, NodeName, Span, Timestamp};
 
@@ -109,7 +109,7 @@ pub(super) struct Namer<'a> {
     scene: Scene<'a>,
     stamp: Timestamp,
     made: u32,
-    comment: String,
+    origin: Origin,
 }
 
 impl<'a> Namer<'a> {
@@ -124,12 +124,17 @@ impl<'a> Namer<'a> {
         while is_taken(stamp) {
             stamp = stamp + Span::from_secs(1);
         }
-        Self { scene, stamp, made: 0, comment: trigger::requested_by(&scene.requester.name) }
+        Self {
+            scene,
+            stamp,
+            made: 0,
+            origin: Origin { user: scene.requester.name.clone(), any_node: false },
+        }
     }
 
     /// Has the triggers say that another node would do as well.
     pub(super) fn for_any_node(&mut self) {
-        self.comment.push_str(ANY_NODE);
+        self.origin.any_node = true;
     }
 
     /// The next trigger of the booking, and the write that makes it.
@@ -143,7 +148,8 @@ impl<'a> Namer<'a> {
         let name =
             trigger::name(source, to, self.scene.zone.local(self.stamp).naive_local(), self.made);
         self.made += 1;
-        new_trigger(name, source, node, to, window, Some(&self.comment))
+        let comment = Note::Origin(self.origin.clone()).to_string();
+        new_trigger(name, source, node, to, window, Some(&comment))
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use ini::{Ini, ParseOption};
 
 use super::{Access, Cluster, ConfigError, Server, Source};
-use crate::slurm::ENROLLED_FEATURE;
+use crate::names::ENROLLED_FEATURE;
 use crate::text::did_you_mean;
 use crate::{ClusterId, Feature, printable};
 

@@ -20,7 +20,6 @@ pub use settings::{AgentSettings, Policy};
 pub use slurmd::NodeConf;
 pub use source::{ConfigError, MAX_FILE_BYTES, Source};
 
-use crate::slurm::NodeRecord;
 use crate::text::did_you_mean;
 use crate::{ClusterId, Feature, Span, printable};
 
@@ -93,13 +92,6 @@ impl Config {
     /// The place with this feature.
     pub fn place(&self, feature: &str) -> Option<Place<'_>> {
         self.places().find(|place| place.feature.as_str() == feature)
-    }
-
-    /// The place that a record in `cluster` says its node has.
-    pub(crate) fn place_of(&self, cluster: &ClusterId, record: &NodeRecord) -> Option<Place<'_>> {
-        self.places().find(|place| {
-            place.cluster.id == *cluster && record.has_feature(place.feature.as_str())
-        })
     }
 
     /// Like [`Config::place`], with an error for the person who typed the name.

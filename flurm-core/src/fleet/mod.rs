@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 
 pub use alarm::Alarm;
 pub(crate) use defect::Defect;
-pub(crate) use node::{ANY_NODE, Held};
+pub(crate) use node::Held;
 pub use node::{Alert, Loan, Node, Phase};
 pub use progress::{Goal, Progress};
 pub(crate) use setup::{Misfit, Setup, partition_name};

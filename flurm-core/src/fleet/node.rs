@@ -7,12 +7,9 @@ use serde::Serialize;
 
 use super::Window;
 use super::defect::Defect;
-use crate::slurm::{NodeRecord, Notice};
+use crate::slurm::{NodeRecord, Notice, Origin};
 use crate::trigger::{self, Trigger};
 use crate::{ClusterId, Feature, NodeName, Timestamp};
-
-/// How a trigger's comment ends if the booking asked for a number of nodes, and named none.
-pub(crate) const ANY_NODE: &str = ", any node";
 
 /// How far a loan, or the node, has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -178,9 +175,12 @@ impl Loan {
     }
 
     /// Who asked for it, where Slurm has comments.
-    pub fn requester(&self) -> Option<&str> {
-        let named = self.triggers().find_map(|held| held.trigger.requester())?;
-        Some(named.strip_suffix(ANY_NODE).unwrap_or(named))
+    pub fn requester(&self) -> Option<String> {
+        self.origin().map(|origin| origin.user)
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        self.triggers().find_map(|held| held.trigger.origin())
     }
 
     pub(crate) fn comment(&self) -> Option<&str> {
@@ -188,7 +188,7 @@ impl Loan {
     }
 
     pub(crate) fn is_for_any_node(&self) -> bool {
-        self.comment().is_some_and(|comment| comment.ends_with(ANY_NODE))
+        self.origin().is_some_and(|origin| origin.any_node)
     }
 
     pub(crate) fn window(&self) -> Window {

@@ -1,7 +1,8 @@
 //! A cluster's record of one node.
 
 use super::ENROLLED_FEATURE;
-use super::reason::{Author, CLEARED_REASON, Closure, author};
+use super::note::Closure;
+use super::reason::{Author, CLEARED_REASON, author};
 use crate::{NodeName, Timestamp};
 
 /// The states of a node that Slurm is about to reboot, or to switch on or off.
@@ -79,9 +80,16 @@ impl NodeRecord {
         self.has_feature(ENROLLED_FEATURE)
     }
 
-    /// Whether the controller leaves the node alone, and only keeps its place.
+    /// Whether the record is in the state `FUTURE`, in which the controller leaves the node alone.
     pub fn is_parked(&self) -> bool {
         self.has_state("FUTURE")
+    }
+
+    /// Whether the record only keeps the place of a node that is not in this cluster.
+    ///
+    /// Rules ask this, and not how it is brought about: a dynamic node's record is parked.
+    pub fn is_away(&self) -> bool {
+        self.is_parked()
     }
 
     /// Whether the drain flag is set.
@@ -109,6 +117,11 @@ impl NodeRecord {
         self.has_any_state(&TRANSITIONS)
     }
 
+    /// Whether somebody has asked for a reboot that has yet to end.
+    pub fn is_rebooting(&self) -> bool {
+        self.has_any_state(&["REBOOT_REQUESTED", "REBOOT_ISSUED"])
+    }
+
     /// Whether Slurm has rebooted it or switched it off, and waits for its slurmd.
     pub fn awaits_boot(&self) -> bool {
         self.has_any_state(&AWAITING_BOOT)
@@ -133,6 +146,11 @@ impl NodeRecord {
             Author::Site(reason) => Some(reason),
             _ => None,
         }
+    }
+
+    /// The same, unless the drain may be Slurm's own, which ends with the reboot or the power-up.
+    pub(crate) fn lasting_site_drain(&self) -> Option<&str> {
+        self.site_drain().filter(|_| !self.is_in_transition())
     }
 
     /// Whether it is drained, and the reason does not say by whom. Slurm drops reasons at times.

@@ -2,7 +2,6 @@
 
 use chrono::{Datelike, Weekday};
 
-use super::{HOLD_PREFIX, Notice, SLOT_PREFIX};
 use crate::{NodeName, Span, Timestamp, Zone};
 
 const HOUR: i64 = 3600;
@@ -90,26 +89,6 @@ impl Reservation {
     /// Whether it has no end, or lasts 365 days or more.
     pub fn is_endless(&self) -> bool {
         self.end.is_none_or(|end| end - self.start >= Span::YEAR)
-    }
-
-    pub(crate) fn is_slot(&self) -> bool {
-        self.name.strip_prefix(SLOT_PREFIX).is_some_and(|index| index.parse::<u32>().is_ok())
-    }
-
-    /// What keeps jobs off a node that is being opened, until its agent deletes it.
-    pub(crate) fn hold(node: &NodeName, now: Timestamp) -> Self {
-        let name = format!("{HOLD_PREFIX}{node}");
-        Self { overlaps: true, ..Self::new(name, vec![node.clone()], now, None) }
-    }
-
-    pub(crate) fn is_hold(&self) -> bool {
-        let named = self.name.strip_prefix(HOLD_PREFIX);
-        matches!(self.nodes.as_slice(), [node] if named == Some(node.as_str()))
-    }
-
-    /// Whether a node made it for its own work: a slot, a hold or a notice. Triggers are not.
-    pub fn is_made_by_agent(&self) -> bool {
-        self.is_slot() || self.is_hold() || Notice::in_reservation(self).is_some()
     }
 
     /// Whether it has ended. Slurm lists such a reservation for up to 30 s more.

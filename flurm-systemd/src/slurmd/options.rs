@@ -74,6 +74,10 @@ impl Options {
         self.conf.list(&["Gres"]).into_iter().flatten().map(str::to_owned).collect()
     }
 
+    pub(crate) fn port(&self) -> Option<String> {
+        self.conf.list(&["Port"])?.next().map(str::to_owned)
+    }
+
     /// The same node at `place`, and at none of the other `places`. A new record is born drained.
     pub(super) fn for_place(&self, node: &NodeName, place: Place<'_>, places: &[Feature]) -> Self {
         let (cluster, ours) = (place.cluster, [place.feature.as_str(), ENROLLED_FEATURE]);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::host::machine;
 use crate::script::{must, quote, write_file};
-use crate::site::Site;
+use crate::site_setup::Site;
 use crate::{Lab, Section};
 
 /// The hosts that a change to the disk is for.
@@ -42,8 +42,15 @@ pub struct LabBuilder {
     pub(crate) site: Site,
 }
 
+impl Lab {
+    /// Describes a lab. `FLURM_LAB_SUITE` chooses its Slurm version.
+    pub fn builder() -> LabBuilder {
+        LabBuilder::new()
+    }
+}
+
 impl LabBuilder {
-    pub(crate) fn new() -> Self {
+    fn new() -> Self {
         Self {
             sections: vec![Section::Offline, Section::Online],
             node_count: 1,

@@ -88,10 +88,12 @@ impl Cluster {
         wait_for(&what, || self.find_node(node).filter(&condition))
     }
 
-    /// Waits until the node is up and not drained here.
+    /// Waits until the node is up here, and neither drained nor held by its agent.
     #[track_caller]
     pub fn wait_open(&self, node: &str) -> NodeRecord {
-        self.wait_node(node, "open", NodeRecord::is_open)
+        let hold = format!("flurm-opening-{node}");
+        let is_held = || self.reservations().iter().any(|it| it.name == hold);
+        self.wait_node(node, "open", |record| record.is_open() && !is_held())
     }
 
     /// Waits until the cluster has no record of the node.

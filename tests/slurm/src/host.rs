@@ -1,51 +1,9 @@
 //! One machine of a lab: its shell, its files and its power.
 
-use std::fmt;
-
-use crate::script::{capture, lab_sh, must, quote, write_file};
+use crate::script::{Output, capture, lab_sh, must, quote, write_file};
 use crate::wait::{deadline, wait_until};
 
 const READ_BOOT_ID: &str = "cat /proc/sys/kernel/random/boot_id";
-
-/// What a command did. The texts have no trailing newline.
-#[derive(Debug, Clone)]
-pub struct Output {
-    pub(crate) command: String,
-    /// The exit code, unless a signal ended the command.
-    pub code: Option<i32>,
-    /// Standard output.
-    pub stdout: String,
-    /// Standard error.
-    pub stderr: String,
-}
-
-impl Output {
-    /// Whether the exit code is 0.
-    pub fn succeeded(&self) -> bool {
-        self.code == Some(0)
-    }
-
-    /// The standard output of a command that must have succeeded.
-    #[track_caller]
-    pub fn ok(self) -> String {
-        assert!(self.succeeded(), "this should have succeeded:\n{self}");
-        self.stdout
-    }
-}
-
-impl fmt::Display for Output {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", self.command)?;
-        for text in [&self.stdout, &self.stderr].into_iter().filter(|text| !text.is_empty()) {
-            writeln!(f, "{text}")?;
-        }
-        match self.code {
-            Some(0) => Ok(()),
-            Some(code) => writeln!(f, "(exit {code})"),
-            None => writeln!(f, "(killed)"),
-        }
-    }
-}
 
 /// A host of a lab, and the user whom commands run as: root, unless [`Host::user`] says otherwise.
 #[derive(Debug, Clone)]

@@ -10,7 +10,7 @@ use std::{env, fs, thread};
 
 use crate::host::machine;
 use crate::script::lab_sh;
-use crate::{Cluster, Host, LabBuilder, Section, now};
+use crate::{Cluster, Host, Section, now};
 
 /// Slurm clusters, a login host and nodes, on a network of their own.
 #[derive(Debug)]
@@ -24,11 +24,6 @@ pub struct Lab {
 }
 
 impl Lab {
-    /// Describes a lab. `FLURM_LAB_SUITE` chooses its Slurm version.
-    pub fn builder() -> LabBuilder {
-        LabBuilder::new()
-    }
-
     #[track_caller]
     pub(crate) fn create(
         sections: &[Section],

@@ -21,13 +21,15 @@ mod lab;
 mod records;
 mod script;
 mod site;
+mod site_setup;
 mod wait;
 
 pub use builder::LabBuilder;
 pub use cluster::{Cluster, Section};
-pub use host::{Host, Output};
+pub use host::Host;
 pub use job::Job;
 pub use lab::Lab;
 pub use records::{NodeRecord, Reservation};
-pub use site::{SITE_COMMENT, SITE_EXTRA};
+pub use script::Output;
+pub use site_setup::{SITE_COMMENT, SITE_EXTRA};
 pub use wait::{now, wait_for, wait_until};

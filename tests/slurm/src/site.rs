@@ -3,30 +3,9 @@
 use std::fs;
 
 use crate::builder::{Hosts, add_to_list, append};
-use crate::script::{must, quote, write_file};
+use crate::script::write_file;
+use crate::site_setup::{A_DAY, DOMAIN, SLURM_CONF, switches};
 use crate::{Cluster, Host, Lab, LabBuilder, Section, wait_until};
-
-/// The Comment of every node under [`LabBuilder::site_notes`].
-pub const SITE_COMMENT: &str = "rack 12, asset 4711";
-/// The Extra of every node under [`LabBuilder::site_notes`].
-pub const SITE_EXTRA: &str = r#"{"rack":12,"row":"b"}"#;
-
-const SLURM_CONF: &str = "/etc/slurm/slurm.conf";
-const DOMAIN: &str = "example.org";
-/// A `SuspendTime` that no scenario outlasts.
-const A_DAY: u32 = 86_400;
-
-/// The traits that take more than files on the disks.
-#[derive(Debug, Default)]
-pub(crate) struct Site {
-    pub(crate) accounting: bool,
-    full_host_names: bool,
-    topology: bool,
-    has_switches_at_home: bool,
-    tls: bool,
-    notes: bool,
-    suspend_time: Option<u32>,
-}
 
 impl LabBuilder {
     /// Every trait below at once. Nodes sleep only when told to, unless a later
@@ -36,7 +15,6 @@ impl LabBuilder {
             .full_host_names()
             .topology()
             .power_saving(A_DAY)
-            .in_slurm_conf("SuspendExcStates=DRAIN")
             .reboot_program()
             .health_check()
             .gpus()
@@ -45,7 +23,8 @@ impl LabBuilder {
     }
 
     /// Slurm cuts the power of a node that has been idle for `seconds`, and switches it on for a
-    /// job, or resets it if it is on. The time counts only once the nodes are enrolled.
+    /// job, or resets it if it is on. The time counts only once the nodes are enrolled. Drained
+    /// nodes are exempt, except on Slurm 22.05, which has no such setting.
     pub fn power_saving(mut self, seconds: u32) -> Self {
         if self.site.suspend_time.replace(seconds).is_some() {
             return self;
@@ -56,6 +35,10 @@ impl LabBuilder {
              SuspendTime={A_DAY}\nSuspendTimeout=5\nResumeTimeout=170"
         ))
         .on_controllers(add_to_list("SlurmctldParameters", "power_save_interval=1"))
+        .on_controllers(format!(
+            "slurmctld -V | grep -q ' 22\\.' || {}",
+            append(SLURM_CONF, "SuspendExcStates=DRAIN")
+        ))
         .on_controllers(write_file("/opt/site/power-off", program))
         .on_controllers(write_file("/opt/site/power-on", program))
     }
@@ -113,7 +96,7 @@ impl LabBuilder {
         self.on_controllers(add_to_list("SchedulerParameters", "extra_constraints"))
     }
 
-    /// Every node has [`SITE_COMMENT`] and [`SITE_EXTRA`] at home.
+    /// Every node has [`crate::SITE_COMMENT`] and [`crate::SITE_EXTRA`] at home.
     pub fn site_notes(mut self) -> Self {
         self.site.notes = true;
         self
@@ -148,13 +131,13 @@ impl LabBuilder {
 
     /// `n1` is a virtual machine with its own kernel, and Slurm tracks jobs with cgroup v2, so the
     /// lab can have no other node. [`Host::power_off`] loses what it has not synced. It also has
-    /// firewalld and NFS, not enabled.
+    /// firewalld, NFS and autofs.
     pub fn virtual_machine(self) -> Self {
         let cgroups = "sed -i 's,linuxproc,cgroup,; s,task/none,task/cgroup,' /etc/slurm/slurm.conf
             printf 'CgroupPlugin=cgroup/v2\nConstrainRAMSpace=yes\n' >/etc/slurm/cgroup.conf";
         self.packages(&["qemu-system-x86", "virtiofsd", "e2fsprogs"])
             .packages(&["linux-image-cloud-amd64", "tiny-initramfs"])
-            .packages(&["firewalld", "nfs-common", "nfs-ganesha", "nfs-ganesha-mem"])
+            .packages(&["autofs", "firewalld", "nfs-common", "nfs-ganesha", "nfs-ganesha-mem"])
             .on_disk("n1", include_str!("../lab/site/virtual-node"))
             .on_controllers(cgroups.to_owned())
     }
@@ -165,76 +148,6 @@ impl LabBuilder {
 
     fn in_slurm_conf(self, lines: &str) -> Self {
         self.on_controllers(append(SLURM_CONF, lines))
-    }
-}
-
-fn switches(nodes: &str) -> String {
-    let text = format!("SwitchName=leaf Nodes={nodes}\nSwitchName=spine Switches=leaf\n");
-    write_file("/etc/slurm/topology.conf", &text)
-}
-
-impl Site {
-    pub(crate) fn node_name(&self, number: usize) -> String {
-        if self.full_host_names { format!("n{number}.{DOMAIN}") } else { format!("n{number}") }
-    }
-
-    #[track_caller]
-    pub(crate) fn before_boot(&self, lab: &Lab) {
-        if self.suspend_time.is_some() {
-            must("bmc", lab.name(), &[]);
-        }
-        for cluster in lab.clusters().iter().filter(|_| self.topology) {
-            let nodes: Vec<_> = lab.nodes().iter().map(|node| node.name().to_owned()).collect();
-            let script = switches(&nodes.join(","));
-            must("disk", lab.name(), &[cluster.controller().name(), "sh", "-c", &script]);
-        }
-        if self.tls {
-            share_certificate_authorities(lab);
-        }
-        if self.accounting {
-            let db = lab.host("db");
-            db.power_on();
-            db.wait_ok("sacctmgr show cluster");
-            let clusters = lab.clusters().into_iter();
-            let names = clusters.map(|it| it.controller().name().replace("ctl", "cluster-"));
-            db.ok(&format!(
-                "sacctmgr -i add cluster {} && sacctmgr -i add account physics &&
-                 sacctmgr -i add user alice account=physics",
-                Vec::from_iter(names).join(",")
-            ));
-        }
-    }
-
-    #[track_caller]
-    pub(crate) fn before_enrolment(&self, lab: &Lab) {
-        if self.has_switches_at_home {
-            // Slurm puts a dynamic node under its switch only when it reads topology.conf again.
-            lab.offline().scontrol("reconfigure");
-        }
-        for node in lab.nodes().iter().filter(|_| self.notes) {
-            let (node, comment, extra) = (node.name(), quote(SITE_COMMENT), quote(SITE_EXTRA));
-            lab.offline()
-                .scontrol(&format!("update nodename={node} comment={comment} extra={extra}"));
-        }
-    }
-
-    #[track_caller]
-    pub(crate) fn after_enrolment(&self, lab: &Lab) {
-        if let Some(seconds) = self.suspend_time.filter(|&seconds| seconds != A_DAY) {
-            lab.clusters().iter().for_each(|cluster| cluster.set_suspend_time(seconds));
-        }
-    }
-}
-
-#[track_caller]
-fn share_certificate_authorities(lab: &Lab) {
-    for cluster in lab.clusters() {
-        let controller = cluster.controller().name();
-        let ca = must("disk", lab.name(), &[controller, "cat", "/etc/slurm/ca_cert.pem"]);
-        let write = write_file(&format!("/etc/slurm/{controller}-ca.pem"), &format!("{ca}\n"));
-        for host in lab.nodes().iter().chain([&lab.login()]) {
-            must("disk", lab.name(), &[host.machine(), "sh", "-c", &write]);
-        }
     }
 }
 
@@ -252,14 +165,6 @@ impl Lab {
 }
 
 impl Cluster {
-    /// Changes `SuspendTime` in slurm.conf, and reconfigures.
-    #[track_caller]
-    pub fn set_suspend_time(&self, seconds: u32) {
-        self.controller().ok(&format!(
-            "sed -i 's/^SuspendTime=.*/SuspendTime={seconds}/' {SLURM_CONF} && scontrol reconfigure"
-        ));
-    }
-
     /// Has power saving switch an idle node off now, and waits until it could be woken.
     #[track_caller]
     pub fn put_to_sleep(&self, node: &str) {

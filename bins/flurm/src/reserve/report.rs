@@ -111,7 +111,7 @@ impl Session<'_> {
         let minute = |loan: &Loan| loan.start.epoch() / 60;
         let rows = loans.iter().map(|loan| {
             let end = loan.end.map_or("never".into(), |end| self.zone.show(end));
-            let by = loan.requester().map_or("-".into(), printable);
+            let by = loan.requester().as_deref().map_or("-".into(), printable);
             let key: (_, _, Phase, _) =
                 (minute(loan), printable(loan.booking()), loan.phase, &loan.to);
             ((key, self.zone.show(loan.start), end, by, trouble(loan)), &loan.node)

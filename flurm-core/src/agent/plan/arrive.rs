@@ -1,11 +1,11 @@
 //! From the switch to the first job: join closed, verify everything, and only then open.
 
 use super::opening::opens_under_hold;
-use super::{Flow, Next, Planner, aside};
+use super::{Flow, Next, Planner, catch_wait};
 use crate::agent::Reason;
-use crate::agent::journey::Kind;
-use crate::agent::state::{Arrival, Phase, Thing};
-use crate::agent::step::Step;
+use crate::agent::journey::MoveKind;
+use crate::agent::state::{Arrival, NodePhase, SlurmObject};
+use crate::agent::step::AgentStep;
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::{Cluster, Place};
 use crate::ports::Slurmd;
@@ -19,20 +19,20 @@ const REGISTER_WITHIN: Span = Span::from_secs(30);
 
 impl<'c, 's> Planner<'c, 's> {
     pub(super) fn arrive(&self, arrival: &Arrival) -> Flow<'c, Wait> {
-        if arrival.boot_id != self.machine.host.boot_id {
-            let Arrival { joined, greeted, reconfigured, .. } = *arrival;
+        if arrival.boot != self.boot()? {
+            let Arrival { joined, ran_after_arrive, reconfigured, .. } = *arrival;
             return self.advance(Arrival {
                 joined,
-                greeted,
+                ran_after_arrive,
                 reconfigured,
-                ..self.arrival(arrival.journey.clone())
+                ..self.arrival(arrival.journey.clone())?
             });
         }
-        let obstacle = match aside(self.open(arrival))? {
+        let obstacle = match catch_wait(self.open(arrival))? {
             Ok(wait) => return Ok(wait),
             Err(obstacle) => obstacle,
         };
-        // What is about to clear is no failure, however long the agent itself was held up.
+        // A brief wait never counts as a failure, even if the agent ran too late for its deadline.
         let is_final = matches!(obstacle.reason, Some(Reason::NotCleanedUp(..)));
         if obstacle.is_brief() || !(is_final || self.is_overdue(arrival)?) {
             return Ok(obstacle);
@@ -56,7 +56,7 @@ impl<'c, 's> Planner<'c, 's> {
             return self.advance(Arrival { reconfigured: true, ..arrival.clone() });
         }
         self.keep_target(to)?;
-        if let Err(wait) = aside(self.has_profile(to))? {
+        if let Err(wait) = catch_wait(self.has_profile(to))? {
             if matches!(self.machine.slurmd, Slurmd::Running { .. })
                 && let Some(record) = self.record(to.cluster)?
             {
@@ -71,9 +71,9 @@ impl<'c, 's> Planner<'c, 's> {
             self.keep_awake(to.cluster)?;
             self.verify_record(record, from, to)?;
             self.clean_up(journey)?;
-            if !arrival.greeted && journey.kind != Kind::Restart {
+            if !arrival.ran_after_arrive && journey.kind != MoveKind::Restart {
                 self.run_all("after_arrive", &to.profile.after_arrive, to, journey)?;
-                return self.advance(Arrival { greeted: true, ..arrival.clone() });
+                return self.advance(Arrival { ran_after_arrive: true, ..arrival.clone() });
             }
             self.run_all("verify", &to.profile.verify, to, journey)?;
             self.book_return(journey, from, to)?;
@@ -88,9 +88,9 @@ impl<'c, 's> Planner<'c, 's> {
         self.announce(format!("arrived: {journey}"), |state| {
             state.settle(self.config, journey, self.now);
             // A failure that was got over needs no more attention; one that ended a move does.
-            state
-                .failure
-                .take_if(|failure| failure.journey == *journey && journey.kind != Kind::Retreat);
+            state.failure.take_if(|failure| {
+                failure.journey == *journey && journey.kind != MoveKind::Retreat
+            });
         })
     }
 
@@ -98,7 +98,7 @@ impl<'c, 's> Planner<'c, 's> {
     /// would end the job that it was booted for, or be lifted when slurmd registers.
     fn verify_if_awaited(&self, arrival: &Arrival, to: Place<'c>) -> Flow<'c> {
         let journey = &arrival.journey;
-        if arrival.verified || journey.kind != Kind::Restart {
+        if arrival.verified || journey.kind != MoveKind::Restart {
             return Ok(());
         }
         let is_awaited = |it: &&NodeRecord| it.awaits_boot() && it.has_feature(to.feature.as_str());
@@ -122,8 +122,7 @@ impl<'c, 's> Planner<'c, 's> {
         let cluster = to.cluster;
         let record = self.record(cluster)?;
         // A controller that has lost the feature or the registration has lost all that came after.
-        let is_lost =
-            record.is_none_or(|it| it.is_parked() || !it.has_feature(to.feature.as_str()));
+        let is_lost = record.is_none_or(|it| it.is_away() || !it.has_feature(to.feature.as_str()));
         if arrival.verified && is_lost {
             return self.advance(Arrival { verified: false, ..arrival.clone() });
         }
@@ -140,8 +139,8 @@ impl<'c, 's> Planner<'c, 's> {
 
         let Slurmd::Running { since } = self.machine.slurmd else {
             // The parking was saved before the node left, so a source that is out of reach is safe.
-            if from.cluster.id != cluster.id && aside(self.record(from.cluster))?.is_ok() {
-                let parked = aside(self.keep_parked(from.cluster, to))?;
+            if from.cluster.id != cluster.id && catch_wait(self.record(from.cluster))?.is_ok() {
+                let parked = catch_wait(self.keep_away(from.cluster, to))?;
                 if let Err(wait) = parked
                     && !self.may_leave_unparked(from, to)
                 {
@@ -150,19 +149,19 @@ impl<'c, 's> Planner<'c, 's> {
             }
             match record {
                 None => self.has_room(cluster, 0)?,
-                Some(record) if record.is_parked() || arrival.verified => {}
+                Some(record) if record.is_away() || arrival.verified => {}
                 // Only the drain keeps jobs off a live record until the node is verified.
-                Some(_) => self.closing_is_saved(arrival, cluster)?,
+                Some(_) => self.await_saved_closing(arrival, cluster)?,
             }
             if !arrival.joined {
                 return self.advance(Arrival { joined: true, ..arrival.clone() });
             }
-            let start = self.must(Step::StartSlurmd(to.feature.clone()));
+            let start = self.must(AgentStep::StartSlurmd(to.feature.clone()));
             return eagerly(self.now < arrival.since + EAGER_FOR, start);
         };
         match record.filter(|record| has_registered(record, since)) {
             Some(record) => Ok(record),
-            None if self.now >= since + REGISTER_WITHIN => self.must(Step::BarSlurmd),
+            None if self.now >= since + REGISTER_WITHIN => self.must(AgentStep::BarSlurmd),
             None => {
                 // A parked record stays parked when Slurm refuses a registration.
                 let valid = record.map_or(Ok(()), |record| self.is_accepted(cluster, record));
@@ -214,11 +213,11 @@ impl<'c, 's> Planner<'c, 's> {
     fn rebuild_partitions(&self, place: Place<'c>) -> Flow<'c> {
         let cluster = place.cluster;
         let placeholder = self.placeholder()?;
-        let thing = Thing::Placeholder(cluster.id.clone());
-        if self.state.leftovers.iter().all(|it| it.thing != thing || it.gone_since.is_some()) {
-            return self.save(|state| state.leave_over(thing));
+        let object = SlurmObject::Placeholder(cluster.id.clone());
+        if self.state.leftovers.iter().all(|it| it.object != object || it.gone_since.is_some()) {
+            return self.save(|state| state.leave_over(object));
         }
-        if self.record_of(cluster, &placeholder)?.is_some() {
+        if self.has_placeholder(cluster)? {
             return self.change(cluster, Change::DeleteNode(placeholder));
         }
         if self.has_sent(cluster, Change::DeleteNode(placeholder.clone())) {
@@ -239,7 +238,7 @@ impl<'c, 's> Planner<'c, 's> {
         let (cluster, drains) = (to.cluster, &self.state.site_drains);
         // What closed the node at a place that it failed to reach says nothing about it here.
         let carried =
-            drains.get(&from.cluster.id).filter(|_| arrival.journey.kind != Kind::Retreat);
+            drains.get(&from.cluster.id).filter(|_| arrival.journey.kind != MoveKind::Retreat);
         match drains.get(&cluster.id).or(carried) {
             _ if !record.is_closed() => Ok(()),
             None if record.site_drain().is_some() => Ok(()),
@@ -249,12 +248,12 @@ impl<'c, 's> Planner<'c, 's> {
                 self.drain(cluster, record, reason.clone())
             }
             // The saved reason is dropped once the node rests, so Slurm must have it for good.
-            Some(_) => self.closing_is_saved(arrival, cluster),
+            Some(_) => self.await_saved_closing(arrival, cluster),
         }
     }
 
-    /// Slurm would start a job on a node that is open under its hold. One under no switch looks
-    /// just the same in every other way.
+    /// Asks Slurm whether it would start a job on the node. Nothing else shows that a node is
+    /// under no switch.
     fn could_work(&self, record: &NodeRecord, arrival: &Arrival, cluster: &'c Cluster) -> Flow<'c> {
         let applies = self.settings(cluster)?.has_switches() && !record.is_closed();
         let Some(hold) = self.hold(cluster)?.filter(|_| applies) else { return Ok(()) };
@@ -282,9 +281,9 @@ impl<'c, 's> Planner<'c, 's> {
     }
 
     /// The drain that the record shows would outlast a crash of its controller.
-    fn closing_is_saved(&self, arrival: &Arrival, cluster: &Cluster) -> Flow<'c> {
+    fn await_saved_closing(&self, arrival: &Arrival, cluster: &Cluster) -> Flow<'c> {
         match arrival.closed_at {
-            Some(closed_at) => self.is_saved(cluster, closed_at),
+            Some(closed_at) => self.await_save(cluster, closed_at),
             None => self.advance(Arrival { closed_at: Some(self.now), ..arrival.clone() }),
         }
     }
@@ -298,13 +297,13 @@ impl<'c, 's> Planner<'c, 's> {
     }
 
     pub(super) fn advance<T>(&self, arrival: Arrival) -> Flow<'c, T> {
-        self.save(|state| state.phase = Phase::Arriving(arrival))
+        self.save(|state| state.phase = NodePhase::Arriving(arrival))
     }
 }
 
 /// A record looks the same before and after a reboot, but for the start time of its slurmd.
 fn has_registered(record: &NodeRecord, slurmd_since: Timestamp) -> bool {
-    !record.is_parked() && record.slurmd_start.is_some_and(|start| start >= slurmd_since)
+    !record.is_away() && record.slurmd_start.is_some_and(|start| start >= slurmd_since)
 }
 
 /// Makes a wait a brief one, while its end is expected at any moment.

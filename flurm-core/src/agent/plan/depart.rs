@@ -1,24 +1,23 @@
 //! From a due trigger to an empty node. All of this is undone if the trigger goes away.
 
-use super::{Flow, Planner, aside};
+use super::{Flow, Planner, best_effort, catch_wait};
 use crate::agent::Reason;
-use crate::agent::journey::{Booking, Journey, Kind};
-use crate::agent::state::{Departure, Phase, State};
-use crate::agent::step::Step;
+use crate::agent::journey::{Journey, MoveKind, ReservationId};
+use crate::agent::state::{Departure, NodePhase, State};
+use crate::agent::step::AgentStep;
 use crate::agent::wait::Wait;
 use crate::config::{Cluster, Place};
-use crate::slurm::{Change, Closure, NodeRecord, Reservation, SLOT_PREFIX, Settings};
-use crate::trigger::Trigger;
+use crate::slurm::{Change, Closure, NodeRecord, Purpose, Reservation};
 use crate::{Span, Timestamp, printable};
 
 /// Slurm makes no shorter reservation.
 const SHORTEST_SLOT: Span = Span::from_secs(60);
 
-impl<'c, 's> Planner<'c, 's> {
+impl<'c> Planner<'c, '_> {
     pub(super) fn depart(&self, mut journey: Journey, record: &NodeRecord) -> Flow<'c, Wait> {
         let (from, to) = (self.place(&journey.from.place)?, self.place(&journey.to.place)?);
         let source = from.cluster;
-        if journey.kind != Kind::Return {
+        if journey.kind != MoveKind::Return {
             self.or_show(source, record, self.is_free(source, record, &journey))?;
         }
         if self.has_jobs(source, record)? {
@@ -35,13 +34,14 @@ impl<'c, 's> Planner<'c, 's> {
         let hooks = self.run_all("before_leave", &from.profile.before_leave, from, &journey);
         // A loan always ends, whatever the borrower's commands say. The node then stays closed.
         let is_clean = match journey.kind {
-            Kind::Return => aside(hooks)?.is_ok(),
+            MoveKind::Return => catch_wait(hooks)?.is_ok(),
             _ => self.or_show(source, record, hooks).map(|()| true)?,
         };
-        drop(aside(self.show(source, record, None))?);
+        best_effort(self.show(source, record, None))?;
 
         let home = self.place(&journey.from.home)?.cluster;
-        let settings = [(source, self.settings(source)?), (to.cluster, self.settings(to.cluster)?)];
+        let ports =
+            [(source, self.visit_port(source)?), (to.cluster, self.visit_port(to.cluster)?)];
         self.set_out(journey, true, |state| {
             state.failure = None;
             // What closed the node on an earlier visit counts only if the record there still says so.
@@ -51,15 +51,15 @@ impl<'c, 's> Planner<'c, 's> {
             if !is_clean {
                 state.owe_cleanup(from);
             }
-            for (cluster, settings) in settings {
-                remember_port(state, cluster, settings);
+            for (cluster, port) in ports {
+                state.remember_port(&cluster.id, port);
             }
         })
     }
 
     /// The site has no claim on the node: no drain, and no reservation for the time of the loan.
     fn is_free(&self, source: &'c Cluster, record: &NodeRecord, journey: &Journey) -> Flow<'c> {
-        if let Some(reason) = record.site_drain().filter(|_| !record.is_in_transition()) {
+        if let Some(reason) = record.lasting_site_drain() {
             return self.wait(Reason::Drained(printable(reason)));
         }
         // A node that goes for good leaves later reservations behind, with its parked record.
@@ -71,21 +71,6 @@ impl<'c, 's> Planner<'c, 's> {
             Some(claim) => self.wait(Reason::Reserved(printable(&claim.name))),
             None => Ok(()),
         }
-    }
-
-    pub(super) fn is_flurms(&self, reservation: &Reservation) -> bool {
-        reservation.is_made_by_agent() || Trigger::read(reservation, self.config).is_some()
-    }
-
-    /// The reservations that hold the node at this moment.
-    pub(super) fn reservations_in_force(
-        &self,
-        cluster: &'c Cluster,
-    ) -> Flow<'c, Vec<&'s Reservation>> {
-        let holds = |it: &&Reservation| {
-            it.start <= self.now && !it.is_over(self.now) && it.nodes.contains(self.node)
-        };
-        Ok(self.reservations(cluster)?.iter().filter(holds).collect())
     }
 
     /// The trigger keeps new jobs away, so the node is not drained meanwhile. A drain would end a
@@ -102,12 +87,12 @@ impl<'c, 's> Planner<'c, 's> {
             self.or_show(source, record, self.preflight(from, to))?;
             return self.save(|state| state.preflighted.clone_from(&journey.trigger));
         }
-        drop(aside(self.show_standing(source, record))?);
+        best_effort(self.show_standing(source, record))?;
         // Only jobs that are given a reservation on the node can still start.
         let admits_jobs =
             |it: &Reservation| if self.is_flurms(it) { it.is_for_jobs } else { it.overlaps };
         if self.reservations_in_force(source)?.into_iter().any(admits_jobs) {
-            drop(aside(self.close_for(to, source, record))?);
+            best_effort(self.close_for(to, source, record))?;
         }
         self.requeue_if_due(source, to, journey.due_at())?;
         self.wait(Reason::Jobs)
@@ -130,7 +115,7 @@ impl<'c, 's> Planner<'c, 's> {
         self.announce(format!("leaving: {journey}"), |state| {
             also(state);
             let departure = Departure { journey, joined, parked_at: None, committed_in: None };
-            state.phase = Phase::Leaving(departure);
+            state.phase = NodePhase::Leaving(departure);
         })
     }
 
@@ -146,14 +131,14 @@ impl<'c, 's> Planner<'c, 's> {
         }
         for job in self.jobs(source)? {
             // Slurm refuses for a job that cannot be requeued, which is then left to finish.
-            let _ = self.attempt(Step::Slurm(source.id.clone(), Change::Requeue(job.id)))?;
+            let _ = self.attempt(AgentStep::Slurm(source.id.clone(), Change::Requeue(job.id)))?;
         }
         Ok(())
     }
 
     /// Holds one of the cluster's `max_rebooting` slots. Slurm refuses a name twice, which makes a
     /// reservation a lock, and ends it in time, which frees the slot of a node that died.
-    fn take_slot(&self, source: &'c Cluster) -> Flow<'c, Option<Booking>> {
+    fn take_slot(&self, source: &'c Cluster) -> Flow<'c, Option<ReservationId>> {
         let Some(limit) = self.config.policy(source.id.as_str()).max_rebooting else {
             return Ok(None);
         };
@@ -161,15 +146,14 @@ impl<'c, 's> Planner<'c, 's> {
         if let Some(own) =
             slots.iter().find(|it| it.nodes.contains(self.node) && !it.is_over(self.now))
         {
-            return Ok(Some(Booking::of_slot(&source.id, own)));
+            return Ok(Some(ReservationId::of_slot(&source.id, own)));
         }
-        let mut names = (0..limit).map(|index| format!("{SLOT_PREFIX}{index}"));
-        let Some(free) = names.find(|name| slots.iter().all(|slot| slot.name != *name)) else {
+        let mut all = (0..limit).map(|index| Purpose::Slot(index).reservation(self.node, self.now));
+        let Some(free) = all.find(|new| slots.iter().all(|slot| slot.name != new.name)) else {
             return self.wait(Reason::NoSlot(limit));
         };
-        let end = self.now + self.config.agent().arrival_timeout.max(SHORTEST_SLOT);
-        let mut slot = Reservation::new(free, vec![self.node.clone()], self.now, Some(end));
-        slot.overlaps = true;
+        let end = Some(self.now + self.config.agent().arrival_timeout.max(SHORTEST_SLOT));
+        let slot = Reservation { end, ..free };
         self.change(source, Change::CreateReservation(slot))
     }
 
@@ -180,11 +164,4 @@ impl<'c, 's> Planner<'c, 's> {
             None => Ok(()),
         }
     }
-}
-
-pub(super) fn remember_port(state: &mut State, cluster: &Cluster, settings: &Settings) {
-    match settings.get("SlurmdPort") {
-        Some(port) => state.slurmd_ports.insert(cluster.id.clone(), port.to_owned()),
-        None => state.slurmd_ports.remove(&cluster.id),
-    };
 }

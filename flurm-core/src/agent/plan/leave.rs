@@ -1,10 +1,10 @@
 //! From an empty node to the switch: park the record, change the default target, reboot.
 
-use super::{Flow, Next, Planner, SLOW_RETRY, aside};
+use super::{Flow, Next, Planner, SLOW_RETRY, best_effort, catch_wait};
 use crate::agent::Reason;
 use crate::agent::journey::Journey;
-use crate::agent::state::{Arrival, Departure, Phase};
-use crate::agent::step::Step;
+use crate::agent::state::{Arrival, Departure, NodePhase};
+use crate::agent::step::AgentStep;
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::Place;
 use crate::ports::Slurmd;
@@ -15,7 +15,8 @@ impl<'c> Planner<'c, '_> {
         let journey = &departure.journey;
         let (from, to) = (self.place(&journey.from.place)?, self.place(&journey.to.place)?);
         let (target, host) = (self.config.target(to), &self.machine.host);
-        let same_boot = departure.committed_in.as_ref() == Some(&host.boot_id);
+        let boot = self.boot()?;
+        let same_boot = departure.committed_in.as_ref() == Some(&boot);
 
         if self.machine.default_target != target || departure.committed_in.is_none() {
             if departure.joined {
@@ -23,71 +24,69 @@ impl<'c> Planner<'c, '_> {
             }
             self.bar_slurmd()?;
             if !same_boot {
-                // The last chance with the mounts that the commands were written for.
-                drop(aside(self.clean_up(journey))?);
-                let committed_in = Some(host.boot_id.clone());
-                return self.update(Departure { committed_in, ..departure.clone() });
+                // After the switch, the mounts that these commands were written for are gone.
+                best_effort(self.clean_up(journey))?;
+                return self.update(Departure { committed_in: Some(boot), ..departure.clone() });
             }
-            return self.must(Step::SetDefaultTarget(target));
+            return self.must(AgentStep::SetDefaultTarget(target));
         }
 
         let live = self.config.agent().live_switch && from.profile.mounts == to.profile.mounts;
         if !same_boot || (live && host.entered.as_ref() == Some(to.feature)) {
-            let arrival = self.arrival(journey.clone());
+            let arrival = self.arrival(journey.clone())?;
             return self.announce(format!("arriving: {journey}"), |state| {
-                state.phase = Phase::Arriving(arrival);
+                state.phase = NodePhase::Arriving(arrival);
             });
         }
         if live {
             // If this does not bring the node to its place, a reboot will.
-            let _ = self.attempt(Step::Isolate(target))?;
+            let _ = self.attempt(AgentStep::Isolate(target))?;
         }
-        self.succeed(Step::Reboot)?;
+        self.succeed(AgentStep::Reboot)?;
         Ok(Wait::because(Reason::Rebooting, Recheck::At(self.now + SLOW_RETRY)))
     }
 
-    pub(super) fn arrival(&self, journey: Journey) -> Arrival {
-        let boot_id = self.machine.host.boot_id.clone();
-        Arrival {
+    pub(super) fn arrival(&self, journey: Journey) -> Flow<'c, Arrival> {
+        Ok(Arrival {
             journey,
-            boot_id,
+            boot: self.boot()?,
             since: self.now,
             closed_at: None,
             joined: false,
-            greeted: false,
+            ran_after_arrive: false,
             verified: false,
             reconfigured: false,
-        }
+        })
     }
 
     /// The source has let go of the node, in a way that a crash of its controller cannot undo.
     fn withdraw(&self, departure: &Departure, from: Place<'c>, to: Place<'c>) -> Flow<'c> {
         let source = from.cluster;
-        let record = match aside(self.record(source))? {
+        let record = match catch_wait(self.record(source))? {
             Ok(Some(record)) => record,
             Err(down) if !self.may_leave_unparked(from, to) => return Err(Next::Wait(down)),
             Ok(None) | Err(_) => return self.no_job_processes(),
         };
-        if departure.parked_at.is_some() && !(record.is_parked() && record.is_drained()) {
+        if departure.parked_at.is_some() && !(record.is_away() && record.is_drained()) {
             return self.update(Departure { parked_at: None, ..departure.clone() });
         }
-        if !record.is_parked() {
-            // Only if somebody opened the node or asked for a reboot at the last moment, or the
-            // controller forgot the drain. Either needs slurmd to come to an end.
+        if !record.is_away() {
+            // Somebody may have opened the node or asked for a reboot at the last moment, or the
+            // controller may have lost the drain. A job or a reboot can end only while slurmd runs.
             let is_empty = self.is_left_alone(record).and_then(|()| {
                 self.keep_closed(source, record, &Closure::leaving_for(to))?;
                 if self.has_jobs(source, record)? { self.wait(Reason::Jobs) } else { Ok(()) }
             });
-            if let Err(wait) = aside(is_empty)? {
+            if let Err(wait) = catch_wait(is_empty)? {
                 let needs_slurmd = matches!(wait.reason, Some(Reason::Jobs | Reason::SlurmReboots));
                 if needs_slurmd && !matches!(self.machine.slurmd, Slurmd::Running { .. }) {
-                    return self.must(Step::StartSlurmd(from.feature.clone()));
+                    return self.must(AgentStep::StartSlurmd(from.feature.clone()));
                 }
                 return Err(Next::Wait(wait));
             }
         }
         self.bar_slurmd()?;
-        self.keep_parked(source, to)?;
+        self.keep_away(source, to)?;
 
         // A record that comes back to life is harmless only if it cannot reach the new slurmd.
         if self.state.ports_differ(from, to) {
@@ -96,7 +95,7 @@ impl<'c> Planner<'c, '_> {
         let Some(parked_at) = departure.parked_at else {
             return self.update(Departure { parked_at: Some(self.now), ..departure.clone() });
         };
-        self.is_saved(source, parked_at)
+        self.await_save(source, parked_at)
     }
 
     /// The `before_leave` commands that the node went without have passed.
@@ -104,13 +103,14 @@ impl<'c> Planner<'c, '_> {
         let Some(feature) = &self.state.owes_cleanup else { return Ok(()) };
         let place = self.place(feature)?;
         let hooks = self.run_all("before_leave", &place.profile.before_leave, place, journey);
-        match aside(hooks)? {
+        match catch_wait(hooks)? {
             Ok(()) => self.save(|state| state.owes_cleanup = None),
             Err(failed) => self.wait(Reason::NotCleanedUp(feature.clone(), failed.cause())),
         }
     }
 
-    /// A record that is left behind can kill the next cluster's jobs, unless the ports differ.
+    /// A controller that still counts the node as its own would kill the next cluster's jobs on
+    /// it, unless slurmd listens on another port there.
     pub(super) fn may_leave_unparked(&self, from: Place<'_>, to: Place<'_>) -> bool {
         from.cluster.id != to.cluster.id
             && (self.machine.host.forced || self.state.ports_differ(from, to))
@@ -121,10 +121,10 @@ impl<'c> Planner<'c, '_> {
     }
 
     fn bar_slurmd(&self) -> Flow<'c> {
-        if self.machine.slurmd == Slurmd::Barred { Ok(()) } else { self.must(Step::BarSlurmd) }
+        if self.machine.slurmd == Slurmd::Barred { Ok(()) } else { self.must(AgentStep::BarSlurmd) }
     }
 
     fn update<T>(&self, departure: Departure) -> Flow<'c, T> {
-        self.save(|state| state.phase = Phase::Leaving(departure))
+        self.save(|state| state.phase = NodePhase::Leaving(departure))
     }
 }

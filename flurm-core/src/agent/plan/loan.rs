@@ -1,12 +1,11 @@
-//! The life of a loan: its return trigger, its note at home, and its end.
+//! The life of a loan: its return trigger, its trigger at home, and its end.
 
-use super::depart::remember_port;
-use super::{Flow, Next, Planner, aside};
+use super::{Flow, Planner, best_effort, catch_wait};
 use crate::Timestamp;
 use crate::agent::Reason;
-use crate::agent::journey::{Booking, Journey, Kind, Loan, Stay};
-use crate::agent::state::Phase;
-use crate::agent::step::Step;
+use crate::agent::journey::{Journey, LoanTerms, MoveKind, ReservationId, Stay};
+use crate::agent::state::NodePhase;
+use crate::agent::step::AgentStep;
 use crate::agent::wait::Wait;
 use crate::config::{Cluster, Place};
 use crate::ports::PortError;
@@ -18,7 +17,7 @@ impl<'c, 's> Planner<'c, 's> {
     fn return_trigger<'t>(
         &self,
         stay: &Stay,
-        loan: &Loan,
+        loan: &LoanTerms,
         cluster: &Cluster,
         triggers: &'t [Trigger],
     ) -> Flow<'c, &'t Trigger> {
@@ -31,7 +30,7 @@ impl<'c, 's> Planner<'c, 's> {
         self.change(cluster, Change::CreateReservation(new))
     }
 
-    /// After arrival the return trigger is the truth.
+    /// Once the node has arrived, the start of its return trigger says when the loan ends.
     pub(super) fn follow_return_trigger(
         &self,
         stay: &Stay,
@@ -43,9 +42,9 @@ impl<'c, 's> Planner<'c, 's> {
         if until == loan.until {
             return Ok(());
         }
-        let stay = Stay { loan: Some(Loan { until, ..loan.clone() }), ..stay.clone() };
+        let stay = Stay { loan: Some(LoanTerms { until, ..loan.clone() }), ..stay.clone() };
         self.announce(format!("the loan now ends at {until}"), |state| {
-            state.phase = Phase::Resting(stay)
+            state.phase = NodePhase::Resting(stay)
         })
     }
 
@@ -62,10 +61,11 @@ impl<'c, 's> Planner<'c, 's> {
         let Some(loan) = &journey.to.loan else { return Ok(()) };
         let triggers = self.triggers(to.cluster)?;
         let back = self.return_trigger(&journey.to, loan, to.cluster, &triggers)?;
-        let Some(asking) = journey.trigger.as_ref().filter(|_| journey.kind == Kind::Loan) else {
+        let Some(asking) = journey.trigger.as_ref().filter(|_| journey.kind == MoveKind::Loan)
+        else {
             return Ok(());
         };
-        let Ok(asking) = aside(self.find(from.cluster, asking))? else { return Ok(()) };
+        let Ok(asking) = catch_wait(self.find(from.cluster, asking))? else { return Ok(()) };
         let until = asking.map_or(Some(self.now), |asking| asking.end).unwrap_or(loan.until);
         // A return trigger that has begun or was moved has the last word.
         if until == loan.until || back.start != loan.until || back.start <= self.now {
@@ -77,41 +77,44 @@ impl<'c, 's> Planner<'c, 's> {
     pub(super) fn find(
         &self,
         cluster: &'c Cluster,
-        booking: &Booking,
+        reservation_id: &ReservationId,
     ) -> Flow<'c, Option<&'s Reservation>> {
-        let same = |it: &&Reservation| booking.is(&cluster.id, it);
+        let same = |it: &&Reservation| reservation_id.is(&cluster.id, it);
         Ok(self.reservations(cluster)?.iter().find(same).filter(|it| it.nodes.contains(self.node)))
     }
 
-    /// Home keeps a parked record, and a note that ends with the loan. A borrower's firewall may
+    /// Home keeps a parked record, and a trigger that ends with the loan. A borrower's firewall may
     /// hide the home cluster, so nothing here is waited for.
     pub(super) fn look_after_home(&self, stay: &Stay) -> Flow<'c> {
         let Some(loan) = &stay.loan else { return Ok(()) };
         let (home, place) = (self.place(&stay.home)?.cluster, self.place(&stay.place)?);
-        if home.id != place.cluster.id && aside(self.keep_parked(home, place))?.is_ok() {
-            drop(aside(self.mirror(stay, loan, home))?);
+        if home.id != place.cluster.id && catch_wait(self.keep_away(home, place))?.is_ok() {
+            best_effort(self.mirror(stay, loan, home))?;
         }
         Ok(())
     }
 
-    /// Only when the loan's end has changed: `flurm-reserve extend` moves the note first.
-    fn mirror(&self, stay: &Stay, loan: &Loan, home: &'c Cluster) -> Flow<'c> {
-        let Some(note) = loan.note.as_ref().filter(|_| loan.noted_until != Some(loan.until)) else {
+    /// Gives the trigger at home the loan's end, but only when that has changed. Otherwise this
+    /// would undo `flurm-reserve extend`, which moves the trigger at home first.
+    fn mirror(&self, stay: &Stay, loan: &LoanTerms, home: &'c Cluster) -> Flow<'c> {
+        let Some(home_trigger) =
+            loan.home_trigger.as_ref().filter(|_| loan.home_trigger_end != Some(loan.until))
+        else {
             return Ok(());
         };
-        if self.find(home, note)?.is_some_and(|it| it.end != Some(loan.until))
+        if self.find(home, home_trigger)?.is_some_and(|it| it.end != Some(loan.until))
             && loan.until > self.now
         {
-            let change = Change::SetReservationEnd(note.name.clone(), loan.until);
+            let change = Change::SetReservationEnd(home_trigger.name.clone(), loan.until);
             // A clash with the next booking is final. The journal has it.
             if let Err(error @ (PortError::Unreachable(_) | PortError::MaybeApplied(_))) =
-                self.attempt(Step::Slurm(home.id.clone(), change))?
+                self.attempt(AgentStep::Slurm(home.id.clone(), change))?
             {
                 return self.wait(Reason::Port(error.clone()));
             }
         }
-        let loan = Some(Loan { noted_until: Some(loan.until), ..loan.clone() });
-        self.save(|state| state.phase = Phase::Resting(Stay { loan, ..stay.clone() }))
+        let loan = Some(LoanTerms { home_trigger_end: Some(loan.until), ..loan.clone() });
+        self.save(|state| state.phase = NodePhase::Resting(Stay { loan, ..stay.clone() }))
     }
 
     /// Whether there is a loan, and its time or an administrator has ended it.
@@ -130,13 +133,10 @@ impl<'c, 's> Planner<'c, 's> {
             return Ok(Wait { reason: Some(Reason::BorrowerDown(error)), ..down });
         }
         let ready = self.no_job_processes().and_then(|()| self.could_boot(home));
-        let settings = match aside(ready.and_then(|()| self.settings(home.cluster)))? {
-            Ok(settings) => settings,
-            Err(wait) => return Err(Next::Wait(wait)),
-        };
+        let port = ready.and_then(|()| self.visit_port(home.cluster))?;
         let journey = Journey::home_from(stay, self.now);
         self.set_out(journey, true, |state| {
-            remember_port(state, home.cluster, settings);
+            state.remember_port(&home.cluster.id, port);
             state.owe_cleanup(from);
         })
     }

@@ -5,6 +5,7 @@
 
 mod arrive;
 mod depart;
+mod facts;
 mod failure;
 mod leave;
 mod loan;
@@ -15,15 +16,15 @@ mod preflight;
 mod record;
 mod recover;
 mod rest;
-mod scene;
+mod situation;
 mod tidy;
 
-pub(super) use scene::Scene;
+pub(super) use situation::Situation;
 
 use super::State;
-use super::observe::Question;
-use super::state::Phase;
-use super::step::Step;
+use super::observation::Question;
+use super::state::NodePhase;
+use super::step::AgentStep;
 use super::wait::Wait;
 use crate::Span;
 
@@ -32,26 +33,25 @@ pub(super) const RETRY: Span = Span::from_secs(3);
 /// The same for what only a person or a restart will cure, so that a fleet is no burden.
 const SLOW_RETRY: Span = Span::from_secs(20);
 
-#[derive(Debug)]
 pub(super) enum Next<'c> {
     Look(Question<'c>),
-    Do(Box<Step>),
+    Do(Box<AgentStep>),
     Wait(Wait),
 }
 
 /// `Ok` if a rule holds, or else what to do about it.
 type Flow<'c, T = ()> = Result<T, Next<'c>>;
 
-pub(super) fn next<'c>(scene: Scene<'c, '_>, state: Option<&State>) -> Next<'c> {
+pub(super) fn next<'c>(situation: Situation<'c, '_>, state: Option<&State>) -> Next<'c> {
     let flow = match state {
-        None => scene.recover(),
-        Some(state) => Planner { scene, state }.plan(),
+        None => situation.recover(),
+        Some(state) => Planner { situation, state }.plan(),
     };
     flow.map_or_else(|next| next, Next::Wait)
 }
 
 /// Turns a wait into a value, for rules that must not hold up the others.
-fn aside<T>(flow: Flow<'_, T>) -> Flow<'_, Result<T, Wait>> {
+fn catch_wait<T>(flow: Flow<'_, T>) -> Flow<'_, Result<T, Wait>> {
     match flow {
         Ok(value) => Ok(Ok(value)),
         Err(Next::Wait(wait)) => Ok(Err(wait)),
@@ -59,17 +59,22 @@ fn aside<T>(flow: Flow<'_, T>) -> Flow<'_, Result<T, Wait>> {
     }
 }
 
+/// Tries a rule, and goes on whether it holds or has to wait.
+fn best_effort<T>(flow: Flow<'_, T>) -> Flow<'_> {
+    catch_wait(flow).map(drop)
+}
+
 #[derive(Clone, Copy)]
 struct Planner<'c, 's> {
-    scene: Scene<'c, 's>,
+    situation: Situation<'c, 's>,
     state: &'s State,
 }
 
 impl<'c, 's> std::ops::Deref for Planner<'c, 's> {
-    type Target = Scene<'c, 's>;
+    type Target = Situation<'c, 's>;
 
     fn deref(&self) -> &Self::Target {
-        &self.scene
+        &self.situation
     }
 }
 
@@ -77,9 +82,9 @@ impl<'c> Planner<'c, '_> {
     fn plan(&self) -> Flow<'c, Wait> {
         self.notify_of_failure()?;
         match &self.state.phase {
-            Phase::Resting(stay) => self.rest(stay),
-            Phase::Leaving(departure) => self.leave(departure),
-            Phase::Arriving(arrival) => self.arrive(arrival),
+            NodePhase::Resting(stay) => self.rest(stay),
+            NodePhase::Leaving(departure) => self.leave(departure),
+            NodePhase::Arriving(arrival) => self.arrive(arrival),
         }
     }
 
@@ -96,6 +101,6 @@ impl<'c> Planner<'c, '_> {
     fn store<T>(&self, news: Option<String>, change: impl FnOnce(&mut State)) -> Flow<'c, T> {
         let mut state = self.state.clone();
         change(&mut state);
-        self.must(Step::Save(Box::new(state), news))
+        self.must(AgentStep::Save(Box::new(state), news))
     }
 }

@@ -1,12 +1,12 @@
 //! Lets people know that the node needs them: in Slurm, and through the site's `notify` command.
 
-use super::{Flow, Next, Planner, SLOW_RETRY, aside};
+use super::{Flow, Next, Planner, SLOW_RETRY, best_effort, catch_wait};
 use crate::agent::journey::Journey;
 use crate::agent::state::{Failure, Warning, WarningKind};
-use crate::agent::step::Step;
+use crate::agent::step::AgentStep;
 use crate::config::Cluster;
 use crate::ports::PortError;
-use crate::slurm::{Change, NodeRecord, Notice};
+use crate::slurm::{Change, NodeRecord, Notice, Purpose};
 
 impl<'c> Planner<'c, '_> {
     /// Shows a notice, or removes ours. It takes only a field that the site leaves empty.
@@ -19,16 +19,16 @@ impl<'c> Planner<'c, '_> {
         let (node, text) = (self.node.clone(), notice.as_ref().map(Notice::to_string));
         let fields: [(_, fn(_, _) -> _); 2] =
             [(&record.comment, Change::SetComment), (&record.extra, Change::SetExtra)];
-        let is_ours = |field: &Option<String>| field.as_deref().and_then(Notice::parse).is_some();
+        let is_ours = |field: &Option<String>| Notice::in_field(field.as_deref()).is_some();
         match fields.iter().find(|(field, _)| is_ours(field)) {
             Some((field, _)) if **field == text => return Ok(()),
             Some((_, set)) => return self.change(cluster, set(node, text.unwrap_or_default())),
             None => {}
         }
 
-        let wanted = notice.map(|notice| notice.reservation(self.node, self.now));
+        let wanted = notice.map(|notice| Purpose::Notice(notice).reservation(self.node, self.now));
         let mut own = self.reservations(cluster)?.iter().filter(|it| it.nodes.contains(self.node));
-        if let Some(shown) = own.find(|it| Notice::in_reservation(it).is_some()) {
+        if let Some(shown) = own.find(|it| it.notice().is_some()) {
             let says_the_same = wanted.is_some_and(|wanted| {
                 wanted.name == shown.name && (shown.comment.is_none() || shown.comment == text)
             });
@@ -41,7 +41,7 @@ impl<'c> Planner<'c, '_> {
         let Some((wanted, text)) = wanted.zip(text) else { return Ok(()) };
         if let Some((_, set)) = fields.iter().find(|(field, _)| field.is_none()) {
             // Under extra_constraints Slurm refuses an Extra that is not JSON.
-            let step = Step::Slurm(cluster.id.clone(), set(node, text));
+            let step = AgentStep::Slurm(cluster.id.clone(), set(node, text));
             if !matches!(self.attempt(step.clone())?, Err(PortError::Refused(_))) {
                 return self.must(step);
             }
@@ -56,8 +56,8 @@ impl<'c> Planner<'c, '_> {
         record: &NodeRecord,
         rule: Flow<'c>,
     ) -> Flow<'c> {
-        let Err(wait) = aside(rule)? else { return Ok(()) };
-        drop(aside(self.show(cluster, record, Some(Notice::Waiting(wait.cause()))))?);
+        let Err(wait) = catch_wait(rule)? else { return Ok(()) };
+        best_effort(self.show(cluster, record, Some(Notice::Waiting(wait.cause()))))?;
         Err(Next::Wait(wait.postponed(self.now, SLOW_RETRY)))
     }
 
@@ -113,6 +113,6 @@ impl<'c> Planner<'c, '_> {
         let timeout = self.place(&journey.to.place)?.profile.timeout();
         let mut hook = self.hook("notify", command, timeout, journey);
         hook.variables.extend([("FLURM_EVENT", event.into()), ("FLURM_FAILURE", text.into())]);
-        self.attempt(Step::Run(hook)).map(drop)
+        self.attempt(AgentStep::Run(hook)).map(drop)
     }
 }

@@ -5,9 +5,9 @@
 //! reservation, the hold, still keeps jobs away.
 
 use super::{Flow, Planner};
-use crate::agent::step::Step;
+use crate::agent::step::AgentStep;
 use crate::config::Cluster;
-use crate::slurm::{Change, NodeRecord, Reservation, Settings};
+use crate::slurm::{Change, NodeRecord, Purpose, Reservation, Settings};
 
 impl<'c, 's> Planner<'c, 's> {
     /// Lifts Flurm's own drain. [`Self::end_hold`] finishes the work.
@@ -15,7 +15,7 @@ impl<'c, 's> Planner<'c, 's> {
         // A resume would cancel the reboot.
         self.is_left_alone(record)?;
         if opens_under_hold(self.settings(cluster)?) && self.hold(cluster)?.is_none() {
-            let hold = Reservation::hold(self.node, self.now);
+            let hold = Purpose::Hold.reservation(self.node, self.now);
             return self.change(cluster, Change::CreateReservation(hold));
         }
         self.change(cluster, Change::Resume(self.node.clone()))
@@ -32,7 +32,7 @@ impl<'c, 's> Planner<'c, 's> {
         if let Some(program) = health_check(self.settings(cluster)?).filter(|_| !record.is_closed())
         {
             // As for Slurm, only what it does to the node counts, and not how it exits.
-            let _ = self.attempt(Step::CheckHealth(program.into()))?;
+            let _ = self.attempt(AgentStep::CheckHealth(program.into()))?;
         }
         self.change(cluster, Change::DeleteReservation(hold.name.clone()))
     }

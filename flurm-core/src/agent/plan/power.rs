@@ -4,11 +4,11 @@
 //! that has a trigger ahead keeps an empty job queued in it. No job can wake a drained node, and a
 //! borrower may have no way to switch a visitor on, so a node that is moving or lent stays awake.
 
-use super::{Flow, Planner, aside};
+use super::{Flow, Planner, best_effort, catch_wait};
 use crate::ClusterId;
 use crate::agent::Reason;
 use crate::agent::journey::Stay;
-use crate::agent::step::Step;
+use crate::agent::step::AgentStep;
 use crate::config::Cluster;
 use crate::slurm::{Change, NodeRecord};
 use crate::trigger::Trigger;
@@ -17,6 +17,18 @@ impl<'c> Planner<'c, '_> {
     /// Slurm is not rebooting the node, or switching it on or off. Each ends by a timeout of Slurm's.
     pub(super) fn is_left_alone(&self, record: &NodeRecord) -> Flow<'c> {
         if record.is_in_transition() { self.wait(Reason::SlurmReboots) } else { Ok(()) }
+    }
+
+    /// Power saving cannot switch the node off there while it is drained for its move.
+    pub(super) fn cannot_be_stranded(
+        &self,
+        cluster: &'c Cluster,
+        partitions: &[impl AsRef<str>],
+    ) -> Flow<'c> {
+        if self.settings(cluster)?.may_strand(self.node, partitions) {
+            return self.wait(Reason::MaySleepDrained(cluster.id.clone()));
+        }
+        Ok(())
     }
 
     /// A resting node is awake when its `next` trigger begins. Nothing here holds up a move.
@@ -29,13 +41,13 @@ impl<'c> Planner<'c, '_> {
     ) -> Flow<'c> {
         let can_sleep = match next {
             Some(trigger) if !trigger.is_due(self.now) => {
-                aside(self.queue_wake_job(cluster, record, trigger))?.is_ok()
+                catch_wait(self.queue_wake_job(cluster, record, trigger))?.is_ok()
             }
             Some(_) => false,
             None => true,
         };
         if can_sleep && stay.loan.is_none() {
-            return aside(self.let_sleep(&cluster.id)).map(drop);
+            return best_effort(self.let_sleep(&cluster.id));
         }
         self.keep_awake(cluster)
     }
@@ -49,10 +61,7 @@ impl<'c> Planner<'c, '_> {
         let settings = self.settings(cluster)?;
         let never_sleeps =
             settings.keeps_awake(self.node) && !self.state.kept_awake.contains(&cluster.id);
-        if !settings.saves_power()
-            || never_sleeps
-            || self.wake_jobs(cluster)?.contains(&trigger.name)
-        {
+        if !settings.saves_power() || never_sleeps || self.has_wake_job(cluster, &trigger.name)? {
             return Ok(());
         }
         self.change(cluster, Change::QueueWakeJob(trigger.name.clone(), record.partitions.clone()))
@@ -60,30 +69,28 @@ impl<'c> Planner<'c, '_> {
 
     /// A job that has not run would stay in the queue of a cluster that the node has left.
     pub(super) fn cancel_wake_job(&self, cluster: &'c Cluster, trigger: &str) -> Flow<'c> {
-        let queued = match self.settings(cluster)?.saves_power() {
-            true => aside(self.wake_jobs(cluster))?.ok(),
-            false => None,
-        };
-        if !queued.is_some_and(|queued| queued.iter().any(|it| it == trigger)) {
+        if !self.settings(cluster)?.saves_power()
+            || catch_wait(self.has_wake_job(cluster, trigger))? != Ok(true)
+        {
             return Ok(());
         }
         let cancel = Change::CancelWakeJob(trigger.to_owned());
-        self.attempt(Step::Slurm(cluster.id.clone(), cancel)).map(drop)
+        self.attempt(AgentStep::Slurm(cluster.id.clone(), cancel)).map(drop)
     }
 
     /// A reconfigure forgets this, so each check asks again. It never waits.
     pub(super) fn keep_awake(&self, cluster: &'c Cluster) -> Flow<'c> {
-        let Ok(settings) = aside(self.settings(cluster))? else { return Ok(()) };
+        let Ok(settings) = catch_wait(self.settings(cluster))? else { return Ok(()) };
         if !settings.saves_power() || !settings.can_keep_awake() || settings.keeps_awake(self.node)
         {
             return Ok(());
         }
         if !self.state.kept_awake.contains(&cluster.id) {
             let save = self.save(|state| state.kept_awake.push(cluster.id.clone()));
-            return aside::<()>(save).map(drop);
+            return best_effort::<()>(save);
         }
         let exempt = Change::KeepAwake(self.node.clone());
-        self.attempt(Step::Slurm(cluster.id.clone(), exempt)).map(drop)
+        self.attempt(AgentStep::Slurm(cluster.id.clone(), exempt)).map(drop)
     }
 
     /// Takes back what [`Self::keep_awake`] did, and never an exemption of the site's.
@@ -94,7 +101,7 @@ impl<'c> Planner<'c, '_> {
         if let Some(cluster) = self.config.cluster(id)
             && self.settings(cluster)?.can_keep_awake()
         {
-            self.succeed(Step::Slurm(id.clone(), Change::LetSleep(self.node.clone())))?;
+            self.succeed(AgentStep::Slurm(id.clone(), Change::LetSleep(self.node.clone())))?;
         }
         self.save(|state| state.kept_awake.retain(|kept| kept != id))
     }

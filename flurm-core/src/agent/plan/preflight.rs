@@ -34,7 +34,13 @@ impl<'c> Planner<'c, '_> {
         } else if self.record(cluster)?.is_none() {
             self.has_room(cluster, self.nodes_ahead(from.cluster, cluster)?)?;
         }
-        self.partition(to)?;
+        let partition = self.partition(to)?;
+        if !goes_home {
+            self.cannot_be_stranded(cluster, partition.as_slice())?;
+            if let Some(record) = self.record(from.cluster)? {
+                self.cannot_be_stranded(from.cluster, &record.partitions)?;
+            }
+        }
         if settings.has_switches() && !goes_home {
             let (switched, known) =
                 (self.switched_nodes(cluster)?, self.record(cluster)?.is_some());

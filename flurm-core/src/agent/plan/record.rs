@@ -17,14 +17,15 @@ impl<'c> Planner<'c, '_> {
     /// The site's drain is saved before anything that makes Slurm forget it.
     pub(super) fn remember_drain(&self, cluster: &Cluster, record: &NodeRecord) -> Flow<'c> {
         let remembered = self.state.site_drains.get(&cluster.id).map(String::as_str);
-        // Slurm's own words: a reboot's drain may end with it, and a refusal replaces the reason.
-        let is_slurms = ["REBOOT_REQUESTED", "REBOOT_ISSUED"].iter().any(|it| record.has_state(it))
-            || (record.has_state("INVALID_REG") && remembered.is_some());
+        // These reasons are Slurm's: a reboot drains the node only until it is over, and a refused
+        // registration replaces the reason that the site gave.
+        let is_slurms =
+            record.is_rebooting() || (record.has_state("INVALID_REG") && remembered.is_some());
         match record.site_drain() {
             Some(reason) if remembered != Some(reason) && !is_slurms => self.save(|state| {
                 state.site_drains.insert(cluster.id.clone(), reason.to_owned());
             }),
-            None if remembered.is_some() && !record.is_parked() && !record.is_closed() => {
+            None if remembered.is_some() && !record.is_away() && !record.is_closed() => {
                 self.save(|state| drop(state.site_drains.remove(&cluster.id)))
             }
             _ => Ok(()),
@@ -38,7 +39,7 @@ impl<'c> Planner<'c, '_> {
         record: &NodeRecord,
     ) -> Flow<'c> {
         let may_be_ours =
-            record.is_parked() || (self.state.opening_is_unsaved && record.is_enrolled());
+            record.is_away() || (self.state.opening_is_unsaved && record.is_enrolled());
         if may_be_ours || !record.has_unexplained_drain() {
             return Ok(());
         }
@@ -77,8 +78,9 @@ impl<'c> Planner<'c, '_> {
         self.change(cluster, Change::Drain(self.node.clone(), reason))
     }
 
-    /// The cluster has no record, or one that it leaves alone and that would come back closed.
-    pub(super) fn keep_parked(&self, cluster: &'c Cluster, away_at: Place<'_>) -> Flow<'c> {
+    /// The cluster counts the node as away: it has no record, or a parked one. That is drained
+    /// too, so that it takes no job if the controller brings it back.
+    pub(super) fn keep_away(&self, cluster: &'c Cluster, away_at: Place<'_>) -> Flow<'c> {
         let Some(record) = self.record(cluster)? else { return Ok(()) };
         self.keep_closed(cluster, record, &Closure::moved_to(away_at))?;
         if record.is_parked() {

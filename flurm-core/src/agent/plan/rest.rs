@@ -1,10 +1,10 @@
 //! A node that serves its place: it follows its triggers, and repairs what it finds broken.
 
-use super::{Flow, Planner, SLOW_RETRY, aside};
+use super::{Flow, Planner, SLOW_RETRY, best_effort, catch_wait};
 use crate::agent::Reason;
-use crate::agent::journey::{Booking, Journey, Kind, Stay};
-use crate::agent::state::{Arrival, Phase, WarningKind};
-use crate::agent::step::Step;
+use crate::agent::journey::{Journey, MoveKind, ReservationId, Stay};
+use crate::agent::state::{Arrival, NodePhase, WarningKind};
+use crate::agent::step::AgentStep;
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::{Cluster, Place};
 use crate::ports::Slurmd;
@@ -15,12 +15,12 @@ use crate::trigger::Trigger;
 impl<'c> Planner<'c, '_> {
     pub(super) fn rest(&self, stay: &Stay) -> Flow<'c, Wait> {
         let place = self.place(&stay.place)?;
-        let target = aside(self.keep_target(place))?.err().unwrap_or(Wait::IDLE);
+        let target = catch_wait(self.keep_target(place))?.err().unwrap_or(Wait::IDLE);
         if self.machine.slurmd == Slurmd::Barred {
-            return self.boot(stay, place);
+            return self.start_after_boot(stay, place);
         }
-        let wait = match aside(self.reservations(place.cluster))? {
-            Ok(_) => aside(self.follow_triggers(stay, place))?.unwrap_or_else(|wait| wait),
+        let wait = match catch_wait(self.reservations(place.cluster))? {
+            Ok(_) => catch_wait(self.follow_triggers(stay, place))?.unwrap_or_else(|wait| wait),
             Err(down) => self.without_controller(stay, down)?.postponed(self.now, SLOW_RETRY),
         };
         let tidy = self.tidy(stay)?;
@@ -28,12 +28,12 @@ impl<'c> Planner<'c, '_> {
         Ok(wait.and(target).and(tidy))
     }
 
-    fn boot(&self, stay: &Stay, place: Place<'c>) -> Flow<'c, Wait> {
+    fn start_after_boot(&self, stay: &Stay, place: Place<'c>) -> Flow<'c, Wait> {
         let (cluster, profile) = (place.cluster, place.profile);
         self.notice_forgotten_move(stay, cluster)?;
-        let record = aside(self.record(cluster))?.ok().flatten();
+        let record = catch_wait(self.record(cluster))?.ok().flatten();
         if let Some(record) = record {
-            drop(aside(self.disown_unexplained_drain(cluster, record))?);
+            best_effort(self.disown_unexplained_drain(cluster, record))?;
         }
         // Slurm drops the reason of a drained node that boots while it is meant to be off.
         let would_lose_reason =
@@ -43,18 +43,19 @@ impl<'c> Planner<'c, '_> {
             || self.state.owes_cleanup.is_some()
             || !profile.verify.is_empty()
             || self.machine.host.entered.as_ref() != Some(place.feature)
-            || aside(self.profile_is_in_force(place))?.is_err();
+            || catch_wait(self.profile_is_in_force(place))?.is_err();
         if needs_proof {
             return self.restart(stay);
         }
         // As on a node without Flurm, this does not wait for the controller.
-        self.must(Step::StartSlurmd(stay.place.clone()))
+        self.must(AgentStep::StartSlurmd(stay.place.clone()))
     }
 
     fn restart<T>(&self, stay: &Stay) -> Flow<'c, T> {
-        let journey = Journey::unasked(Kind::Restart, stay, stay.clone(), self.now);
+        let journey = Journey::unasked(MoveKind::Restart, stay, stay.clone(), self.now);
+        let arrival = Arrival { joined: true, ..self.arrival(journey)? };
         self.announce(format!("verifying the node for {}", stay.place), |state| {
-            state.phase = Phase::Arriving(Arrival { joined: true, ..self.arrival(journey) });
+            state.phase = NodePhase::Arriving(arrival);
         })
     }
 
@@ -90,7 +91,7 @@ impl<'c> Planner<'c, '_> {
         // Jobs must not start without their firewall or mounts, so the node closes until it has them.
         if self.machine.host.entered.as_ref() == Some(place.feature)
             && !record.is_closed()
-            && aside(self.profile_is_in_force(place))?.is_err()
+            && catch_wait(self.profile_is_in_force(place))?.is_err()
         {
             return self.restart(stay);
         }
@@ -119,7 +120,7 @@ impl<'c> Planner<'c, '_> {
         let mut journey = Journey::asked(self.config, stay, &cluster.id, trigger, self.now);
         if stay.loan.is_some() {
             let returns = triggers.iter().filter(|it| it.to == stay.home && *it != trigger);
-            journey.spent.extend(returns.map(|it| Booking::of(&cluster.id, it)));
+            journey.spent.extend(returns.map(|it| ReservationId::of(&cluster.id, it)));
         }
         journey
     }
@@ -130,10 +131,10 @@ impl<'c> Planner<'c, '_> {
             return self.announce(news, |state| state.settle(self.config, &journey, self.now));
         }
         self.end_hold(cluster, record)?;
-        let wait = aside(self.depart(journey.clone(), record))?.unwrap_or_else(|wait| wait);
+        let wait = catch_wait(self.depart(journey.clone(), record))?.unwrap_or_else(|wait| wait);
         // Jobs at home may take as long as they like. Those at a borrower must end with the loan.
         let is_expected = match wait.reason {
-            Some(Reason::Jobs) => journey.kind != Kind::Return,
+            Some(Reason::Jobs) => journey.kind != MoveKind::Return,
             Some(Reason::NoSlot(_) | Reason::Drained(_)) => true,
             _ => false,
         };
@@ -150,13 +151,13 @@ impl<'c> Planner<'c, '_> {
         if self.machine.host.paused {
             self.warn(WarningKind::Paused, journey, &Reason::Paused.to_string())?;
         }
-        let Some(reason) = record.site_drain().filter(|_| !record.is_in_transition()) else {
+        let Some(reason) = record.lasting_site_drain() else {
             return Ok(());
         };
         self.warn(WarningKind::Broken, journey, &format!("drained: {}", printable(reason)))
     }
 
-    /// Called with a record that needs no arrival: once that is saved, it will not need one again.
+    /// Once the controller has saved the open record, no crash can bring back the arrival's drain.
     fn confirm_opening(&self) -> Flow<'c, Wait> {
         if !self.state.opening_is_unsaved {
             return Ok(Wait::IDLE);
@@ -168,10 +169,11 @@ impl<'c> Planner<'c, '_> {
     }
 }
 
-/// Whether the record is as only an arrival leaves it: the controller has lost what came after.
+/// Whether the record looks as it does during an arrival. For a resting node, that means that the
+/// controller has lost the opening.
 pub(super) fn needs_arrival(record: &NodeRecord) -> bool {
     // Several releases of Slurm drop the reason when slurmd registers.
-    record.is_parked()
+    record.is_away()
         || record.has_unexplained_drain()
         || record.our_drain().is_some_and(|closure| !matches!(closure, Closure::Leaving(..)))
 }

@@ -1,9 +1,9 @@
 //! Removes what finished moves have left in Slurm.
 
-use super::{Flow, Planner, SLOW_RETRY, aside};
+use super::{Flow, Planner, SLOW_RETRY, catch_wait};
 use crate::agent::Reason;
 use crate::agent::journey::Stay;
-use crate::agent::state::{Leftover, Thing};
+use crate::agent::state::{Leftover, SlurmObject};
 use crate::agent::wait::Wait;
 use crate::config::Cluster;
 use crate::slurm::{Change, Closure, NodeRecord};
@@ -13,13 +13,13 @@ impl<'c> Planner<'c, '_> {
     pub(super) fn tidy(&self, stay: &Stay) -> Flow<'c, Wait> {
         let mut waits = Wait::IDLE;
         for (index, leftover) in self.state.leftovers.iter().enumerate() {
-            let wait = aside(self.clear(stay, index, leftover))?;
+            let wait = catch_wait(self.clear(stay, index, leftover))?;
             waits = waits.and(wait.unwrap_or_else(|stuck| stuck.postponed(self.now, SLOW_RETRY)));
         }
         // A borrower's firewall may hide home, whose exemption therefore stays until the return.
         let kept = stay.clusters(self.config);
         for left in self.state.kept_awake.iter().filter(|cluster| !kept.contains(cluster)) {
-            if let Err(stuck) = aside(self.let_sleep(left))? {
+            if let Err(stuck) = catch_wait(self.let_sleep(left))? {
                 waits = waits.and(stuck.postponed(self.now, SLOW_RETRY));
             }
         }
@@ -29,24 +29,26 @@ impl<'c> Planner<'c, '_> {
     fn clear(&self, stay: &Stay, index: usize, leftover: &Leftover) -> Flow<'c, Wait> {
         let forget = || self.save(|state| drop(state.leftovers.remove(index)));
         let mark = |gone_since| self.save(|state| state.leftovers[index].gone_since = gone_since);
-        let id = match &leftover.thing {
-            Thing::Reservation(booking) => &booking.cluster,
-            Thing::Record(cluster) | Thing::Placeholder(cluster) => cluster,
+        let id = match &leftover.object {
+            SlurmObject::Reservation(reservation_id) => &reservation_id.cluster,
+            SlurmObject::Record(cluster) | SlurmObject::Placeholder(cluster) => cluster,
         };
         let Some(cluster) = self.config.cluster(id) else { return forget() };
-        let deletion = match &leftover.thing {
-            Thing::Reservation(booking) => {
-                self.find(cluster, booking)?.map(|it| Change::DeleteReservation(it.name.clone()))
+        let deletion = match &leftover.object {
+            SlurmObject::Reservation(reservation_id) => self
+                .find(cluster, reservation_id)?
+                .map(|it| Change::DeleteReservation(it.name.clone())),
+            SlurmObject::Record(_) => {
+                self.record(cluster)?.map(|it| Change::DeleteNode(it.name.clone()))
             }
-            Thing::Record(_) => self.record(cluster)?.map(|it| Change::DeleteNode(it.name.clone())),
-            Thing::Placeholder(_) => {
+            SlurmObject::Placeholder(_) => {
                 let placeholder = self.placeholder()?;
-                self.record_of(cluster, &placeholder)?.map(|_| Change::DeleteNode(placeholder))
+                self.has_placeholder(cluster)?.then_some(Change::DeleteNode(placeholder))
             }
         };
         match (deletion, leftover.gone_since) {
             (Some(_), Some(_)) => mark(None),
-            (Some(_), None) if matches!(leftover.thing, Thing::Record(_)) => {
+            (Some(_), None) if matches!(leftover.object, SlurmObject::Record(_)) => {
                 let wait = self.empty_record(stay, cluster)?;
                 // Its place under a switch would go with it, and come back only by a reconfigure.
                 match wait {
@@ -66,7 +68,7 @@ impl<'c> Planner<'c, '_> {
     /// Nothing depends on the old record any more, or else how long to wait for that.
     fn empty_record(&self, stay: &Stay, cluster: &'c Cluster) -> Flow<'c, Option<Wait>> {
         let place = self.place(&stay.place)?;
-        self.keep_parked(cluster, place)?;
+        self.keep_away(cluster, place)?;
         let holding = self.reservations(cluster)?.iter().filter(|it| it.nodes.contains(self.node));
         let (ours, theirs): (Vec<_>, Vec<_>) = holding.partition(|it| self.is_flurms(it));
         if let Some(own) = ours.first() {
@@ -79,7 +81,8 @@ impl<'c> Planner<'c, '_> {
         let Some(live) = self.record(place.cluster)? else {
             return self.wait(Reason::Registering(place.cluster.id.clone()));
         };
-        // A drain that has moved with the node is lifted there. This record may outlast that.
+        // The site will lift a drain where the node is now. Left here too, it would close the node
+        // again on its next visit.
         let moved =
             |old: &&NodeRecord| old.site_drain().is_some_and(|it| live.site_drain() == Some(it));
         if let Some(old) = self.record(cluster)?.filter(moved) {

@@ -46,6 +46,31 @@ fn a_booking_that_cannot_be_met_is_refused_whole() {
     assert_eq!(lab.offline().reservations().len(), 2);
 }
 
+/// Each file is tried by itself, so that one run names all that are misread.
+#[test]
+#[ignore = "needs the lab"]
+fn config_is_read_as_it_is_meant_or_refused() {
+    let lab = Lab::builder().flurm_toml(CHECKS_BY_HAND).start();
+    let book_with = |edit: &str| {
+        lab.login().run(&format!(
+            "rm -rf /root/etc && cp -r /opt/flurm/etc /root/etc && cd /root/etc && {edit} &&
+             flurm-reserve --config-dir /root/etc --dry-run -p xyz -n 1 -d 1"
+        ))
+    };
+    let cases = [
+        ("sed -i 's/=/: /' clusters.ini", 0, "n1"),
+        ("sed -i 's/=main/=main; spare/' clusters.ini", BAD_USAGE, "features"),
+        (r#"printf '[policy.xyz]\ngroups = ["bl1,bl2"]' >flurm.toml"#, BAD_USAGE, "bl1,bl2"),
+        (r#"printf '[profile.xyz]\nmotd = "{untill}"' >flurm.toml"#, BAD_USAGE, "untill"),
+    ];
+    let misread = cases.iter().filter_map(|(edit, code, word)| {
+        let output = book_with(edit);
+        let says_it = output.stdout.contains(word) || output.stderr.contains(word);
+        (output.code != Some(*code) || !says_it).then(|| output.to_string())
+    });
+    assert_eq!(misread.collect::<String>(), "");
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn a_controller_that_does_not_answer_is_named() {

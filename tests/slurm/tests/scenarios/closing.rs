@@ -2,12 +2,11 @@
 
 use slurm_lab::{Cluster, Lab, NodeRecord, SITE_COMMENT, SITE_EXTRA, Section};
 
-use crate::steps::{lend, runs_a_job, stays_put, wait_no_triggers};
+use crate::steps::{TWO_HOURS, lend, runs_a_job, stays_put, wait_no_triggers};
 
 const NOTIFY: &str = r#"[agent]
     notify = ["/bin/sh", "-c", "echo $FLURM_EVENT: $FLURM_FAILURE >>/shared/told-$FLURM_NODE"]
 "#;
-const TWO_HOURS: &str = "starttime=now duration=120 flags=ignore_jobs";
 
 fn has_reason(record: &NodeRecord, reason: &str) -> bool {
     record.is("DRAIN") && record.field("Reason").starts_with(&format!("{reason} ["))

@@ -91,12 +91,31 @@ fn a_sleeping_node_wakes_for_a_job_and_leaves_and_returns_on_time() {
 
 mod since_23_11 {
     use super::*;
+    use crate::steps::TWO_HOURS;
+
+    fn no_loan_begins_where_a_drained_node_may_sleep(lab: &Lab) {
+        let (n1, offline, online) = (lab.host("n1"), lab.offline(), lab.online());
+        online.scontrol("update SuspendExcStates=DOWN");
+        let doctor = lab.login().fails("flurm-agent doctor");
+        assert!(doctor.stdout.contains("error [power-saving]"), "{doctor}");
+
+        offline.reserve("flurm_xyz_1", &format!("nodes=n1 {TWO_HOURS}"));
+        n1.check();
+        n1.ok("flurm-status | grep '^Waiting: online .* add DRAIN to SuspendExcStates'");
+        assert!(offline.node("n1").is_open());
+
+        offline.delete_reservation("flurm_xyz_1");
+        n1.check();
+        online.scontrol("update SuspendExcStates=DRAIN");
+    }
 
     #[test]
     #[ignore = "needs the lab"]
     fn a_lent_node_stays_awake_and_so_comes_home_though_it_is_drained() {
         let lab = Lab::builder().nodes(2).power_saving(ON_REQUEST).start();
         let (login, offline, online) = (lab.login(), lab.offline(), lab.online());
+        no_loan_begins_where_a_drained_node_may_sleep(&lab);
+
         online.scontrol("update SuspendExcNodes=n2");
         lend(&lab, "n1");
         lend(&lab, "n2");

@@ -55,3 +55,29 @@ fn a_key_set_stays_in_its_cluster() {
     runs_a_job(&lab.offline(), "main", "n1");
     n1.fails("test -e /etc/slurm/slurm.jwks");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_visit_on_its_own_port_outlasts_a_soft_reboot_and_ends_without_the_borrower() {
+    let toml = "[cluster.online]\nslurmd_conf = 'Port=6819'\n\
+        [profile.online]\nverify = [['/bin/sh', '-c', 'echo >>/shared/verified']]";
+    let lab = Lab::builder().flurm_toml(toml).start();
+    let (n1, offline, online) = (lab.host("n1"), lab.offline(), lab.online());
+    lend(&lab, "n1");
+
+    let kernel_boot = n1.boot_id();
+    n1.run("systemctl soft-reboot");
+    n1.wait_ok("test $(systemctl show --value -p SoftRebootsCount) = 1");
+    n1.wait_ok("test $(wc -l </shared/verified) -gt 1");
+    runs_a_job(&online, "xyz", "n1");
+    assert_eq!(n1.boot_id(), kernel_boot);
+
+    n1.ok("flurm-agent pause");
+    let back = online.only_reservation().name;
+    online.scontrol(&format!("update reservationname={back} starttime=now"));
+    n1.check();
+    online.stop_controller();
+    n1.ok("flurm-agent resume");
+    offline.wait_open("n1");
+    runs_a_job(&offline, "main", "n1");
+}

@@ -9,6 +9,9 @@ pub const SLOW_TIMER: &str = "[agent]\ninterval = \"12h\"\n";
 /// The timer alone moves a node within a scenario's patience.
 pub const FAST_TIMER: &str = "[agent]\ninterval = \"2s\"\n";
 
+/// The terms of a trigger that is made by hand and due at once.
+pub const TWO_HOURS: &str = "starttime=now duration=120 flags=ignore_jobs";
+
 /// Lends a node to `xyz` for two hours.
 #[track_caller]
 pub fn lend(lab: &Lab, node: &str) {

@@ -63,6 +63,21 @@ fn nfs_mounts_firewalld_and_cgroups_follow_a_round_trip() {
     assert_eq!(seen_by_a_job(&offline, "main"), "/raw nfs4 ro, /work nfs4 rw");
     assert!(!admits_detector());
     assert_eq!(n1.read("/raw/run1"), "frames");
+
+    an_autofs_key_is_not_absent(&n1);
+}
+
+/// Nothing is mounted at the key until somebody looks at it.
+fn an_autofs_key_is_not_absent(node: &Host) {
+    node.write("/etc/auto.master.d/lab.autofs", "/auto /etc/auto.lab\n");
+    node.write("/etc/auto.lab", "work -fstype=nfs4 login:/work\n");
+    node.ok("systemctl restart autofs");
+    let absent =
+        "[profile.main]\nmounts = [{ gpfs = 'work', path = '/auto/work', mode = 'absent' }]";
+    node.write("/opt/flurm/etc/flurm.toml", absent);
+    node.ok("systemctl stop slurmd && rm -f /run/flurm/slurmd.env");
+    node.check();
+    node.ok("flurm-status | grep '^Waiting: /auto/work .* must be absent'");
 }
 
 /// The NFS mounts that a job has. It must be in a cgroup of Slurm's.

@@ -11,6 +11,13 @@ const SLOW_PACKAGE: &str = r#"mkdir -p /srv/kernel/DEBIAN && cd /srv/kernel/DEBI
     printf '#!/bin/sh\ntouch /run/configuring\nuntil [ -e /run/configured ]; do sleep 0.2; done\n' >postinst
     chmod +x postinst && dpkg-deb --build /srv/kernel >/dev/null"#;
 
+const HOLD_RPMS_LOCK: &str = r#"use Fcntl;
+    open(my $file, ">", "/var/lib/rpm/.rpm.lock") or die;
+    my $lock = pack("s x62", F_WRLCK);
+    fcntl($file, F_SETLK, $lock) or die;
+    open(my $sign, ">", "/run/locked");
+    sleep;"#;
+
 #[test]
 #[ignore = "needs the lab"]
 fn a_move_waits_for_package_managers_and_keeps_its_time() {
@@ -76,7 +83,15 @@ fn a_move_waits_for_dpkg_and_for_an_inhibitor(lab: &Lab) {
     waits_for(&n1, &boot, "RPM inhibits it");
     assert_eq!(n1.ok("dpkg-query -Wf '${Status}' kernel"), "install ok installed");
 
-    n1.run("systemctl stop rpm; systemctl start --no-block flurm-check");
+    // Without its plugin, rpm only holds a lock.
+    n1.write("/run/lock.pl", HOLD_RPMS_LOCK);
+    n1.ok("mkdir -p /var/lib/rpm && systemd-run -q -u lock perl /run/lock.pl");
+    n1.wait_ok("test -e /run/locked");
+    n1.ok("systemctl stop rpm");
+    n1.start_check();
+    waits_for(&n1, &boot, "rpm is changing packages");
+
+    n1.run("systemctl stop lock; systemctl start --no-block flurm-check");
     lab.online().wait_open("n1");
 }
 

@@ -13,6 +13,10 @@ fn clusters_with_their_own_certificate_authorities_exchange_a_node() {
     let lab = Lab::builder().tls().flurm_toml(TOML).start();
     let (offline, online) = (lab.offline(), lab.online());
     offline.scontrol("update nodename=n1 comment='rack 12' certtoken='the lab lets this node in'");
+    let doctor = "mkdir /root/etc && cp /opt/flurm/etc/clusters.ini /root/etc &&
+        flurm-agent doctor --config-dir /root/etc";
+    let without_ca = lab.login().fails(doctor);
+    assert!(without_ca.stdout.contains("tls_ca"), "{without_ca}");
 
     for _ in 0..2 {
         lend(&lab, "n1");

@@ -1,0 +1,178 @@
+//! The facts that the planner can ask for. Each is declared here alone: its name, how long its
+//! answer holds, and how it is read.
+
+use std::any::Any;
+
+use super::situation::Situation;
+use super::{Flow, Next};
+use crate::NodeName;
+use crate::agent::boot::Boot;
+use crate::agent::observation::{FactId, Question, Validity};
+use crate::agent::{Ports, Reason};
+use crate::config::{Cluster, Place};
+use crate::notes::NodeNotes;
+use crate::ports::PortResult;
+use crate::slurm::{Job, NodeRecord, Partition, Reservation, Settings};
+use crate::trigger::Trigger;
+
+/// A fact about a cluster that the agent's own steps can change.
+fn changing<'c>(name: &'static str, cluster: &'c Cluster) -> FactId<'c> {
+    FactId { name, subject: cluster.id.as_str(), validity: Validity::UntilChanged(&cluster.id) }
+}
+
+/// A fact about a cluster that is read once in a pass.
+fn steady<'c>(name: &'static str, cluster: &'c Cluster) -> FactId<'c> {
+    FactId { name, subject: cluster.id.as_str(), validity: Validity::WholePass }
+}
+
+fn of_place<'c>(name: &'static str, place: Place<'c>) -> FactId<'c> {
+    FactId { name, subject: place.feature.as_str(), validity: Validity::WholePass }
+}
+
+fn of_node(name: &'static str) -> FactId<'static> {
+    FactId { name, subject: "", validity: Validity::WholePass }
+}
+
+impl<'c, 's> Situation<'c, 's> {
+    /// The answer if it is known, or else the question. A read that failed is a wait.
+    fn fact<T: Any>(
+        &self,
+        id: FactId<'c>,
+        read: impl FnOnce(Ports<'_>) -> PortResult<T> + 'c,
+    ) -> Flow<'c, &'s T> {
+        match self.seen.get(id) {
+            None => Err(Next::Look(Question::new(id, read))),
+            Some(answer) => answer.or_else(|error| self.wait(Reason::Port(error))),
+        }
+    }
+
+    pub(super) fn record(&self, cluster: &'c Cluster) -> Flow<'c, Option<&'s NodeRecord>> {
+        let node = self.node;
+        self.fact(changing("record", cluster), |it| it.slurm.node(cluster, node))
+            .map(Option::as_ref)
+    }
+
+    /// The name of the record that the node makes for a moment when it changes its feature.
+    pub(super) fn placeholder(&self) -> Flow<'c, NodeName> {
+        let too_long = "the node's name is too long to change its feature in place";
+        format!("flurm-for-{}", self.node).parse().or_else(|_| self.unfit(too_long.into()))
+    }
+
+    pub(super) fn has_placeholder(&self, cluster: &'c Cluster) -> Flow<'c, bool> {
+        let name = self.placeholder()?;
+        self.fact(changing("placeholder", cluster), move |it| it.slurm.node(cluster, &name))
+            .map(Option::is_some)
+    }
+
+    pub(super) fn records(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<NodeRecord>> {
+        self.fact(steady("records", cluster), |it| it.slurm.nodes(cluster))
+    }
+
+    pub(super) fn reservations(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<Reservation>> {
+        self.fact(changing("reservations", cluster), |it| it.slurm.reservations(cluster))
+    }
+
+    pub(super) fn is_flurms(&self, reservation: &Reservation) -> bool {
+        reservation.is_made_by_agent() || Trigger::read(reservation, self.config).is_some()
+    }
+
+    /// The reservations that hold the node at this moment.
+    pub(super) fn reservations_in_force(
+        &self,
+        cluster: &'c Cluster,
+    ) -> Flow<'c, Vec<&'s Reservation>> {
+        let holds = |it: &&Reservation| {
+            it.start <= self.now && !it.is_over(self.now) && it.nodes.contains(self.node)
+        };
+        Ok(self.reservations(cluster)?.iter().filter(holds).collect())
+    }
+
+    pub(super) fn notes(&self, cluster: &'c Cluster) -> Flow<'c, NodeNotes> {
+        let (record, reservations) = (self.record(cluster)?, self.reservations(cluster)?);
+        Ok(NodeNotes::read(self.config, cluster, self.node, record, reservations))
+    }
+
+    pub(super) fn jobs(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<Job>> {
+        let node = self.node;
+        self.fact(changing("jobs", cluster), |it| it.slurm.jobs(cluster, Some(node)))
+    }
+
+    pub(super) fn partitions(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<Partition>> {
+        self.fact(steady("partitions", cluster), |it| it.slurm.partitions(cluster))
+    }
+
+    pub(super) fn settings(&self, cluster: &'c Cluster) -> Flow<'c, &'s Settings> {
+        self.fact(steady("settings", cluster), |it| it.slurm.settings(cluster))
+    }
+
+    pub(super) fn switched_nodes(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<NodeName>> {
+        self.fact(steady("switched nodes", cluster), |it| it.slurm.switched_nodes(cluster))
+    }
+
+    pub(super) fn has_wake_job(&self, cluster: &'c Cluster, trigger: &str) -> Flow<'c, bool> {
+        let all = self.fact(changing("wake jobs", cluster), |it| it.slurm.wake_jobs(cluster))?;
+        Ok(all.iter().any(|it| it == trigger))
+    }
+
+    pub(super) fn is_named_by_jobs(&self, cluster: &'c Cluster) -> Flow<'c, bool> {
+        self.fact(steady("named by jobs", cluster), |it| it.slurm.nodes_named_by_jobs(cluster))
+            .map(|named| named.contains(self.node))
+    }
+
+    pub(super) fn could_start_job(
+        &self,
+        cluster: &'c Cluster,
+        hold: &Reservation,
+        record: &NodeRecord,
+    ) -> Flow<'c, bool> {
+        let (hold, partitions) = (hold.name.clone(), record.partitions.clone());
+        let read = move |it: Ports<'_>| it.slurm.could_start_job(cluster, &hold, &partitions);
+        self.fact(changing("could start a job", cluster), read).copied()
+    }
+
+    /// The generic resources that slurmd announces in this cluster.
+    pub(super) fn gres(&self, cluster: &Cluster) -> Flow<'c, Vec<String>> {
+        let own = self.fact(of_node("gres"), |it| it.systemd.slurmd_gres())?;
+        Ok(cluster.gres(self.node, own))
+    }
+
+    /// The port that slurmd listens on during a visit to this cluster.
+    pub(super) fn visit_port(&self, cluster: &'c Cluster) -> Flow<'c, Option<String>> {
+        let usual = self.settings(cluster)?.get("SlurmdPort");
+        let own = self.fact(of_node("port"), |it| it.systemd.slurmd_port())?;
+        let changes = cluster.slurmd_conf(self.node);
+        let chosen = changes.list(&["Port"]).map_or(own.as_deref(), |mut port| port.next());
+        Ok(chosen.or(usual).map(str::to_owned))
+    }
+
+    pub(super) fn boot(&self) -> Flow<'c, Boot> {
+        let soft_reboots = self.fact(of_node("soft reboots"), |it| it.systemd.soft_reboots())?;
+        Ok(Boot::new(&self.machine.host.boot_id, *soft_reboots))
+    }
+
+    pub(super) fn may_reboot(&self) -> Flow<'c> {
+        self.fact(of_node("may reboot"), |it| it.systemd.check_may_reboot()).copied()
+    }
+
+    pub(super) fn has_job_processes(&self) -> Flow<'c, bool> {
+        // A job can begin for as long as slurmd runs.
+        let id = FactId { validity: Validity::UntilSlurmdIsBarred, ..of_node("job processes") };
+        self.fact(id, |it| it.host.has_job_processes()).copied()
+    }
+
+    /// The node could boot into this place.
+    pub(super) fn could_boot(&self, place: Place<'c>) -> Flow<'c> {
+        let config = self.config;
+        let read = move |it: Ports<'_>| it.systemd.check_bootable(&config.target(place));
+        self.fact(of_place("could boot", place), read).copied()
+    }
+
+    /// The node could take on this place's profile.
+    pub(super) fn could_enter(&self, place: Place<'c>) -> Flow<'c> {
+        self.fact(of_place("could enter", place), move |it| it.host.check_profile(place)).copied()
+    }
+
+    pub(super) fn profile_is_in_force(&self, place: Place<'c>) -> Flow<'c> {
+        self.fact(of_place("in force", place), move |it| it.host.verify_profile(place)).copied()
+    }
+}

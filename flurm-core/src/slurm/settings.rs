@@ -1,0 +1,79 @@
+//! How a controller is configured.
+
+use std::collections::BTreeMap;
+
+use crate::{NodeName, hostlist};
+
+/// The controller's configuration, as `scontrol show config` names it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings(BTreeMap<String, String>);
+
+impl Settings {
+    /// The value of a key, whatever its letter case. Unset values are `None`.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0
+            .get(&key.to_ascii_lowercase())
+            .map(String::as_str)
+            .filter(|value| !matches!(*value, "" | "(null)"))
+    }
+
+    /// Whether a comma-separated value holds this word, whatever its letter case.
+    pub fn lists(&self, key: &str, word: &str) -> bool {
+        self.get(key)
+            .is_some_and(|list| list.split(',').any(|item| item.trim().eq_ignore_ascii_case(word)))
+    }
+
+    /// Whether the controller is of this release or a later one, such as 23 and 2 for 23.02.
+    pub fn is_at_least(&self, year: u32, month: u32) -> bool {
+        let numbers = self.get("SLURM_VERSION").unwrap_or_default().split('.');
+        numbers.map_while(|number| number.parse::<u32>().ok()).ge([year, month])
+    }
+
+    /// Whether only nodes under a switch get ordinary jobs.
+    pub fn has_switches(&self) -> bool {
+        self.get("TopologyPlugin").is_some_and(|plugin| plugin.ends_with("tree"))
+            && !self.lists("TopologyParam", "TopoOptional")
+    }
+
+    /// Whether Slurm can switch nodes off. A partition may have a `SuspendTime` of its own.
+    pub fn saves_power(&self) -> bool {
+        self.get("SuspendProgram").is_some() && self.get("ResumeProgram").is_some()
+    }
+
+    /// Whether `SuspendExcNodes` names the node.
+    pub fn keeps_awake(&self, node: &NodeName) -> bool {
+        let exempt = self.get("SuspendExcNodes").and_then(|list| hostlist::expand(list).ok());
+        exempt.is_some_and(|exempt| exempt.contains(node))
+    }
+
+    /// Whether power saving may switch the node off while Flurm has drained it, in these
+    /// `partitions`. No job wakes a drained node, and a reconfigure forgets the exemption that a
+    /// node sets for itself. Slurm 22.05 has no setting that would help.
+    pub fn may_strand(&self, node: &NodeName, partitions: &[impl AsRef<str>]) -> bool {
+        let has_idle_limit = self
+            .get("SuspendTime")
+            .is_some_and(|time| time.starts_with(|c: char| c.is_ascii_digit()));
+        self.saves_power()
+            && has_idle_limit
+            && self.is_at_least(23, 2)
+            && !self.lists("SuspendExcStates", "DRAIN")
+            && !self.keeps_awake(node)
+            && !partitions.iter().any(|it| self.lists("SuspendExcParts", it.as_ref()))
+    }
+
+    /// Whether Slurm takes [`super::Change::KeepAwake`]. It does not for a list such as `n[1-9]:2`.
+    pub fn can_keep_awake(&self) -> bool {
+        self.is_at_least(23, 2) && !self.get("SuspendExcNodes").is_some_and(|it| it.contains(':'))
+    }
+}
+
+impl<K: AsRef<str>, V: Into<String>> FromIterator<(K, V)> for Settings {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self(
+            pairs
+                .into_iter()
+                .map(|(key, value)| (key.as_ref().to_ascii_lowercase(), value.into()))
+                .collect(),
+        )
+    }
+}
