@@ -107,6 +107,13 @@ impl Range {
     }
 }
 
+/// Folds the nodes that share a key into one hostlist, in the order of the keys.
+pub fn fold_by<'a, K: Ord>(rows: impl IntoIterator<Item = (K, &'a NodeName)>) -> Vec<(K, String)> {
+    let mut groups: BTreeMap<K, Vec<&NodeName>> = BTreeMap::new();
+    rows.into_iter().for_each(|(key, node)| groups.entry(key).or_default().push(node));
+    groups.into_iter().map(|(key, nodes)| (key, fold(nodes))).collect()
+}
+
 /// Writes nodes as one sorted hostlist without repeats.
 pub fn fold<'a>(nodes: impl IntoIterator<Item = &'a NodeName>) -> String {
     let mut items = BTreeSet::new();

@@ -20,6 +20,9 @@ pub enum PortError {
     /// A write got no answer. It may have happened, or may yet: read back.
     #[error("{0}")]
     MaybeApplied(String),
+    /// A read was turned away, because the two sides do not share a key or a time.
+    #[error("{0}")]
+    Unauthenticated(String),
 }
 
 /// The result of a call through a port.

@@ -10,14 +10,13 @@ use flurm_core::ports::{PortError, PortResult};
 use flurm_core::slurm::Change;
 use flurm_core::{Span, printable};
 
-use crate::process::Process;
+use crate::process::{Client, Output};
 
 /// With the probe that follows, as long as plain scontrol tries to reach a controller that restarts.
 const PROBE_AFTER: Duration = Duration::from_secs(8);
 const PROBE_MESSAGE_TIMEOUT: Span = Span::from_secs(2);
 
 const NO_CONTACT: &str = "connect failure";
-pub(crate) const CHECK_KEYS: &str = "check munged and the clock";
 pub(crate) const NO_RIGHTS: [&str; 2] = ["Invalid user id", "Access/permission denied"];
 const BAD_KEY: [&str; 3] =
     ["authentication error", "Zero Bytes were transmitted", "Munge encode failed"];
@@ -88,14 +87,14 @@ pub(crate) fn run(
     cluster: &Cluster,
     program: Program,
     arguments: &[impl AsRef<OsStr>],
-) -> Result<String, Failure> {
+) -> Result<Vec<u8>, Failure> {
     let timeout = cluster.access.message_timeout();
     let more_config = match program {
         Program::ScontrolForTree => "TopologyPlugin=topology/tree\n",
         _ => "",
     };
     let program = program.path(cluster);
-    let mut client = Process::start(cluster, &program, arguments, timeout, more_config)
+    let mut client = Client::start(cluster, &program, arguments, timeout, more_config)
         .map_err(|cause| Failure::NotStarted { program, cause })?;
     let output = match client.wait(PROBE_AFTER) {
         Some(output) => output,
@@ -104,7 +103,7 @@ pub(crate) fn run(
     };
     match output.succeeded {
         true => Ok(output.stdout),
-        false => Err(Failure::Exited { stdout: output.stdout, stderr: output.stderr }),
+        false => Err(Failure::exited(&output)),
     }
 }
 
@@ -112,11 +111,11 @@ pub(crate) fn run(
 pub(crate) fn read<T>(
     cluster: &Cluster,
     what: &str,
-    output: Result<String, Failure>,
+    output: Result<Vec<u8>, Failure>,
     parse: fn(&str) -> Result<T, &str>,
 ) -> PortResult<T> {
-    let text = output.map_err(|failure| failure.of_read(cluster, what))?;
-    parse(&text).map_err(|line| {
+    let bytes = output.map_err(|failure| failure.of_read(cluster, what))?;
+    parse(&String::from_utf8_lossy(&bytes)).map_err(|line| {
         let id = &cluster.id;
         PortError::Unreachable(format!(
             "cannot read {what} of {id}: Slurm printed something unexpected: {}",
@@ -130,13 +129,18 @@ fn has_no_controller(cluster: &Cluster) -> bool {
     let scontrol = Program::Scontrol.path(cluster);
     // Each of two rounds waits 2 s for every server whose packets are dropped.
     let limit = Duration::from_secs(3 + 4 * cluster.servers.len() as u64);
-    Process::start(cluster, &scontrol, &["show", "licenses"], PROBE_MESSAGE_TIMEOUT, "")
+    Client::start(cluster, &scontrol, &["show", "licenses"], PROBE_MESSAGE_TIMEOUT, "")
         .ok()
         .and_then(|mut probe| probe.wait(limit))
-        .is_some_and(|it| it.stderr.contains(NO_CONTACT) || it.stdout.contains(NO_CONTACT))
+        .is_some_and(|output| Failure::exited(&output).says(NO_CONTACT))
 }
 
 impl Failure {
+    fn exited(output: &Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self::Exited { stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
     pub(crate) fn says(&self, words: &str) -> bool {
         matches!(self, Self::Exited { stdout, stderr } if stderr.contains(words) || stdout.contains(words))
     }
@@ -156,6 +160,8 @@ impl Failure {
         let message = format!("cannot read {what} of {}: {}", cluster.id, self.explain(cluster));
         if self.says_any(&NO_RIGHTS) {
             PortError::Refused(message)
+        } else if self.says_any(&BAD_KEY) {
+            PortError::Unauthenticated(message)
         } else {
             PortError::Unreachable(message)
         }
@@ -196,7 +202,9 @@ impl Failure {
                         "{said}; this needs Slurm operator rights: run it as root or through sudo"
                     )
                 } else if self.says_any(&BAD_KEY) {
-                    format!("{said}; {CHECK_KEYS}, and the key under [cluster.{id}] in flurm.toml")
+                    format!(
+                        "{said}; check munged and the clock, and the key under [cluster.{id}] in flurm.toml"
+                    )
                 } else if self.says_any(&REFUSALS) {
                     said
                 } else {

@@ -67,11 +67,6 @@ impl Scontrol {
             _ => Ok(true),
         }
     }
-
-    /// Whether a call failed because this host and the controller do not share a key, or a time.
-    pub fn is_about_keys(error: &PortError) -> bool {
-        error.to_string().contains(client::CHECK_KEYS)
-    }
 }
 
 impl Slurm for Scontrol {
@@ -116,7 +111,9 @@ impl Slurm for Scontrol {
     fn settings(&self, cluster: &Cluster) -> PortResult<Settings> {
         let output = match client::run(cluster, Program::Scontrol, &["show", "config"]) {
             // It also pings, and fails on that after it has printed the whole config.
-            Err(Failure::Exited { stdout, .. }) if stdout.contains("ClusterName") => Ok(stdout),
+            Err(Failure::Exited { stdout, .. }) if stdout.contains("ClusterName") => {
+                Ok(stdout.into())
+            }
             output => output,
         };
         read(cluster, "the configuration", output, parse::settings)
@@ -124,7 +121,11 @@ impl Slurm for Scontrol {
 
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()> {
         let record = match change {
-            Change::SetFeatures(node, _) => self.node(cluster, node)?,
+            Change::SetFeatures(node, _) => match self.node(cluster, node) {
+                // For a write, what counts is that it did not get through.
+                Err(PortError::Unauthenticated(why)) => return Err(PortError::Unreachable(why)),
+                record => record?,
+            },
             _ => None,
         };
         let inactive = record.map(|record| record.inactive_features).unwrap_or_default();

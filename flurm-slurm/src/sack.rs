@@ -4,8 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use flurm_core::config::Cluster;
+use flurm_os::clean_command;
 
-const WITH_SOCKET: &str = r#"mkdir -p /run/slurm && mount --bind "$0" /run/slurm && exec "$@""#;
+const WITH_SOCKET: &str = include_str!("with-sack-socket.sh");
 
 /// A command that runs `program` in a clean environment. With no sackd of Flurm's for the cluster,
 /// it uses the host's own.
@@ -14,12 +15,12 @@ pub(crate) fn command(cluster: &Cluster, program: &Path) -> Command {
     let mut command = match socket.as_deref().and_then(Path::parent) {
         // Before Slurm 25.05 a client knows only one path, so it gets its own view of that.
         Some(directory) if rustix::process::geteuid().is_root() => {
-            let mut unshare = Command::new("unshare");
+            let mut unshare = clean_command("unshare");
             unshare.args(["--mount", "sh", "-c", WITH_SOCKET]).args([directory, program]);
             unshare
         }
-        _ => Command::new(program),
+        _ => clean_command(program),
     };
-    command.env_clear().envs(socket.map(|socket| ("SLURM_SACK_SOCKET", socket)));
+    command.envs(socket.map(|socket| ("SLURM_SACK_SOCKET", socket)));
     command
 }

@@ -1,41 +1,18 @@
 //! File operations that survive a power loss, with errors that name the file.
 
-use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use flurm_core::ports::{PortError, PortResult};
+use flurm_os::{Access, sync_parent};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 const READ_DEADLINE: Duration = Duration::from_secs(10);
-
-/// Who may do what with a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Access {
-    pub(crate) mode: u32,
-    /// The user and group, if they are not to be those of this process.
-    pub(crate) owner: Option<(u32, u32)>,
-}
-
-impl Access {
-    pub(crate) const PUBLIC: Self = Self { mode: 0o644, owner: None };
-    pub(crate) const PROGRAM: Self = Self { mode: 0o755, owner: None };
-    pub(crate) const PRIVATE: Self = Self { mode: 0o600, owner: None };
-
-    pub(crate) fn of(path: &Path) -> PortResult<Self> {
-        let file = fs::metadata(path).map_err(cannot("read", path))?;
-        Ok(Self { mode: file.mode() & 0o7777, owner: Some((file.uid(), file.gid())) })
-    }
-
-    pub(crate) fn holds_for(self, path: &Path) -> bool {
-        Self::of(path).is_ok_and(|actual| {
-            actual.mode == self.mode && (self.owner.is_none() || actual.owner == self.owner)
-        })
-    }
-}
 
 pub(crate) fn cannot<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> PortError + 'a {
     move |error| {
@@ -94,30 +71,28 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> PortResult<()> {
 }
 
 pub(crate) fn write(path: &Path, bytes: &[u8], access: Access) -> io::Result<()> {
-    replace(path, |new| {
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(new)?;
-        file.write_all(bytes)?;
-        if let Some((user, group)) = access.owner {
-            std::os::unix::fs::fchown(&file, Some(user), Some(group))?;
-        }
-        file.set_permissions(Permissions::from_mode(access.mode))?;
-        file.sync_all()
-    })
+    create_parent(path)?;
+    flurm_os::replace_file(path, bytes, access)
+}
+
+/// Replaces a file of JSON that everybody may read, as [`write_atomically`] does.
+pub fn write_json(path: &Path, value: &impl Serialize) -> PortResult<()> {
+    let bytes = serde_json::to_vec(value).map_err(|error| cannot("write", path)(error.into()))?;
+    write_atomically(path, &bytes)
+}
+
+/// Reads a file of JSON whose loss does no harm. One that is missing or damaged gives the default.
+pub fn read_json_or_default<T: DeserializeOwned + Default>(path: &Path) -> T {
+    serde_json::from_slice(&fs::read(path).unwrap_or_default()).unwrap_or_default()
 }
 
 pub(crate) fn link(path: &Path, target: &Path) -> PortResult<()> {
-    replace(path, |new| std::os::unix::fs::symlink(target, new)).map_err(cannot("link", path))
+    let linked = create_parent(path).and_then(|()| flurm_os::replace_link(path, target));
+    linked.map_err(cannot("link", path))
 }
 
-fn replace(path: &Path, create: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-    path.parent().map_or(Ok(()), create_directories)?;
-    let new = beside(path, "new");
-    // What a crash left behind.
-    let _ = fs::remove_file(&new);
-    create(&new).and_then(|()| fs::rename(&new, path)).inspect_err(|_| {
-        let _ = fs::remove_file(&new);
-    })?;
-    sync_parent(path)
+fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), create_directories)
 }
 
 /// Everybody may enter them, whatever the umask: `flurm-status` needs no root.
@@ -141,22 +116,9 @@ pub(crate) fn missing_directories(directory: &Path) -> Vec<PathBuf> {
     directory.ancestors().take_while(is_missing).map(Path::to_owned).collect()
 }
 
-/// A hidden name in the same directory, which programs that read whole directories pass over.
-pub(crate) fn beside(path: &Path, purpose: &str) -> PathBuf {
-    let mut name = OsString::from(".");
-    name.push(path.file_name().unwrap_or_default());
-    name.push(format!(".flurm-{purpose}"));
-    path.with_file_name(name)
-}
-
-pub(crate) fn sync_parent(path: &Path) -> io::Result<()> {
-    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
-    File::open(parent.unwrap_or(Path::new(".")))?.sync_all()
-}
-
 /// Waits for a lock, which is held until the file is closed. Only its owner can hold it up.
 pub fn lock(path: &Path) -> PortResult<File> {
-    path.parent().map_or(Ok(()), create_directories).map_err(cannot("create", path))?;
+    create_parent(path).map_err(cannot("create", path))?;
     let file = File::options().append(true).create(true).mode(0o600).open(path);
     file.and_then(|file| file.lock().map(|()| file)).map_err(cannot("lock", path))
 }

@@ -130,14 +130,14 @@ impl Host for LocalHost<'_> {
         variables: &[(&'static str, String)],
     ) -> PortResult<()> {
         trust::require_command(line)?;
-        let mut program = command::clean(&line.program);
+        let mut program = flurm_os::clean_command(&line.program);
         program.args(&line.arguments).envs(variables.iter().cloned());
         command::run(&mut program, timeout).map(drop)
     }
 
     fn check_health(&self, program: &Path) -> PortResult<()> {
         // slurmd runs it as root anyway, whoever owns it, and for as long.
-        let mut check = command::clean(program);
+        let mut check = flurm_os::clean_command(program);
         command::run(check.env("SLURMD_NODENAME", self.node.as_str()), Span::from_secs(60))
             .map(drop)
     }

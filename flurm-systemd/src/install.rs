@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use flurm_core::config::{Config, Place};
 use flurm_core::ports::{PortError, PortResult, Systemd};
+use flurm_os::Access;
 use serde::{Deserialize, Serialize};
 
 use crate::bus::Mode;
-use crate::files::{self, Access, cannot};
+use crate::files::{self, cannot};
 use crate::layout::{DEFAULT_TARGET_LINK, UNIT_DIR};
 use crate::units::{self, Content, Generated};
 use crate::{Layout, Manager, StateFile, profile};

@@ -49,7 +49,7 @@ pub mod trust;
 mod units;
 
 pub use clock::ClockWait;
-pub use files::{lock, within_deadline, write_atomically};
+pub use files::{lock, read_json_or_default, within_deadline, write_atomically, write_json};
 pub use host::{LocalHost, Switch};
 pub use install::{Installation, Role};
 pub use layout::Layout;

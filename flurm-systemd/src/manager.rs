@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use flurm_core::config::{Config, Place};
 use flurm_core::ports::{PortError, PortResult, Slurmd, Systemd};
-use flurm_core::{Feature, NodeName, Span, Timestamp};
+use flurm_core::{NodeName, Span, Timestamp};
 
 use crate::bus::{Bus, Mode};
-use crate::files::{self, cannot};
+use crate::files::cannot;
 use crate::layout::DEFAULT_TARGET_LINK;
 use crate::{Layout, clock, inhibitors, slurmd, units};
 
@@ -17,20 +17,12 @@ use crate::{Layout, clock, inhibitors, slurmd, units};
 #[derive(Clone, Debug)]
 pub struct Manager {
     pub(crate) bus: Bus,
-    /// The features that stand for places, of which slurmd announces only one.
-    features: Vec<Feature>,
 }
 
 impl Manager {
     /// Connects to the system bus.
     pub fn connect() -> PortResult<Self> {
-        Ok(Self { bus: Bus::connect()?, features: Vec::new() })
-    }
-
-    /// Tells it the site's places, which it must know to start slurmd for one of them.
-    #[must_use]
-    pub fn knowing(self, config: &Config) -> Self {
-        Self { features: config.places().map(|place| place.feature.clone()).collect(), ..self }
+        Ok(Self { bus: Bus::connect()? })
     }
 
     /// Whether a unit is active, or on its way there.
@@ -47,7 +39,7 @@ impl Manager {
         let next: u64 = timer.get("Timer", "NextElapseUSecMonotonic")?;
         // While its check runs, the timer has no next run.
         let left = Duration::from_micros(if next == u64::MAX { 0 } else { next });
-        Ok(Some(timestamp(SystemTime::now() + left.saturating_sub(clock::monotonic()))))
+        Ok(Some(Timestamp::from(SystemTime::now() + left.saturating_sub(clock::monotonic()))))
     }
 
     /// Has systemd start a check, and does not wait for it.
@@ -91,7 +83,7 @@ impl Manager {
     }
 
     pub(crate) fn open_gate(&self, place: Place<'_>) -> PortResult<()> {
-        slurmd::open_gate(&self.bus, place, &self.features)
+        slurmd::open_gate(&self.bus, place)
     }
 
     /// The first of the units that `target` cannot start without that is not there.
@@ -137,7 +129,7 @@ impl Systemd for Manager {
         let _: Vec<(String, String, String)> =
             self.bus.call(&what, "SetDefaultTarget", &(target, true))?;
         let link = Path::new(DEFAULT_TARGET_LINK);
-        files::sync_parent(link).map_err(cannot("sync", link))
+        flurm_os::sync_parent(link).map_err(cannot("sync", link))
     }
 
     fn check_bootable(&self, target: &str) -> PortResult<()> {
@@ -210,9 +202,4 @@ impl Systemd for Manager {
         // Every boot begins with a check.
         set.or_else(|error| if self.is_stopping() { Ok(()) } else { Err(error) })
     }
-}
-
-pub(crate) fn timestamp(time: SystemTime) -> Timestamp {
-    let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    Timestamp::from_epoch(since_epoch.as_secs().try_into().unwrap_or(i64::MAX))
 }

@@ -4,11 +4,12 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use flurm_core::ports::{PortError, PortResult, Store};
+use flurm_os::Access;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Layout;
-use crate::files::{self, Access, cannot};
+use crate::files::{self, cannot};
 
 const SPARE_BYTES: usize = 256 * 1024;
 const RECORD_VERSION: u32 = 1;

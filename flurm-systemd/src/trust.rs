@@ -71,7 +71,8 @@ pub(crate) fn slurm_user(cluster: &Cluster) -> &str {
 
 /// `id` knows every source of users that the host has.
 fn uid_of(user: &str) -> Option<u32> {
-    let printed = command::output(command::clean("id").args(["-u", "--", user]), LOOKUP_TIMEOUT);
+    let printed =
+        command::output(flurm_os::clean_command("id").args(["-u", "--", user]), LOOKUP_TIMEOUT);
     printed.ok()?.trim().parse().ok()
 }
 

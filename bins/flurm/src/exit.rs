@@ -4,9 +4,8 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use flurm_core::booking::BookingError;
-use flurm_core::config::ConfigError;
-use flurm_core::ports::PortError;
+use flurm_site::Error;
+use flurm_site::config::ConfigError;
 
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 
@@ -34,18 +33,9 @@ impl From<ConfigError> for Failure {
     }
 }
 
-impl From<BookingError> for Failure {
-    fn from(error: BookingError) -> Self {
-        match error {
-            BookingError::Invalid(_) => Self::usage(error),
-            _ => Self::failed(error),
-        }
-    }
-}
-
-impl From<PortError> for Failure {
-    fn from(error: PortError) -> Self {
-        Self::failed(error)
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        if error.is_usage() { Self::usage(error) } else { Self::failed(error) }
     }
 }
 

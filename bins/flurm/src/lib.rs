@@ -1,15 +1,12 @@
-//! The commands `flurm-agent`, `flurm-reserve` and `flurm-status`.
+//! The commands `flurm-agent`, `flurm-reserve` and `flurm-status`: their arguments and their output.
 //!
-//! This library exists so that the binaries can share code. It is not an API: use `flurm-core`.
+//! This library exists so that the binaries can share code. It is not an API: use `flurm-site`.
 
 pub mod agent;
-mod clock;
-mod config_files;
+mod config_dir;
 mod doctor;
 mod exit;
-mod fleet;
 mod manuals;
-mod requester;
 pub mod reserve;
+mod show;
 pub mod status;
-mod wake;

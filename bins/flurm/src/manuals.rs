@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 
 use crate::exit::{Failure, Outcome, say};
 
 /// Writes them where `man` and the shells look under a `share` directory.
-pub(crate) fn write(share: &Path) -> Outcome {
+pub(crate) fn write(share: &Path, commands: [Command; 3]) -> Outcome {
     let cannot =
         |path: &Path, error| Failure::failed(format!("cannot write {}: {error}", path.display()));
-    let files = files().map_err(|error| cannot(share, error))?;
+    let files = files(commands).map_err(|error| cannot(share, error))?;
     for (relative, bytes) in &files {
         let path = share.join(relative);
         let made = fs::create_dir_all(path.parent().unwrap_or(share));
@@ -21,12 +21,11 @@ pub(crate) fn write(share: &Path) -> Outcome {
     files.iter().try_for_each(|(relative, _)| say(share.join(relative).display()))
 }
 
-fn files() -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
-    let reserve = crate::reserve::Cli::command;
+fn files([agent, reserve, status]: [Command; 3]) -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
     let mut files =
         vec![("man/man1/flurm-reserve_nodes.1".into(), b".so man1/flurm-reserve.1\n".to_vec())];
-    files.extend(completions(&reserve().name("flurm-reserve_nodes")));
-    for command in [crate::agent::Cli::command(), reserve(), crate::status::Cli::command()] {
+    files.extend(completions(&reserve.clone().name("flurm-reserve_nodes")));
+    for command in [agent, reserve, status] {
         files.extend(completions(&command));
         let mut command = command.disable_help_subcommand(true);
         command.build();

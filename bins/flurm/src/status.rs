@@ -3,15 +3,13 @@
 use std::process::ExitCode;
 
 use clap::{ArgGroup, Parser};
-use flurm_core::fleet::Fleet;
-use flurm_slurm::Scontrol;
-use flurm_systemd::{Installation, Layout};
+use flurm_site::fleet::Fleet;
+use flurm_site::report::FleetReport;
+use flurm_site::{Site, hostlist, node};
 
-use crate::clock::{SystemClock, system_zone};
-use crate::config_files::ConfigDir;
+use crate::config_dir::ConfigDirArgument;
 use crate::exit::{Failure, Outcome, finish, say, say_json, warn};
-use crate::fleet::{by_hostlist, check_sight, json, notify, overview, timeline};
-use crate::requester::is_root;
+use crate::show;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,7 +43,7 @@ pub(crate) struct Cli {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    config_dir: ConfigDir,
+    config_dir: ConfigDirArgument,
 }
 
 /// Runs the command.
@@ -54,37 +52,29 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: &Cli) -> Outcome {
-    if !(cli.all || cli.check || cli.timeline) && is_enrolled() {
-        cli.config_dir.refuse_choice_under_sudo()?;
-        return crate::agent::node_status(&cli.config_dir, cli.json);
+    let config_dir = &cli.config_dir.get();
+    if !(cli.all || cli.check || cli.timeline) && node::is_enrolled() {
+        let status = node::status(config_dir, warn)?;
+        return if cli.json { say_json(&status) } else { say(show::node(&status)) };
     }
-    let (config, zone) = (cli.config_dir.load_for_user()?, system_zone());
-    let fleet = Fleet::observe(&config, &Scontrol::new(), &SystemClock, is_root());
-    check_sight(&fleet)?;
+    let site = Site::load_from(config_dir)?;
+    let fleet = site.fleet()?;
+    fleet.gaps().iter().for_each(warn);
     let printed = match (cli.json, cli.timeline) {
-        (true, _) => say_json(&json::fleet(&config, &fleet)),
-        (false, true) => say(timeline(&fleet, &zone, cli.days)),
-        (false, false) => say(overview(&fleet, &zone)),
+        (true, _) => say_json(&FleetReport::new(&fleet)),
+        (false, true) => say(show::timeline(&fleet, site.zone(), cli.days)),
+        (false, false) => say(show::overview(&fleet, site.zone())),
     };
     if !cli.check {
         return printed;
     }
-    if is_root()
-        && let Err(Failure::Failed(error)) = notify(&config, &fleet)
-    {
-        warn(error);
-    }
-    // Before a closed pipe, which would pass for success.
+    site.notify(&fleet, warn).unwrap_or_else(warn);
+    // The verdict comes first, because a closed pipe counts as success.
     check(&fleet).and(printed)
 }
 
-/// A damaged record of the installation counts, so that the node's status says what is wrong.
-fn is_enrolled() -> bool {
-    Installation::read(&Layout::live()).map_or(true, |it| it.is_some_and(|it| it.is_node()))
-}
-
 fn check(fleet: &Fleet<'_>) -> Outcome {
-    let troubled = by_hostlist(fleet.nodes().filter_map(|it| Some((it.alert?, &it.name))));
+    let troubled = hostlist::fold_by(fleet.nodes().filter_map(|it| Some((it.alert?, &it.name))));
     let nodes = troubled.into_iter().rev().map(|(alert, nodes)| format!("{alert}: {nodes}"));
     let clusters = fleet.gaps().iter().map(|gap| format!("cannot see all of {}", gap.cluster()));
     let troubles: Vec<_> = nodes.chain(clusters).collect();

@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::{env, fs};
 
-use flurm_core::booking::Outcome;
-use flurm_core::fleet::{Alert, Phase};
+use flurm_site::booking::Outcome;
+use flurm_site::fleet::{Alert, LoanPhase};
 use serde_json::json;
 
 const RESERVE: &str = env!("CARGO_BIN_EXE_flurm-reserve");
@@ -83,8 +83,8 @@ fn each_command_keeps_its_json() {
 
 #[test]
 fn the_words_keep_their_spelling() {
+    use LoanPhase as P;
     use Outcome as O;
-    use Phase as P;
     let words = json!({
         "alert": [Alert::Overdue, Alert::Failed, Alert::Broken, Alert::Blocked, Alert::Paused],
         "outcome": [O::Booked, O::Extended, O::Returning, O::Cancelled, O::Kept, O::Unchanged],

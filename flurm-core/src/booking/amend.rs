@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::plan::{Namer, Step};
 use super::request::{check_is_loan, invalid};
 use super::{Decision, Outcome, Plan, Scene, Selection, refuse};
-use crate::fleet::{Goal, Held, Loan, Node, Phase, Window};
+use crate::fleet::{Goal, Held, Loan, LoanPhase, Node, Window};
 use crate::{NodeName, Span, Timestamp, hostlist, printable, trigger};
 
 /// A change to loans.
@@ -67,7 +67,7 @@ impl<'a> Scene<'a> {
     /// Nodes that were handed back are taken again only if they are named, or are all there is.
     fn staying(&self, selection: &Selection) -> Decision<Vec<(&'a Node, &'a Loan)>> {
         let mut chosen = self.current(selection)?;
-        let stays = |(_, loan): &(&Node, &Loan)| loan.phase != Phase::Returning;
+        let stays = |(_, loan): &(&Node, &Loan)| loan.phase != LoanPhase::Returning;
         if selection.nodes.is_none() && chosen.iter().any(stays) {
             chosen.retain(stays);
         }
@@ -98,7 +98,7 @@ impl<'a> Scene<'a> {
         let found = self.matches(selection)?.into_iter();
         let all = found.flat_map(|(node, loans)| loans.into_iter().map(move |loan| (node, loan)));
         let is_meant = |(node, loan): &(&Node, &Loan)| {
-            let is_queued = loan.phase == Phase::Booked && node.phase == Phase::Returning;
+            let is_queued = loan.phase == LoanPhase::Booked && node.phase == LoanPhase::Returning;
             selection.booking.is_some() || (self.has_begun(loan) && !is_queued)
         };
         let (meant, later): (Vec<_>, Vec<_>) = all.partition(is_meant);
@@ -129,7 +129,7 @@ impl<'a> Scene<'a> {
             plan.steps.extend(loan.asking.iter().map(Step::delete));
             let outcome = if loan.has_left() { Outcome::Returning } else { Outcome::Cancelled };
             let end = loan.end.map(|end| if loan.has_left() { end.min(now) } else { end });
-            let phase = if loan.has_left() { Phase::Returning } else { loan.phase };
+            let phase = if loan.has_left() { LoanPhase::Returning } else { loan.phase };
             plan.loans.push((Loan { end, phase, ..(*loan).clone() }, outcome));
 
             let is_awaited = plan.goals.iter().any(|goal| *goal.node() == node.name);
@@ -209,7 +209,7 @@ impl<'a> Scene<'a> {
     }
 
     fn check_can_stay(&self, node: &Node, loan: &Loan) -> Decision<()> {
-        if loan.phase == Phase::Returning && node.place.is_none() {
+        if loan.phase == LoanPhase::Returning && node.place.is_none() {
             return refuse(format!(
                 "{} has already left {} for home: book it again",
                 node.name, loan.to

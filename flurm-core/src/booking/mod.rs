@@ -18,6 +18,7 @@ mod tests;
 mod transaction;
 mod wake;
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 pub use amend::Amendment;
@@ -104,7 +105,7 @@ impl<'a> Desk<'a> {
     /// Reads only the nodes and reservations, which takes fewer calls than [`Desk::fleet`].
     ///
     /// This misses a node that a cluster's partitions or topology keep from working.
-    pub fn glance(&self) -> Fleet<'a> {
+    pub fn quick_fleet(&self) -> Fleet<'a> {
         self.observer().observe(&[], |_| false)
     }
 
@@ -144,8 +145,8 @@ impl<'a> Desk<'a> {
                     if attempt < ATTEMPTS => {}
                 Err(error) => return Err(error),
             }
-            // Rivals that both stepped back must not meet again.
-            let spread = u64::from(self.requester.jitter % 8);
+            // A random pause keeps two rivals that both stepped back from colliding again.
+            let spread = RandomState::new().hash_one(attempt) % 8;
             self.clock.sleep(Duration::from_millis(25 * spread * u64::from(attempt)));
             attempt += 1;
         }
@@ -174,11 +175,11 @@ impl<'a> Desk<'a> {
 
     /// Changes loans. Running it again finishes what an interrupted run began.
     pub fn amend(&self, selection: &Selection, amendment: Amendment) -> Decision<Plan> {
-        let mut plan = self.plan_amendment(&self.glance(), selection, amendment)?;
+        let mut plan = self.plan_amendment(&self.quick_fleet(), selection, amendment)?;
         self.execute(&plan.steps)?;
         // A node makes its return trigger and then reads the asking one. We did the opposite, so
         // one of us sees the other's change.
-        let fleet = self.glance();
+        let fleet = self.quick_fleet();
         if matches!(amendment, Amendment::ExtendBy(_) | Amendment::ExtendTo(_)) {
             let confirmed = self.scene(&fleet).confirm_extension(&plan);
             confirmed.map_err(|error| self.undo(&plan.steps, error))?;

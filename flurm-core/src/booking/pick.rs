@@ -7,7 +7,7 @@ use super::plan::Namer;
 use super::request::check_is_loan;
 use super::{Decision, Outcome, Plan, Request, Scene, Start, Wanted, refuse};
 use crate::config::Place;
-use crate::fleet::{Alert, Defect, Goal, Loan, Node, Phase, Window};
+use crate::fleet::{Alert, Defect, Goal, Loan, LoanPhase, Node, Window};
 use crate::slurm::{Job, NodeRecord};
 use crate::{ClusterId, NodeName, Span, Timestamp, hostlist, printable};
 
@@ -289,7 +289,7 @@ impl<'a> Scene<'a> {
         if loan.to == *to {
             return Err(format!("already lent to {to}: use flurm-reserve extend, or keep"));
         }
-        if loan.phase != Phase::Lent {
+        if loan.phase != LoanPhase::Lent {
             return Err(format!("on its way to {}: book it once it has arrived", loan.to));
         }
         self.check_access(&loan.to).map_err(|error| format!("lent to {}, and {error}", loan.to))?;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Scene;
-use crate::fleet::{Goal, Held, Loan, Phase, Window};
+use crate::fleet::{Goal, Held, Loan, LoanPhase, Window};
 use crate::slurm::{Change, Note, Origin, Reservation};
 use crate::trigger::{self, Trigger};
-use crate::{ClusterId, Feature, NodeName, Span, Timestamp};
+use crate::{ClusterId, Feature, NodeName, Span, Timestamp, Zone, hostlist};
 
 /// One write, and the write that takes it back, if there is one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,6 +90,23 @@ impl Plan {
         self.steps.iter().map(|step| (&step.cluster, &step.change))
     }
 
+    /// What becomes of the loans, such as `booked for beamline1 from ...`, each with its hostlist.
+    pub fn summary(&self, zone: &Zone) -> Vec<(String, String)> {
+        let sentence = |loan: &Loan, outcome| {
+            let (to, start) = (&loan.to, zone.show(loan.start));
+            let end = loan.end.map_or("for good".into(), |end| format!("until {}", zone.show(end)));
+            match outcome {
+                Outcome::Booked => format!("booked for {to} from {start} {end}"),
+                Outcome::Extended => format!("extended for {to} {end}"),
+                Outcome::Returning => format!("returning from {to}"),
+                Outcome::Cancelled => format!("cancelled for {to} from {start}"),
+                Outcome::Kept => format!("kept in {to} for good"),
+                Outcome::Unchanged => format!("left as it is, with {to} {end}"),
+            }
+        };
+        hostlist::fold_by(self.loans.iter().map(|(it, outcome)| (sentence(it, *outcome), &it.node)))
+    }
+
     /// How many steps come before the first that cannot be taken back.
     pub(super) fn undoable_steps(&self) -> usize {
         self.steps.iter().take_while(|step| step.undo.is_some()).count()
@@ -168,6 +185,6 @@ pub(super) fn new_trigger(
         ..trigger::reservation(name.clone(), node.clone(), start, end)
     };
     let trigger = Trigger { name, node: node.clone(), to: to.clone(), start, end, comment };
-    let loan = Loan::asked(Held { cluster: source.clone(), trigger }, Phase::Booked);
+    let loan = Loan::asked(Held { cluster: source.clone(), trigger }, LoanPhase::Booked);
     (loan, Step::create(source, reservation))
 }

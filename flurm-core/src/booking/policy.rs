@@ -21,15 +21,13 @@ pub struct Requester {
     pub uses_sudo: bool,
     /// Whether to pass over the policy's numbers. Only an administrator may.
     pub ignores_limits: bool,
-    /// Any number that differs between rivals, such as a process id.
-    pub jitter: u32,
 }
 
 impl Requester {
     /// A user whom Slurm sees as such.
     pub fn new(name: String, groups: Vec<String>) -> Self {
         let runs_as_root = name == "root";
-        Self { name, groups, runs_as_root, uses_sudo: false, ignores_limits: false, jitter: 0 }
+        Self { name, groups, runs_as_root, uses_sudo: false, ignores_limits: false }
     }
 
     fn is_in(&self, groups: &[String]) -> bool {

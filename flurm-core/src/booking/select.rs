@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Decision, Desk, Scene, refuse};
-use crate::fleet::{Fleet, Goal, Loan, Node, Phase};
+use crate::fleet::{Fleet, Goal, Loan, LoanPhase, Node};
 use crate::{Feature, NodeName, hostlist, printable, trigger};
 
 /// Narrows down loans. Every part that is given must fit.
@@ -53,7 +53,7 @@ impl<'a> Scene<'a> {
             if loans.is_empty() && !named.is_some_and(|named| named.contains(&node.name)) {
                 continue;
             }
-            if node.phase == Phase::Unknown {
+            if node.phase == LoanPhase::Unknown {
                 return refuse(format!("cannot tell where {} is{gaps}", node.name));
             }
             found.push((node, loans));
@@ -79,7 +79,7 @@ impl<'a> Scene<'a> {
     /// that have begun, or else its only booking.
     pub(super) fn current(&self, selection: &Selection) -> Decision<Vec<(&'a Node, &'a Loan)>> {
         let pick = |(node, loans): Match<'a>| {
-            let moving = loans.iter().rfind(|loan| loan.phase != Phase::Booked);
+            let moving = loans.iter().rfind(|loan| loan.phase != LoanPhase::Booked);
             Some((node, *moving.or(loans.first())?))
         };
         let mut chosen: Vec<_> = self.matches(selection)?.into_iter().filter_map(pick).collect();
@@ -140,7 +140,7 @@ impl Desk<'_> {
             return refuse(format!("{} has not left yet: wait without --home first", node.name));
         }
         let busy = current.into_iter().map(|(node, loan)| {
-            if home || loan.phase == Phase::Returning {
+            if home || loan.phase == LoanPhase::Returning {
                 Goal::home(node)
             } else {
                 Goal::arrival(loan)
@@ -155,7 +155,7 @@ impl Desk<'_> {
         let scene = Scene { fleet, zone: self.zone, requester: self.requester };
         let loans = scene.current(selection)?.into_iter().map(|(_, loan)| loan);
         Ok(loans
-            .filter(|it| it.phase == Phase::InTransit && it.end.is_some())
+            .filter(|it| it.phase == LoanPhase::InTransit && it.end.is_some())
             .map(Goal::arrival)
             .collect())
     }

@@ -29,7 +29,7 @@ struct Entry {
 pub(super) fn parse(source: Source<'_>) -> Result<Vec<Cluster>, ConfigError> {
     let mut sections = Vec::new();
     for (line, text) in (1..).zip(source.text()?.lines()) {
-        let code = without_comment(text, source.is_proven);
+        let code = without_comment(text, source.is_accepted);
         code.and_then(|code| read_line(code.trim(), line, &mut sections))
             .map_err(|message| source.error_at(line, message))?;
     }
@@ -102,7 +102,7 @@ fn add_entry(key: &str, value: &str, line: usize, sections: &mut [Section]) -> R
     }
 }
 
-fn without_comment(text: &str, is_proven: bool) -> Result<&str, String> {
+fn without_comment(text: &str, is_accepted: bool) -> Result<&str, String> {
     let Some((before, after)) = text.split_once(['#', ';']) else { return Ok(text) };
     // In `features=a; b` a list is likelier than a comment, and dropping `b` would go unseen.
     let is_word = |c: char| c.is_alphanumeric() || "_\"'[]".contains(c);
@@ -117,7 +117,7 @@ fn without_comment(text: &str, is_proven: bool) -> Result<&str, String> {
             before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)
         }
     };
-    if goes_on && !is_proven && text[before.len()..].starts_with(';') {
+    if goes_on && !is_accepted && text[before.len()..].starts_with(';') {
         return Err(
             "';' inside a value: separate values with commas, or put a space before a comment"
                 .into(),

@@ -29,6 +29,8 @@ const DEFAULT_LEAD_TIME: Span = Span::from_secs(600);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
     clusters: Vec<Cluster>,
+    /// Those of all clusters.
+    features: Vec<Feature>,
     agent: AgentSettings,
     admin_groups: Vec<String>,
     /// By feature, each already merged with its cluster's.
@@ -48,6 +50,8 @@ pub struct Place<'a> {
     pub feature: &'a Feature,
     /// What a node is like there: the cluster's profile with the feature's added.
     pub profile: &'a Profile,
+    /// The features of all places of the site, of which a node has only one at a time.
+    pub site_features: &'a [Feature],
 }
 
 impl Config {
@@ -83,7 +87,8 @@ impl Config {
     pub fn places(&self) -> impl Iterator<Item = Place<'_>> {
         self.clusters.iter().flat_map(move |cluster| {
             let place = move |feature| {
-                Some(Place { cluster, feature, profile: self.profiles.get(feature)? })
+                let (profile, site_features) = (self.profiles.get(feature)?, &self.features);
+                Some(Place { cluster, feature, profile, site_features })
             };
             cluster.features.iter().filter_map(place)
         })

@@ -157,15 +157,15 @@ pub(super) fn combine(
 
     let mut access =
         reader.resolve("cluster", file.cluster, &ids, &[], |_, access| check_access(access))?;
-    let unless_proven = |slip: Result<(), String>| if source.is_proven { Ok(()) } else { slip };
-    unless_proven(check_groups(&file.booking.admin_groups))
+    let unless_accepted = |slip: Result<(), String>| if source.is_accepted { Ok(()) } else { slip };
+    unless_accepted(check_groups(&file.booking.admin_groups))
         .map_err(|why| source.error(format!("[booking] admin_groups: {why}")))?;
     let written = reader.resolve("profile", file.profile, &ids, &features, |_, profile| {
-        unless_proven(profile.motd.as_deref().map_or(Ok(()), super::motd::check))?;
+        unless_accepted(profile.motd.as_deref().map_or(Ok(()), super::motd::check))?;
         profile.check()
     })?;
     let policies = reader.resolve("policy", file.policy, &ids, &features, |name, policy| {
-        unless_proven(policy.groups.as_deref().map_or(Ok(()), check_groups))?;
+        unless_accepted(policy.groups.as_deref().map_or(Ok(()), check_groups))?;
         Ok(policy.check(features.contains(name), ids.contains(name))?)
     })?;
 
@@ -189,7 +189,9 @@ pub(super) fn combine(
         }
     }
     let (agent, admin_groups) = (file.agent, file.booking.admin_groups);
-    let config = Config { clusters, agent, admin_groups, profiles, cluster_targets, policies };
+    let features = profiles.keys().cloned().collect();
+    let config =
+        Config { clusters, features, agent, admin_groups, profiles, cluster_targets, policies };
     check_whole(&config).map_err(|message| source.error(message))?;
     Ok(config)
 }

@@ -22,21 +22,21 @@ impl ConfigError {
 pub struct Source<'a> {
     path: &'a str,
     bytes: &'a [u8],
-    pub(super) is_proven: bool,
+    pub(super) is_accepted: bool,
 }
 
 impl<'a> Source<'a> {
     /// A file as it was read.
     pub fn new(path: &'a str, bytes: &'a [u8]) -> Self {
-        Self { path, bytes, is_proven: false }
+        Self { path, bytes, is_accepted: false }
     }
 
     /// A file that some release has accepted and acted on, and that must go on meaning the same.
     ///
     /// What is only likely to be a slip, such as `a; b` or `{untill}`, is not refused in it.
     #[must_use]
-    pub fn proven(self) -> Self {
-        Self { is_proven: true, ..self }
+    pub fn already_accepted(self) -> Self {
+        Self { is_accepted: true, ..self }
     }
 
     /// The text with `\n` line ends, without a byte order mark, from UTF-8 or UTF-16.

@@ -205,10 +205,10 @@ fn a_file_that_a_release_has_accepted_is_not_refused_for_a_slip() {
     let ini = CLEAN.replace("=main", "=main; home");
     let toml = b"[profile.main]\nmotd = '{untill}'\n[policy.main]\ngroups = ['a,b']";
     let (ini, toml) = (Source::new("ini", ini.as_bytes()), Source::new("toml", toml));
-    assert!(Config::parse(ini, Some(toml.proven())).is_err());
-    assert!(Config::parse(ini.proven(), Some(toml)).is_err());
+    assert!(Config::parse(ini, Some(toml.already_accepted())).is_err());
+    assert!(Config::parse(ini.already_accepted(), Some(toml)).is_err());
 
-    let config = Config::parse(ini.proven(), Some(toml.proven())).unwrap();
+    let config = Config::parse(ini.already_accepted(), Some(toml.already_accepted())).unwrap();
     assert_eq!(config.clusters()[0].features.len(), 1);
     let motd = config.place("main").unwrap().profile.motd.as_ref().unwrap();
     assert_eq!(fill_motd(motd, &[]), "{untill}");

@@ -1,7 +1,7 @@
 //! The troubles that a node's agent does not report, or cannot.
 
 use super::defect::Defect;
-use super::{Alert, Fleet, Node, Phase};
+use super::{Alert, Fleet, LoanPhase, Node};
 use crate::{Feature, NodeName};
 
 /// A node's trouble, for the site's `notify` command.
@@ -30,7 +30,7 @@ impl Fleet<'_> {
         let (home, borrower) = (node.home.as_ref(), loan.map(|loan| &loan.to));
         let (kind, from, to) = match loan {
             None => ("restart", home, node.heading.as_ref().or(home)),
-            Some(loan) if loan.phase == Phase::Returning => ("return", borrower, home),
+            Some(loan) if loan.phase == LoanPhase::Returning => ("return", borrower, home),
             Some(loan) if loan.end.is_some() => ("loan", home, borrower),
             Some(_) => ("permanent", home, borrower),
         };

@@ -1,7 +1,7 @@
 //! Why no job can start on a node, in the cluster that has it.
 
 use super::setup::partition_name;
-use super::{Fleet, Misfit, Node, Phase, View, Window};
+use super::{Fleet, LoanPhase, Misfit, Node, View, Window};
 use crate::slurm::NodeRecord;
 use crate::{Feature, Span, printable};
 
@@ -75,7 +75,7 @@ impl Fleet<'_> {
             Defect::Rebooting => has_loans && !self.may_recover(node),
             Defect::Silent
             | Defect::Reserved(_)
-            | Defect::Misfit(Misfit::PartitionClosed { .. }) => node.phase == Phase::Lent,
+            | Defect::Misfit(Misfit::PartitionClosed { .. }) => node.phase == LoanPhase::Lent,
             Defect::Misfit(_) => true,
         })
     }

@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 pub use alarm::Alarm;
 pub(crate) use defect::Defect;
 pub(crate) use node::Held;
-pub use node::{Alert, Loan, Node, Phase};
+pub use node::{Alert, Loan, LoanPhase, Node};
 pub use progress::{Goal, Progress};
 pub(crate) use setup::{Misfit, Setup, partition_name};
 use trace::Sighting;
@@ -103,6 +103,11 @@ impl<'c> Fleet<'c> {
         let nodes = sightings.iter().map(|(name, seen)| ((*name).clone(), fleet.trace(name, seen)));
         fleet.nodes = nodes.collect();
         fleet
+    }
+
+    /// The config by which the clusters were read.
+    pub fn config(&self) -> &'c Config {
+        self.config
     }
 
     /// When the clusters were read.

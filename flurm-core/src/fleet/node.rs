@@ -15,7 +15,7 @@ use crate::{ClusterId, Feature, NodeName, Timestamp};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Phase {
+pub enum LoanPhase {
     /// At home, with nothing booked.
     Home,
     /// A move is booked, and the node has not begun it.
@@ -32,7 +32,7 @@ pub enum Phase {
     Unknown,
 }
 
-impl fmt::Display for Phase {
+impl fmt::Display for LoanPhase {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
             Self::Home => "home",
@@ -88,7 +88,7 @@ pub struct Node {
     /// Where it is going, once it has begun to.
     pub heading: Option<Feature>,
     /// How far it has got.
-    pub phase: Phase,
+    pub phase: LoanPhase,
     /// Whether it needs a person.
     pub alert: Option<Alert>,
     /// What it waits for, or what is wrong with it.
@@ -105,7 +105,7 @@ pub struct Node {
 impl Node {
     /// The loan that the node is busy with, or else its next.
     pub fn loan(&self) -> Option<&Loan> {
-        self.loans.iter().rfind(|loan| loan.phase != Phase::Booked).or(self.loans.first())
+        self.loans.iter().rfind(|loan| loan.phase != LoanPhase::Booked).or(self.loans.first())
     }
 
     /// The host name or address at which Slurm reaches it.
@@ -151,7 +151,7 @@ pub struct Loan {
     /// When the loan ends. `None` for a permanent move.
     pub end: Option<Timestamp>,
     /// How far it has got.
-    pub phase: Phase,
+    pub phase: LoanPhase,
     /// The triggers that ask for it, and the note at home if that is another.
     pub(crate) asking: Vec<Held>,
     /// The return triggers, the one in force first.
@@ -159,7 +159,7 @@ pub struct Loan {
 }
 
 impl Loan {
-    pub(crate) fn asked(held: Held, phase: Phase) -> Self {
+    pub(crate) fn asked(held: Held, phase: LoanPhase) -> Self {
         let Trigger { node, to, start, end, .. } = held.trigger.clone();
         Self { node, to, start, end, phase, asking: vec![held], returns: Vec::new() }
     }
@@ -200,6 +200,6 @@ impl Loan {
     }
 
     pub(crate) fn has_left(&self) -> bool {
-        !matches!(self.phase, Phase::Booked | Phase::Draining)
+        !matches!(self.phase, LoanPhase::Booked | LoanPhase::Draining)
     }
 }

@@ -1,6 +1,6 @@
 //! Whether a node has got to where somebody waits for it.
 
-use super::{Alert, Fleet, Loan, Node, Phase};
+use super::{Alert, Fleet, Loan, LoanPhase, Node};
 use crate::{Feature, NodeName, Timestamp};
 
 /// What is awaited of one node.
@@ -29,6 +29,19 @@ pub enum Progress {
     Pending(String),
     /// It will not without a person.
     Stuck(String),
+}
+
+impl Progress {
+    /// Whether the node is there.
+    pub fn is_reached(&self) -> bool {
+        matches!(self, Self::Reached(_))
+    }
+
+    /// The words, such as `ready in beamline1`.
+    pub fn detail(&self) -> &str {
+        let (Self::Reached(text) | Self::Pending(text) | Self::Stuck(text)) = self;
+        text
+    }
 }
 
 impl Goal {
@@ -75,7 +88,7 @@ impl Goal {
         let to = node.heading.iter().map(|to| format!(" for {to}")).collect::<String>();
         let why = node.reason.iter().map(|why| format!(": {why}")).collect::<String>();
         let is_booked = node.loans.iter().any(|loan| Some(&loan.to) == self.place.as_ref());
-        let is_at_rest = node.place.is_some() && node.phase != Phase::Unknown;
+        let is_at_rest = node.place.is_some() && node.phase != LoanPhase::Unknown;
         let stays_home = node.away().is_none() && lasting.is_some_and(|it| it.is_the_nodes());
         match node.alert {
             // A failure stays on show until the next move is under way.
@@ -99,7 +112,7 @@ impl Goal {
     fn is_there(&self, node: &Node, now: Timestamp) -> bool {
         (node.place == self.place || (self.place.is_none() && node.place == node.home))
             && match self.kind {
-                Kind::Loan(start) => start <= now && node.phase != Phase::Returning,
+                Kind::Loan(start) => start <= now && node.phase != LoanPhase::Returning,
                 Kind::Permanent => node.home == self.place,
                 Kind::Rest => true,
             }

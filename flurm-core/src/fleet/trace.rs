@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Fleet, Gap, Held, Loan, Node, Phase, View};
+use super::{Fleet, Gap, Held, Loan, LoanPhase, Node, View};
 use crate::config::Config;
 use crate::slurm::{Closure, NodeRecord, Notice};
 use crate::trigger::{self, Trigger};
@@ -87,7 +87,7 @@ impl Fleet<'_> {
             home: None,
             place: None,
             heading: None,
-            phase: Phase::Home,
+            phase: LoanPhase::Home,
             alert: None,
             reason: None,
             loans: Vec::new(),
@@ -133,7 +133,7 @@ impl Fleet<'_> {
             let over = returns.first().is_some_and(|back| back.trigger.start <= now);
             let mut asking = here.held(|it| it.to == *place && it.is_due(now) && it.end.is_some());
             asking.extend(self.note(home, seen, &returns));
-            let phase = if over { Phase::Returning } else { Phase::Lent };
+            let phase = if over { LoanPhase::Returning } else { LoanPhase::Lent };
             node.loans.extend(self.under_way(place, phase, asking, returns));
         }
         self.add_bookings(node, Some(here), seen);
@@ -141,20 +141,20 @@ impl Fleet<'_> {
         // The trigger alone keeps new jobs away, so a node that waits for its last has no drain.
         let closed = || here.is_leaving() || here.record.is_busy() || self.waits_its_turn(here);
         let is_next = |loan: &&mut Loan| {
-            loan.phase == Phase::Booked
+            loan.phase == LoanPhase::Booked
                 && loan.start <= now
                 && Some(&loan.to) != here.place
                 && loan.asking.iter().any(|held| held.cluster == here.view.cluster.id)
         };
         if let Some(next) = node.loans.iter_mut().find(is_next).filter(|_| closed()) {
-            next.phase = Phase::Draining;
+            next.phase = LoanPhase::Draining;
         }
         (node.phase, node.heading) = match node.loan().map(|loan| (loan.phase, &loan.to)) {
-            Some((Phase::Draining, to)) => (Phase::Draining, Some(to.clone())),
-            Some((Phase::Returning, _)) => (Phase::Returning, node.home.clone()),
-            _ if here.is_leaving() => (Phase::Draining, None),
+            Some((LoanPhase::Draining, to)) => (LoanPhase::Draining, Some(to.clone())),
+            Some((LoanPhase::Returning, _)) => (LoanPhase::Returning, node.home.clone()),
+            _ if here.is_leaving() => (LoanPhase::Draining, None),
             Some((phase, _)) => (phase, None),
-            None => (Phase::Home, None),
+            None => (LoanPhase::Home, None),
         };
     }
 
@@ -180,7 +180,7 @@ impl Fleet<'_> {
             !from.is_due_for(to, now) && target.is_some_and(|it| it.is_due_for(from.place, now));
         let fallback = if retreats { to } else { from.place };
         let home = at.and_then(Sighting::lender).or(from.lender()).or(fallback);
-        (node.home, node.heading, node.phase) = (home.cloned(), to.cloned(), Phase::InTransit);
+        (node.home, node.heading, node.phase) = (home.cloned(), to.cloned(), LoanPhase::InTransit);
 
         let asks = |it: &Trigger| Some(&it.to) == to && it.is_due(now) && !trigger::is_return(it);
         let mut asking = from.held(asks);
@@ -190,9 +190,9 @@ impl Fleet<'_> {
         // Inside one cluster the record has its new feature early, which hides where home is.
         let goes_home = to == home && (from.lender().is_some() || asking.is_empty());
         let (place, phase, returns) = match goes_home {
-            true => (from.place, Phase::Returning, from.returns(home)),
-            false if to == home => (to, Phase::InTransit, Vec::new()),
-            false => (to, Phase::InTransit, at.map(|at| at.returns(home)).unwrap_or_default()),
+            true => (from.place, LoanPhase::Returning, from.returns(home)),
+            false if to == home => (to, LoanPhase::InTransit, Vec::new()),
+            false => (to, LoanPhase::InTransit, at.map(|at| at.returns(home)).unwrap_or_default()),
         };
         let note = self.note(home, seen, &returns);
         asking.extend(note.filter(|note| !asking.contains(note)));
@@ -218,7 +218,7 @@ impl Fleet<'_> {
     fn under_way(
         &self,
         to: &Feature,
-        phase: Phase,
+        phase: LoanPhase,
         asking: Vec<Held>,
         returns: Vec<Held>,
     ) -> Option<Loan> {
@@ -239,20 +239,20 @@ impl Fleet<'_> {
         let triggers = places.flat_map(|it| it.held(|it| Some(&it.to) != home));
         let is_new = |held: &Held| !node.loans.iter().flat_map(Loan::triggers).any(|it| it == held);
         let mut booked: Vec<_> =
-            triggers.filter(is_new).map(|held| Loan::asked(held, Phase::Booked)).collect();
+            triggers.filter(is_new).map(|held| Loan::asked(held, LoanPhase::Booked)).collect();
         booked.sort_by_key(|loan| loan.start);
         node.loans.append(&mut booked);
     }
 }
 
 fn out_of_sight(node: &mut Node, gap: &Gap) {
-    node.phase = Phase::Unknown;
+    node.phase = LoanPhase::Unknown;
     node.reason = Some(match gap {
         Gap::Missing(cluster, _) => {
             node.loans
                 .iter_mut()
                 .filter(|it| it.has_left())
-                .for_each(|it| it.phase = Phase::Unknown);
+                .for_each(|it| it.phase = LoanPhase::Unknown);
             format!("{cluster} is missing")
         }
         Gap::Hidden(cluster) => {

@@ -3,7 +3,7 @@
 use super::defect::Defect;
 use super::setup::partition_name;
 use super::trace::Sighting;
-use super::{Alert, Fleet, Loan, Misfit, Node, Phase, Window};
+use super::{Alert, Fleet, Loan, LoanPhase, Misfit, Node, Window};
 use crate::config::Place;
 use crate::slurm::Notice;
 use crate::{Feature, Timestamp};
@@ -95,7 +95,7 @@ impl Fleet<'_> {
         };
         let drained = seen.iter().filter_map(|it| it.record.reason_time).max();
         let due = node.loan().map(|loan| match loan.phase {
-            Phase::Returning => loan.end.unwrap_or(loan.start),
+            LoanPhase::Returning => loan.end.unwrap_or(loan.start),
             _ => loan.start,
         });
         let since = drained.max(due.filter(|due| *due <= self.now)).or(node.record.slurmd_start);
@@ -123,23 +123,23 @@ impl Fleet<'_> {
         };
         let late = |to, start| Some(self.deadline(Some(to), start));
         match (node.phase, node.loan()) {
-            (Phase::Draining, Some(loan)) if loan.phase == Phase::Draining => {
+            (LoanPhase::Draining, Some(loan)) if loan.phase == LoanPhase::Draining => {
                 // Jobs may take as long as they like. Only a person cures the rest.
                 let deadline = obstacle.as_ref().and(late(&loan.to, loan.start));
                 (obstacle.or(jobs).or_else(slot), deadline)
             }
-            (Phase::Draining, _) => {
+            (LoanPhase::Draining, _) => {
                 let deadline = record.reason_time.filter(|_| obstacle.is_some());
                 let reason = obstacle.unwrap_or("no move is due any more: it will reopen".into());
                 (Some(reason), deadline.map(|since| self.deadline(None, since)))
             }
-            (Phase::Returning, Some(loan)) => {
+            (LoanPhase::Returning, Some(loan)) => {
                 let turn = slot().filter(|_| obstacle.is_none() && jobs.is_none());
                 let deadline =
                     node.home.as_ref().zip(loan.end).and_then(|(home, end)| late(home, end));
                 (obstacle.or(jobs).or(asleep).or(turn.clone()), deadline.filter(|_| turn.is_none()))
             }
-            (Phase::Booked, Some(loan)) if loan.start <= self.now => {
+            (LoanPhase::Booked, Some(loan)) if loan.start <= self.now => {
                 let unseen = if obstacle.is_some() {
                     loan.start
                 } else {

@@ -89,5 +89,5 @@ fn bindings(active_zones: &str) -> Bindings {
 }
 
 fn firewall_cmd(arguments: &[&str]) -> PortResult<String> {
-    command::output(command::clean("firewall-cmd").args(arguments), TIMEOUT)
+    command::output(flurm_os::clean_command("firewall-cmd").args(arguments), TIMEOUT)
 }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use flurm_core::config::{Mount, MountSource};
 use flurm_core::ports::PortResult;
+use flurm_os::Access;
 
 use super::overlay::{Overlay, Replacement};
-use crate::files::{self, Access};
+use crate::files;
 
 const DIRECTORY: &str = "/var/mmfs/etc";
 

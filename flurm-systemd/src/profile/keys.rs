@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use flurm_core::config::Cluster;
 use flurm_core::ports::{PortError, PortResult};
+use flurm_os::Access;
 
 use super::Wanted;
 use super::overlay::{Overlay, Replacement};
 use super::sources::Source;
-use crate::files::Access;
 use crate::trust;
 
 pub(super) const MUNGE_KEY: &str = "/etc/munge/munge.key";

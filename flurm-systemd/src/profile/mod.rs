@@ -21,11 +21,12 @@ use flurm_core::agent::Stay;
 use flurm_core::config::{Config, FileOverride, Place, Profile, fill_motd};
 use flurm_core::ports::{PortError, PortResult};
 use flurm_core::{NodeName, Zone};
+use flurm_os::Access;
 use overlay::{Overlay, Replacement};
 use sources::Source;
 
 use crate::bus::Bus;
-use crate::files::{self, Access};
+use crate::files;
 use crate::{Installation, Layout, trust, units};
 
 const MOTD: &str = "/etc/motd";

@@ -8,10 +8,11 @@ use std::process::Command;
 
 use flurm_core::Span;
 use flurm_core::ports::PortResult;
+use flurm_os::Access;
 use serde::{Deserialize, Serialize};
 
 use super::sources;
-use crate::files::{self, Access, cannot};
+use crate::files::{self, cannot};
 use crate::{Layout, command, trust};
 
 const TIMEOUT: Span = Span::from_secs(30);
@@ -119,7 +120,7 @@ fn matching(pattern: &Path) -> Vec<PathBuf> {
 }
 
 fn nft(file: Option<&Path>) -> Command {
-    let mut nft = command::clean("nft");
+    let mut nft = flurm_os::clean_command("nft");
     if let Some(directory) = file.and_then(Path::parent) {
         nft.arg("--includepath").arg(directory);
     }

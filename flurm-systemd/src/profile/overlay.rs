@@ -13,9 +13,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use flurm_core::ports::{PortError, PortResult};
+use flurm_os::Access;
 use serde::{Deserialize, Serialize};
 
-use crate::files::{self, Access, cannot};
+use crate::files::{self, cannot};
 use crate::{Layout, StateFile};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -144,7 +145,7 @@ impl<'a> Overlay<'a> {
         }
         let kept = kept(&real);
         if files::exists(&kept) {
-            let renamed = fs::rename(&kept, &real).and_then(|()| files::sync_parent(&real));
+            let renamed = fs::rename(&kept, &real).and_then(|()| flurm_os::sync_parent(&real));
             renamed.map_err(cannot("restore", &real))?;
         }
         // A rename between two names of one file does nothing.
@@ -177,7 +178,7 @@ impl<'a> Overlay<'a> {
         }
         let existed = self.ledger.files.get(path).is_some_and(|entry| entry.existed);
         if existed && files::exists(&real) && !files::exists(&kept) {
-            let linked = fs::hard_link(&real, &kept).and_then(|()| files::sync_parent(&kept));
+            let linked = fs::hard_link(&real, &kept).and_then(|()| flurm_os::sync_parent(&kept));
             linked.map_err(cannot("keep the original of", &real))?;
         }
         self.keep_edit(path)?;
@@ -213,7 +214,8 @@ impl<'a> Overlay<'a> {
         if is_ours || is_untouched || real.is_dir() || is_same(&real, &kept(&real)) {
             return Ok(());
         }
-        let mut names = (1_u64..).map(|number| files::beside(path, &format!("edit-{number}")));
+        let mut names =
+            (1_u64..).map(|number| flurm_os::hidden_sibling(path, &format!("edit-{number}")));
         let is_free_or_same = |copy: &PathBuf| {
             let copy = self.layout.path(copy);
             !files::exists(&copy) || is_same(&real, &copy)
@@ -221,7 +223,8 @@ impl<'a> Overlay<'a> {
         let copy = names.find(is_free_or_same).unwrap_or_default();
         let real_copy = self.layout.path(&copy);
         if !files::exists(&real_copy) {
-            let linked = fs::hard_link(&real, &real_copy).and_then(|()| files::sync_parent(&real));
+            let linked =
+                fs::hard_link(&real, &real_copy).and_then(|()| flurm_os::sync_parent(&real));
             linked.map_err(cannot("keep the edit of", &real))?;
         }
         self.ledger.edits.retain(|copy, _| files::exists(&self.layout.path(copy)));
@@ -240,7 +243,7 @@ fn is_same(one: &Path, other: &Path) -> bool {
 }
 
 fn kept(path: &Path) -> PathBuf {
-    files::beside(path, "original")
+    flurm_os::hidden_sibling(path, "original")
 }
 
 #[cfg(test)]

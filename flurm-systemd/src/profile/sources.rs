@@ -5,8 +5,9 @@
 use std::path::Path;
 
 use flurm_core::ports::PortResult;
+use flurm_os::Access;
 
-use crate::files::{self, Access, cannot};
+use crate::files::{self, cannot};
 use crate::{Layout, trust};
 
 pub(super) struct Source {
@@ -35,7 +36,7 @@ pub(super) fn refresh(layout: &Layout, path: &Path, owners: &[&str]) -> PortResu
 
 fn load(path: &Path) -> PortResult<Source> {
     let bytes = std::fs::read(path).map_err(cannot("read", path))?;
-    Ok(Source { bytes, access: Access::of(path)? })
+    Ok(Source { bytes, access: Access::of(path).map_err(cannot("read", path))? })
 }
 
 fn copy_of(layout: &Layout, path: &Path) -> std::path::PathBuf {

@@ -13,15 +13,14 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use flurm_core::NodeName;
 use flurm_core::config::{Config, Place};
 use flurm_core::ports::{PortError, PortResult, Slurmd};
-use flurm_core::{Feature, NodeName};
 use identity::Identity;
 pub(crate) use options::Options;
 
 use crate::bus::{Bus, Mode, Unit};
 use crate::layout::SLURMD_GATE;
-use crate::manager::timestamp;
 use crate::{Layout, files};
 
 const UNIT: &str = "slurmd.service";
@@ -112,16 +111,16 @@ pub(crate) fn state(bus: &Bus) -> PortResult<Slurmd> {
     Ok(match (opened, starting || unit.is_up()?) {
         (None, false) => Slurmd::Barred,
         (Some(_), false) => Slurmd::Stopped,
-        (Some(opened), true) => Slurmd::Running { since: timestamp(opened) },
+        (Some(opened), true) => Slurmd::Running { since: opened.into() },
         (None, true) => {
             let began = Duration::from_micros(unit.get("Service", "ExecMainStartTimestamp")?);
-            Slurmd::Running { since: timestamp(SystemTime::UNIX_EPOCH + began) }
+            Slurmd::Running { since: (SystemTime::UNIX_EPOCH + began).into() }
         }
     })
 }
 
-pub(crate) fn open_gate(bus: &Bus, place: Place<'_>, places: &[Feature]) -> PortResult<()> {
-    files::write_atomically(Path::new(SLURMD_GATE), prepare(bus, place, places)?.as_bytes())
+pub(crate) fn open_gate(bus: &Bus, place: Place<'_>) -> PortResult<()> {
+    files::write_atomically(Path::new(SLURMD_GATE), prepare(bus, place)?.as_bytes())
 }
 
 /// Brings an open gate up to date. It stays as old as it is, and one that was removed stays so.
@@ -130,8 +129,7 @@ pub(crate) fn refresh_gate(bus: &Bus, config: &Config) -> PortResult<()> {
     let present = files::read_text(path)?.unwrap_or_default();
     let options = Options::parse(&env_file::value(&present, VARIABLE).unwrap_or_default())?;
     let Some(place) = options.features().find_map(|it| config.place(it)) else { return Ok(()) };
-    let places: Vec<_> = config.places().map(|place| place.feature.clone()).collect();
-    let line = prepare(bus, place, &places)?;
+    let line = prepare(bus, place)?;
     if line == present {
         return Ok(());
     }
@@ -145,10 +143,10 @@ pub(crate) fn refresh_gate(bus: &Bus, config: &Config) -> PortResult<()> {
 }
 
 /// Makes ready for a start at `place`, and returns the text of the gate for it.
-fn prepare(bus: &Bus, place: Place<'_>, places: &[Feature]) -> PortResult<String> {
+fn prepare(bus: &Bus, place: Place<'_>) -> PortResult<String> {
     let site = site_options(bus)?;
     let node = identity::node_name(&site)?;
-    let options = site.for_place(&node, place, places);
+    let options = site.for_place(&node, place);
     let assumed = Identity::assume(&Layout::live(), node, &place.cluster.id);
     // Without a certificate at stake, a full disk is no reason to keep slurmd from starting.
     assumed.or_else(|error| place.cluster.access.tls_ca.as_ref().map_or(Ok(()), |_| Err(error)))?;

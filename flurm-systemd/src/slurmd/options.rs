@@ -5,7 +5,7 @@ use std::fmt;
 use flurm_core::config::{Config, NodeConf, Place};
 use flurm_core::ports::{PortError, PortResult};
 use flurm_core::slurm::{Closure, ENROLLED_FEATURE};
-use flurm_core::{Feature, NodeName, printable};
+use flurm_core::{NodeName, printable};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Options {
@@ -78,11 +78,12 @@ impl Options {
         self.conf.list(&["Port"])?.next().map(str::to_owned)
     }
 
-    /// The same node at `place`, and at none of the other `places`. A new record is born drained.
-    pub(super) fn for_place(&self, node: &NodeName, place: Place<'_>, places: &[Feature]) -> Self {
+    /// The same node at `place`, and at none of the other places. A new record is born drained.
+    pub(super) fn for_place(&self, node: &NodeName, place: Place<'_>) -> Self {
         let (cluster, ours) = (place.cluster, [place.feature.as_str(), ENROLLED_FEATURE]);
-        let is_the_sites =
-            |name: &&str| !ours.contains(name) && places.iter().all(|it| it.as_str() != *name);
+        let is_the_sites = |name: &&str| {
+            !ours.contains(name) && place.site_features.iter().all(|it| it.as_str() != *name)
+        };
         let features: Vec<_> =
             ours.into_iter().chain(self.features().filter(is_the_sites)).collect();
         let arriving = NodeConf::parse(&format!(
@@ -146,13 +147,12 @@ mod tests {
     #[test]
     fn only_the_place_changes() {
         let config = config("");
-        let places: Vec<_> = config.places().map(|place| place.feature.clone()).collect();
         let site = r#"-Z -v --conf-server=old --conf 'gres=gpu:a100:4,nic:1 FEATURES=big,main
             Reason="new node" State=DOWN RealMemory=500' -L "/var/log/a b""#;
         let site = Options::parse(site).unwrap();
         assert_eq!(site.gres(), ["gpu:a100:4", "nic:1"]);
 
-        let moved = site.for_place(&"n1".parse().unwrap(), config.place("beam").unwrap(), &places);
+        let moved = site.for_place(&"n1".parse().unwrap(), config.place("beam").unwrap());
         let expected = r#"-Z -v -L "/var/log/a b" --conf "gres=gpu:a100:4,nic:1 RealMemory=500 Feature=beam,flurm,big State=DRAIN Reason=\"flurm: arriving\"" --conf-server b1,b2"#;
         assert_eq!(moved.to_string(), expected);
         assert_eq!(Options::parse(expected).unwrap(), moved);
@@ -168,7 +168,7 @@ mod tests {
         let site = Options::parse("-Z --ca-cert-file /ca/a --conf 'Weight=1 Gres=nic:1'").unwrap();
         let at = |node: &str, feature| {
             let (node, place) = (node.parse().unwrap(), config.place(feature).unwrap());
-            let moved = site.for_place(&node, place, &[]);
+            let moved = site.for_place(&node, place);
             assert_eq!(moved.gres(), place.cluster.gres(&node, &site.gres()));
             moved.to_string().replace(r#" State=DRAIN Reason=\"flurm: arriving\""#, "")
         };

@@ -1,10 +1,10 @@
 //! The command line of `flurm-reserve`.
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
-use flurm_core::booking::{Constraint, GresWish};
-use flurm_core::{InvalidSpan, Span};
+use flurm_site::booking::{Constraint, GresWish};
+use flurm_site::{InvalidSpan, Span};
 
-use crate::config_files::ConfigDir;
+use crate::config_dir::ConfigDirArgument;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,7 +35,7 @@ pub(crate) struct Cli {
     #[command(flatten)]
     pub(super) options: Options,
     #[command(flatten)]
-    pub(super) config_dir: ConfigDir,
+    pub(super) config_dir: ConfigDirArgument,
 }
 
 #[derive(Debug, Args)]

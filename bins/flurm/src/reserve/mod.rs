@@ -1,28 +1,22 @@
 //! `flurm-reserve`
 
-mod announce;
 mod cli;
 mod input;
-mod interrupts;
-mod report;
-mod watch;
+mod screen;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
 pub(crate) use cli::Cli;
-use cli::{Book, Command, Options};
-use flurm_core::Zone;
-use flurm_core::booking::{Amendment, BookingError, Desk, Plan, Requester, Selection};
-use flurm_core::config::Config;
-use flurm_core::ports::Clock;
-use flurm_slurm::Scontrol;
-use input::Reader;
-use interrupts::Interrupts;
+use cli::{Book, Command, Options, Wait};
+use flurm_site::booking::{self, Amendment, Plan, Selection};
+use flurm_site::report::{ChangeReport, LoanList, WaitReport};
+use flurm_site::{Bookings, Interrupts, Site};
+use screen::Screen;
 
-use crate::clock::{SystemClock, system_zone};
-use crate::exit::{Failure, Outcome, finish};
-use crate::requester;
+use crate::exit::{Failure, Outcome, finish, remark, say, say_json, warn};
+use crate::show;
 
 /// Runs the command.
 pub fn main() -> ExitCode {
@@ -30,80 +24,112 @@ pub fn main() -> ExitCode {
 }
 
 struct Session<'a> {
-    config: &'a Config,
-    zone: &'a Zone,
-    requester: &'a Requester,
-    desk: Desk<'a>,
-    options: Options,
+    site: &'a Site,
+    bookings: &'a Bookings<'a>,
+    options: &'a Options,
     interrupts: &'a Interrupts,
 }
 
-fn run(cli: Cli) -> Outcome {
-    if cli.command.is_some() && cli.book != Book::default() {
+fn run(Cli { command, book, options, config_dir }: Cli) -> Outcome {
+    if command.is_some() && book != Book::default() {
         return Err(Failure::usage("put the command first, as in: flurm-reserve return -w n1"));
     }
-    let (config, zone, slurm) =
-        (&cli.config_dir.load_for_user()?, &system_zone(), &Scontrol::new());
-    let mut requester = requester::identify()?;
-    requester.ignores_limits = cli.options.ignore_limits;
-    let interrupts = &Interrupts::watch();
-    let hold = || interrupts.hold();
-    let desk = Desk::new(config, zone, slurm, &SystemClock, &requester).before_writing(&hold);
-    let session =
-        Session { config, zone, requester: &requester, desk, options: cli.options, interrupts };
-    let read = Reader { config, zone, now: SystemClock.now() };
+    let (site, interrupts) = (&Site::load_from(&config_dir.get())?, &Interrupts::install());
+    let dry_run = options.dry_run;
+    let timeout = if dry_run { Some(Duration::ZERO) } else { options.timeout.map(Duration::from) };
+    let bookings = site.bookings()?.ignore_limits(options.ignore_limits);
+    let bookings = &bookings.timeout(timeout).finish_despite(interrupts);
+    let session = Session { site, bookings, options: &options, interrupts };
+    let selection = |which| input::selection(site, which);
 
-    let (which, amendment) = match &cli.command {
-        None => {
-            let request = read.request(cli.book)?;
-            return session.carry_out(|| desk.plan(&request), || desk.book(&request));
+    let plan = match &command {
+        None if dry_run => bookings.plan(&input::request(site, book)?)?,
+        None => bookings.book(&input::request(site, book)?)?,
+        Some(Command::List(which)) => return session.list(&selection(which)?),
+        Some(Command::Wait(wait)) => return session.wait(wait),
+        Some(Command::Replace(which)) if dry_run => {
+            bookings.plan_replacement(&selection(which)?)?
         }
-        Some(Command::List(which)) => return session.list(&read.selection(which)?),
-        Some(Command::Wait(wait)) => return session.wait(&read.selection(&wait.which)?, wait.home),
-        Some(Command::Replace(which)) => {
-            let chosen = read.selection(which)?;
-            return session.carry_out(|| desk.plan_replacement(&chosen), || desk.replace(&chosen));
+        Some(Command::Replace(which)) => bookings.replace(&selection(which)?)?,
+        Some(Command::Extend(extend)) => {
+            session.amend(input::extension(site, extend)?, &selection(&extend.which)?)?
         }
-        Some(Command::Extend(extend)) => (&extend.which, read.extension(extend)?),
-        Some(Command::Return(which)) => (which, Amendment::Return),
-        Some(Command::Keep(which)) => (which, Amendment::Keep),
-        Some(Command::Cancel(which)) => (which, Amendment::Cancel),
+        Some(Command::Return(which)) => session.amend(Amendment::Return, &selection(which)?)?,
+        Some(Command::Keep(which)) => session.amend(Amendment::Keep, &selection(which)?)?,
+        Some(Command::Cancel(which)) => session.amend(Amendment::Cancel, &selection(which)?)?,
     };
-    session.amend(&read.selection(which)?, amendment)
+    session.report(&plan)
 }
 
 impl Session<'_> {
-    fn amend(&self, selection: &Selection, amendment: Amendment) -> Outcome {
-        let plan = |fleet: &_| self.desk.plan_amendment(fleet, selection, amendment);
-        if amendment == Amendment::Keep && !self.options.dry_run {
-            let fleet = self.desk.glance();
-            plan(&fleet)?;
-            self.watch(&self.desk.arrivals(&fleet, selection)?)?.verdict()?;
+    fn amend(&self, amendment: Amendment, selection: &Selection) -> flurm_site::Result<Plan> {
+        if self.options.dry_run {
+            return self.bookings.plan_amendment(selection, amendment);
         }
-        self.carry_out(|| plan(&self.desk.glance()), || self.desk.amend(selection, amendment))
+        // The change is still to be made, so it must not end with a closed pipe.
+        let mut screen = Screen::new(self.options.json);
+        self.bookings.amend_showing(selection, amendment, |standings| drop(screen.show(standings)))
     }
 
-    fn carry_out(
-        &self,
-        plan: impl FnOnce() -> Result<Plan, BookingError>,
-        commit: impl FnOnce() -> Result<Plan, BookingError>,
-    ) -> Outcome {
-        if self.options.dry_run {
-            return self.report(&plan()?, false);
+    /// Says what was done, or would be, and waits for its effect if asked to.
+    fn report(&self, plan: &Plan) -> Outcome {
+        let Options { json, dry_run, wait, .. } = *self.options;
+        if !json {
+            self.describe(plan)?;
         }
-        let done = commit()?;
-        self.announce(&done);
-        let interrupted = self.interrupts.release();
-        self.report(&done, self.options.wait && !interrupted)?;
-        if interrupted {
+        plan.warnings.iter().for_each(warn);
+        let waits = wait && !dry_run && !self.interrupts.came();
+        let mut watch = waits.then(|| self.bookings.watch(&plan.goals));
+        let mut screen = Screen::new(json);
+        watch.iter_mut().flatten().try_for_each(|standings| screen.show(standings))?;
+        if json {
+            let standings = watch.as_ref().map(|watch| watch.standings());
+            say_json(&ChangeReport::new(self.site.config(), plan, dry_run, standings))?;
+        }
+        if self.interrupts.came() {
             return Err(Failure::failed("interrupted, but too late: the change was made in full"));
         }
+        Ok(watch.map_or(Ok(()), |watch| watch.finish())?)
+    }
+
+    fn describe(&self, plan: &Plan) -> Outcome {
+        if plan.loans.is_empty() {
+            return say("Nothing to do");
+        }
+        let mood = if self.options.dry_run { "would be " } else { "" };
+        let summary = plan.summary(self.site.zone()).into_iter();
+        let mut summary = summary.map(|(what, nodes)| format!("{nodes}: {mood}{what}"));
+        if self.options.dry_run {
+            summary.try_for_each(say)?;
+            for (cluster, change) in plan.changes() {
+                say(format_args!("Would {change} in {cluster}"))?;
+            }
+            return say("Nothing was changed (--dry-run)");
+        }
+        if plan.loans.iter().any(|(_, outcome)| *outcome != booking::Outcome::Booked) {
+            return summary.try_for_each(say);
+        }
+        // Scripts read these lines, so the rest goes to standard error.
+        plan.reservations().try_for_each(|name| say(format_args!("Reservation {name} created")))?;
+        summary.for_each(remark);
         Ok(())
     }
 
-    fn wait(&self, selection: &Selection, home: bool) -> Outcome {
-        let standings = self.watch(&self.desk.goals(&self.desk.glance(), selection, home)?)?;
-        self.report_wait(&standings)?;
-        if self.options.dry_run { Ok(()) } else { standings.verdict() }
+    fn wait(&self, Wait { which, home }: &Wait) -> Outcome {
+        let (bookings, selection) = (self.bookings, &input::selection(self.site, which)?);
+        let goals = if *home { bookings.returns(selection) } else { bookings.arrivals(selection) }?;
+        let (mut watch, mut screen) = (bookings.watch(&goals), Screen::new(self.options.json));
+        watch.try_for_each(|standings| screen.show(standings))?;
+        if self.options.json {
+            say_json(&WaitReport::new(watch.standings()))?;
+        }
+        if self.options.dry_run { Ok(()) } else { Ok(watch.finish()?) }
+    }
+
+    fn list(&self, selection: &Selection) -> Outcome {
+        let fleet = self.site.fleet()?;
+        fleet.gaps().iter().for_each(warn);
+        let list = LoanList::new(&fleet, selection);
+        if self.options.json { say_json(&list) } else { say(show::loans(&list, self.site.zone())) }
     }
 }

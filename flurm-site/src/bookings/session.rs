@@ -1,0 +1,164 @@
+//! One person's bookings: the core's desk, with the wake-ups, the log line and the waiting.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use flurm_core::booking::{Amendment, BookingError, Desk, Plan, Request, Requester, Selection};
+use flurm_core::fleet::Goal;
+
+use super::audit;
+use super::interrupts::Interrupts;
+use super::watch::Watch;
+use crate::clock::SystemClock;
+use crate::error::Result;
+use crate::site::Site;
+use crate::standings::Standings;
+use crate::{requester, wake};
+
+/// Books nodes and changes loans for one person, under the site's policy.
+///
+/// After each change it wakes the nodes, and writes who asked to the system's log.
+#[derive(Clone, Debug)]
+pub struct Bookings<'a> {
+    site: &'a Site,
+    requester: Requester,
+    timeout: Option<Duration>,
+    interrupts: Option<&'a Interrupts>,
+}
+
+impl Site {
+    /// Books for the user who runs this process or, under sudo, for whoever ran sudo.
+    pub fn bookings(&self) -> Result<Bookings<'_>> {
+        Ok(self.bookings_of(requester::identify()?))
+    }
+
+    /// Books for another user with this process's rights in Slurm, as a portal does.
+    ///
+    /// The policy treats them as if they had come through sudo.
+    pub fn bookings_for(&self, user: String, groups: Vec<String>) -> Bookings<'_> {
+        let mut requester = Requester::new(user, groups);
+        (requester.runs_as_root, requester.uses_sudo) = (requester::is_root(), true);
+        self.bookings_of(requester)
+    }
+
+    fn bookings_of(&self, requester: Requester) -> Bookings<'_> {
+        Bookings { site: self, requester, timeout: None, interrupts: None }
+    }
+}
+
+impl<'a> Bookings<'a> {
+    /// Gives up each wait after this long. The booking stands. By default there is no limit.
+    #[must_use]
+    pub fn timeout(self, timeout: Option<Duration>) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Passes over `max_nodes`, `max_duration` and `min_nodes`. Only an administrator may.
+    #[must_use]
+    pub fn ignore_limits(mut self, ignore: bool) -> Self {
+        self.requester.ignores_limits = ignore;
+        self
+    }
+
+    /// Finishes a change that has begun, even if one of these signals comes.
+    #[must_use]
+    pub fn finish_despite(self, interrupts: &'a Interrupts) -> Self {
+        Self { interrupts: Some(interrupts), ..self }
+    }
+
+    /// What [`Bookings::book`] would do.
+    pub fn plan(&self, request: &Request) -> Result<Plan> {
+        Ok(self.desk().plan(request)?)
+    }
+
+    /// Books every node of the request, or none.
+    pub fn book(&self, request: &Request) -> Result<Plan> {
+        self.change(|desk| desk.book(request))
+    }
+
+    /// What [`Bookings::amend`] would do.
+    pub fn plan_amendment(&self, selection: &Selection, amendment: Amendment) -> Result<Plan> {
+        let desk = self.desk();
+        Ok(desk.plan_amendment(&desk.quick_fleet(), selection, amendment)?)
+    }
+
+    /// Extends, ends or keeps loans. To keep a node that is in transit, it waits for its arrival.
+    pub fn amend(&self, selection: &Selection, amendment: Amendment) -> Result<Plan> {
+        self.amend_showing(selection, amendment, |_| ())
+    }
+
+    /// Like [`Bookings::amend`], and calls `show` after each look at nodes that it waits for.
+    pub fn amend_showing(
+        &self,
+        selection: &Selection,
+        amendment: Amendment,
+        mut show: impl FnMut(Standings),
+    ) -> Result<Plan> {
+        if amendment == Amendment::Keep {
+            let (desk, fleet) = (self.desk(), self.desk().quick_fleet());
+            desk.plan_amendment(&fleet, selection, amendment)?;
+            let goals = desk.arrivals(&fleet, selection)?;
+            let mut watch = self.watch(&goals);
+            watch.by_ref().for_each(&mut show);
+            watch.finish()?;
+        }
+        self.change(|desk| desk.amend(selection, amendment))
+    }
+
+    /// What [`Bookings::replace`] would do.
+    pub fn plan_replacement(&self, selection: &Selection) -> Result<Plan> {
+        Ok(self.desk().plan_replacement(selection)?)
+    }
+
+    /// Books sound nodes in place of booked ones that cannot go.
+    ///
+    /// An empty selection means every booking that asked for a number of nodes.
+    pub fn replace(&self, selection: &Selection) -> Result<Plan> {
+        self.change(|desk| desk.replace(selection))
+    }
+
+    /// What to wait for, so that the nodes of these loans take jobs where they are going.
+    pub fn arrivals(&self, selection: &Selection) -> Result<Vec<Goal>> {
+        Ok(self.desk().goals(&self.desk().quick_fleet(), selection, false)?)
+    }
+
+    /// What to wait for, so that the nodes of these loans take jobs at home again.
+    pub fn returns(&self, selection: &Selection) -> Result<Vec<Goal>> {
+        Ok(self.desk().goals(&self.desk().quick_fleet(), selection, true)?)
+    }
+
+    /// Waits until a job could start on every node. Fails if one is stuck, or the time is up.
+    pub fn wait(&self, goals: &[Goal]) -> Result {
+        self.watch(goals).finish()
+    }
+
+    /// The same wait one look at a time, to show its progress or to stop early.
+    pub fn watch<'w>(&'w self, goals: &'w [Goal]) -> Watch<'w> {
+        Watch::new(self.desk(), goals, self.timeout)
+    }
+
+    fn desk(&self) -> Desk<'_> {
+        let Site { config, zone, slurm } = self.site;
+        Desk::new(config, zone, slurm, &SystemClock, &self.requester)
+    }
+
+    fn change(
+        &self,
+        make: impl FnOnce(Desk<'_>) -> std::result::Result<Plan, BookingError>,
+    ) -> Result<Plan> {
+        let hold = || self.interrupts.into_iter().for_each(Interrupts::hold);
+        let done = make(self.desk().before_writing(&hold)).inspect(|plan| self.announce(plan));
+        self.interrupts.into_iter().for_each(Interrupts::release);
+        Ok(done?)
+    }
+
+    /// A change takes effect without either message, so their failures are ignored.
+    fn announce(&self, plan: &Plan) {
+        let port = self.site.config.agent().wake_port;
+        if port != 0 {
+            let hosts: BTreeSet<_> = plan.addresses.iter().collect();
+            hosts.into_iter().for_each(|host| drop(wake::send(host, port)));
+        }
+        drop(audit::log(plan, &self.requester, &self.site.zone));
+    }
+}

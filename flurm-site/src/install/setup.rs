@@ -1,0 +1,129 @@
+//! Writes Flurm's units, and starts them.
+
+use std::path::{Path, PathBuf};
+
+use flurm_core::Feature;
+use flurm_core::config::Config;
+use flurm_core::doctor::Finding;
+use flurm_systemd::{Installation, Layout, Manager, fitness, trust};
+
+use super::first_state;
+use super::target::Target;
+use crate::config_dir::ConfigDir;
+use crate::config_files::{ConfigFiles, Loaded};
+use crate::error::{HostRefusal, LoadError, Result};
+use crate::node::findings::Findings;
+use crate::node::{agent_path, enrolled};
+use crate::warning::Warning;
+
+/// What a host is installed as.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// A node that can move.
+    Node {
+        /// The feature that it rests in. By default, the one that its slurmd has now.
+        home: Option<String>,
+    },
+    /// A host that only books nodes and watches them.
+    Login,
+    /// Whatever it was installed as before, after an upgrade of Flurm.
+    ///
+    /// No move begins while a node has the units of another release, not even a return. So an
+    /// unusable config or an unfit node is only a warning here.
+    AsBefore,
+}
+
+/// What [`install`] has done.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Installed {
+    /// The files and directories that Flurm owns on the host.
+    pub paths: Vec<PathBuf>,
+    /// Where the node is and where it will now go, if it had lost its state away from its home.
+    pub goes_home: Option<(Feature, Feature)>,
+}
+
+/// Enrols a host, or brings its units in line with a changed config. Jobs are left running.
+///
+/// A node needs `flurm-agent` in one of the usual directories, such as /usr/bin.
+/// Returns `None` if the role is [`Role::AsBefore`], and Flurm was never installed.
+pub fn install(
+    config_dir: &ConfigDir,
+    target: &Target,
+    role: &Role,
+    mut warn: impl FnMut(Warning),
+) -> Result<Option<Installed>> {
+    let (layout, is_upgrade) = (target.layout()?, *role == Role::AsBefore);
+    let earlier = Installation::read(&layout)?;
+    let was_node = earlier.as_ref().is_some_and(Installation::is_node);
+    let (is_node, home) = match role {
+        Role::Node { home } => (true, home.as_deref()),
+        Role::Login => (false, None),
+        Role::AsBefore if earlier.is_none() => return Ok(None),
+        Role::AsBefore => (was_node, None),
+    };
+    let dir = config_dir.resolve(earlier.as_ref().map(Installation::config_dir));
+    let dir = std::path::absolute(dir)
+        .map_err(|cause| LoadError::Unreadable { path: dir.to_owned(), cause })?;
+    let (config, files) = match load(target, &layout.path(&dir)) {
+        Err(error) if is_upgrade => {
+            warn(Warning::KeptConfigUsed(error));
+            ConfigFiles::load_kept(&layout)
+        }
+        loaded => loaded,
+    }?;
+    let home = home.map(|home| config.find_place(home)).transpose()?;
+    if was_node && !is_node {
+        return Err(HostRefusal::AlreadyANode.into());
+    }
+
+    let manager = target.manager()?;
+    let lock = enrolled::lock(&layout)?;
+    let agent = is_node.then(|| agent_path::find(&layout)).transpose()?;
+    let (mut units_for, mut goes_home) = (flurm_systemd::Role::Login, None);
+    if let Some(agent) = &agent {
+        let obstacles = obstacles(&layout, manager.as_ref(), &config, agent);
+        if !is_upgrade && !obstacles.is_empty() {
+            return Err(HostRefusal::CannotMove(obstacles).into());
+        }
+        obstacles.into_iter().map(Warning::CannotMove).for_each(&mut warn);
+        let (place, other_home) = first_state::ensure(&layout, manager.as_ref(), &config, home)?;
+        units_for = flurm_systemd::Role::Node { agent, place };
+        goes_home = other_home.map(|home| (place.feature.clone(), home));
+    }
+    files.keep(&layout)?;
+    let installed = Installation::install(&layout, manager.as_ref(), (&config, &dir), units_for)?;
+    drop(lock);
+
+    // The first check marks the node as enrolled in Slurm. It may also reboot the node, which must
+    // not happen inside a package manager's run.
+    if let Some(manager) = manager.filter(|_| is_node && !is_upgrade) {
+        manager.run_check()?;
+        let Findings { waiting, warnings } = Findings::last(&layout);
+        let warnings = warnings.into_iter().map(Warning::FromCheck);
+        warnings.chain(waiting.map(Warning::AgentWaits)).for_each(warn);
+    }
+    let paths = installed.files().map(Path::to_owned).chain([Layout::live().state_dir()]);
+    Ok(Some(Installed { paths: paths.collect(), goes_home }))
+}
+
+fn load(target: &Target, dir: &Path) -> Loaded {
+    match target {
+        Target::ThisHost => ConfigFiles::load_trusted_in_time(dir),
+        // An image is built wherever its builder likes, and nothing in it is run.
+        Target::Image(_) => ConfigFiles::load_untrusted(dir),
+    }
+}
+
+fn obstacles(
+    layout: &Layout,
+    manager: Option<&Manager>,
+    config: &Config,
+    agent: &Path,
+) -> Vec<Finding> {
+    let mut obstacles = fitness::obstacles(layout, manager, config);
+    let untrusted = manager.and_then(|_| trust::require(agent, &[]).err());
+    obstacles.extend(untrusted.map(|error| Finding::of_port("units", &error)));
+    obstacles
+}

@@ -1,0 +1,55 @@
+//! Lends nodes between Slurm clusters from your own program.
+//!
+//! Flurm's commands are built on this crate, so it has their defaults and their safety checks.
+//!
+//! | to | call |
+//! |---|---|
+//! | book, change and wait for loans | [`Site::load`], then [`Site::bookings`] |
+//! | see every node and loan | [`Site::fleet`], and [`report::FleetReport`] for its JSON |
+//! | find what would make a move fail | [`doctor::examine`] |
+//! | enrol this host, or give it back | [`install::install`], [`install::uninstall`] |
+//! | check, pause or ask this node | [`node::check`], [`node::pause`], [`node::status`] |
+//!
+//! ```no_run
+//! use flurm_site::booking::{End, Request};
+//! use flurm_site::Site;
+//!
+//! let site = Site::load()?;
+//! let to = "beamline1".parse()?;
+//! let four_nodes = site.any_nodes(4, &to, None)?;
+//!
+//! let bookings = site.bookings()?;
+//! let plan = bookings.book(&Request::new(to, four_nodes, End::After("8h".parse()?)))?;
+//! bookings.wait(&plan.goals)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Every call blocks. From async code, use your runtime's `spawn_blocking`.
+
+mod bookings;
+mod clock;
+mod config_dir;
+mod config_files;
+pub mod doctor;
+mod error;
+pub mod install;
+pub mod node;
+mod notify;
+pub mod report;
+mod requester;
+mod site;
+mod standings;
+mod wake;
+mod warning;
+
+pub use bookings::{Bookings, Interrupts, Watch};
+pub use config_dir::ConfigDir;
+pub use error::{Error, HostRefusal, LoadError, Result};
+pub use flurm_core::ports::PortError;
+pub use flurm_core::{
+    ClusterId, Feature, InvalidSpan, NodeName, Span, Timestamp, Zone, booking, config, fleet,
+    hostlist, printable,
+};
+pub use site::Site;
+pub use standings::Standings;
+pub use warning::Warning;

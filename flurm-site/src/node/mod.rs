@@ -1,0 +1,17 @@
+//! The node that this process runs on: what `flurm-agent` and `flurm-status` do there.
+//!
+//! Each call reads the config and the node's state afresh. All but [`status`] need root.
+
+pub(crate) mod agent_path;
+mod check;
+pub(crate) mod enrolled;
+pub(crate) mod findings;
+mod metrics;
+mod status;
+mod switches;
+mod units;
+
+pub use check::{CheckReport, check};
+pub use status::{NextMove, NodeStatus, is_enrolled, status};
+pub use switches::{force_return, pause, resume};
+pub use units::{enter, keep_firewall, refresh_slurmd_options, wake};
