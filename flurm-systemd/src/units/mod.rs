@@ -117,6 +117,8 @@ pub(crate) fn for_node(config: &Config, agent: &Path, base: &str) -> Vec<Generat
         unit(template!("flurm-alarm@.timer")),
         unit(template!("flurm-alarm-at@.timer")),
         unit(template!("flurm-firewall.service")),
+        unit(template!("flurm-shutdown.service")),
+        Generated::enabling("flurm-shutdown.service", "shutdown.target"),
         unit(template!("flurm-check.timer")),
         Generated::enabling(CHECK_TIMER, "timers.target"),
     ]);

@@ -13,7 +13,7 @@ use flurm_core::slurm::{Change, Job, NodeRecord, Partition, Reservation, Setting
 use flurm_core::{NodeName, Span, Timestamp};
 
 use crate::controller::{Controller, JOB_LENGTH};
-use crate::promises::{Claim, Ledger};
+use crate::ledger::{Claim, Ledger};
 use crate::world::{LateWrite, SECOND};
 use crate::{Event, Landing, Release, World};
 

@@ -8,47 +8,12 @@ use flurm_core::slurm::Notice;
 use flurm_core::{Feature, Span, Timestamp};
 
 use crate::controller::Controller;
-use crate::event::SITE_RESERVATION;
+use crate::ledger::{Claim, SITE_REASON, SITE_RESERVATION};
 use crate::world::{DAWN, SITE_COMMENT};
 use crate::{Release, Section, World};
 
-pub(crate) const SITE_REASON: &str = "bad DIMM";
 /// Longer than any story with all its delays.
 const HORIZON: Span = Span::from_secs(4 * 3600);
-
-/// A drain or a reservation of the site's.
-#[derive(Clone, Copy, Debug, Hash)]
-pub(crate) struct Claim {
-    pub section: Section,
-    /// Slurm has no compare-and-set, so a claim made between the agent's read and its write is
-    /// lost whatever the agent does. One that the agent has read must hold.
-    pub seen: bool,
-}
-
-/// What was asked for, and what has happened.
-#[derive(Clone, Debug, Default, Hash)]
-pub(crate) struct Ledger {
-    pub breach: Option<String>,
-    /// The places that the node was open in, in order.
-    pub route: Vec<Feature>,
-    /// The places that it was given to for good.
-    pub given_to: Vec<&'static str>,
-    /// When the loan ends, as the last command told its user.
-    pub due_back: Option<Timestamp>,
-    /// When the node was last open away from home.
-    pub last_lent: Option<Timestamp>,
-    pub drain: Option<Claim>,
-    pub was_forced: bool,
-    pub reservation: Option<Claim>,
-    pub state_was_lost: bool,
-    pub return_was_deleted: bool,
-    /// Whether an administrator has had to delete records by hand.
-    pub was_helped: bool,
-    /// Whether the site's own slurmd failed for so long that Puppet had to start it.
-    pub slurmd_failed: bool,
-    /// How many the agent asked for.
-    pub reboots: u32,
-}
 
 impl World {
     pub(crate) fn breach(&mut self, promise: u8, how: String) {

@@ -189,7 +189,7 @@ impl World {
     }
 
     fn check_ending(&mut self) {
-        if let Err(how) = self.story.judge(self) {
+        if let Err(how) = self.story.judge(&self.ledger) {
             self.ledger.breach = Some(how);
         }
     }

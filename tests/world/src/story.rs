@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use flurm_core::Span;
+use flurm_core::{Feature, Span};
 
 use crate::Event::{self, DamageState, Drain, ForceReturn, Keep, Lend, Move, Outage, Unfit};
 use crate::Section::Online;
-use crate::{Release, World};
+use crate::ledger::Ledger;
 
 const AGENT: &str = "[agent]\ninterval = '2m'\nnotify = ['/site/notify']\n";
 const PROFILES: &str = "
@@ -178,11 +178,6 @@ impl Story {
         Self::POLICIES,
     ];
 
-    /// The world at its first second.
-    pub fn begin(&self, release: Release) -> World {
-        World::new(self, release)
-    }
-
     pub(crate) fn wipes_disks(&self) -> bool {
         self.flurm_toml.contains(&PROFILES)
     }
@@ -192,13 +187,13 @@ impl Story {
     }
 
     /// Whether a node that has come to rest got there as it should.
-    pub(crate) fn judge(&self, world: &World) -> Result<(), String> {
-        let ledger = &world.ledger;
+    pub(crate) fn judge(&self, ledger: &Ledger) -> Result<(), String> {
         if !self.strict {
             return Ok(());
         }
-        if world.route() != self.route {
-            return Err(format!("the node's route was {:?}", world.route()));
+        let route: Vec<_> = ledger.route.iter().map(Feature::as_str).collect();
+        if route != self.route {
+            return Err(format!("the node's route was {route:?}"));
         }
         match ledger.due_back.zip(ledger.last_lent).filter(|_| ledger.given_to.is_empty()) {
             Some((due, left)) if left + PUNCTUAL < due || due + PUNCTUAL < left => {

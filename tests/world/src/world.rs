@@ -10,9 +10,9 @@ use flurm_core::slurm::Change;
 use flurm_core::{Feature, NodeName, Span, Timestamp};
 
 use crate::controller::{Conf, Controller, JOB_LENGTH, Registration};
+use crate::ledger::Ledger;
 use crate::machine::{Daemon, Machine};
-use crate::promises::Ledger;
-use crate::{Event, Landing, Release, Story};
+use crate::{Event, Landing, Release, Section, Story};
 
 /// The same clusters as the lab's.
 pub(crate) const CLUSTERS_INI: &str = "\
@@ -25,22 +25,6 @@ pub(crate) const DAWN: Timestamp = Timestamp::from_epoch(1_893_456_000);
 pub(crate) const SECOND: Span = Span::from_secs(1);
 const PUPPET_INTERVAL: Span = Span::from_secs(1800);
 pub(crate) const SITE_COMMENT: &str = "rack 7";
-
-/// The clusters, by their sections in clusters.ini.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Section {
-    /// It has `main`.
-    Offline,
-    /// It has `beamline1`, `beamline2` and `xyz`.
-    Online,
-    /// It has `overflow`.
-    Spare,
-}
-
-impl Section {
-    /// All three, in the order of the file.
-    pub const ALL: [Self; 3] = [Self::Offline, Self::Online, Self::Spare];
-}
 
 /// A write that has timed out, and is still in a controller's queue.
 #[derive(Clone, Debug, Hash)]
@@ -75,9 +59,16 @@ pub struct World {
     pub(crate) log: Option<Vec<String>>,
 }
 
+impl Story {
+    /// The world at its first second.
+    pub fn begin(&self, release: Release) -> World {
+        World::new(self, release)
+    }
+}
+
 impl World {
     /// The node is open at the story's first place, and has just booted.
-    pub(crate) fn new(story: &Story, release: Release) -> Self {
+    fn new(story: &Story, release: Release) -> Self {
         let ini = Source::new("clusters.ini", CLUSTERS_INI.as_bytes());
         let toml = story.flurm_toml.concat();
         let config = Config::parse(ini, Some(Source::new("flurm.toml", toml.as_bytes()))).unwrap();

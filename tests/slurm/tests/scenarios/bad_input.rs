@@ -59,8 +59,8 @@ fn config_is_read_as_it_is_meant_or_refused() {
     };
     let cases = [
         ("sed -i 's/=/: /' clusters.ini", 0, "n1"),
-        ("sed -i 's/=main/=main; spare/' clusters.ini", BAD_USAGE, "features"),
-        (r#"printf '[policy.xyz]\ngroups = ["bl1,bl2"]' >flurm.toml"#, BAD_USAGE, "bl1,bl2"),
+        ("sed -i 's/=main/=main; spare/' clusters.ini", BAD_USAGE, "with commas"),
+        (r#"printf '[policy.xyz]\ngroups = ["bl1,bl2"]' >flurm.toml"#, BAD_USAGE, "own quotes"),
         (r#"printf '[profile.xyz]\nmotd = "{untill}"' >flurm.toml"#, BAD_USAGE, "untill"),
     ];
     let misread = cases.iter().filter_map(|(edit, code, word)| {

@@ -60,16 +60,17 @@ fn a_key_set_stays_in_its_cluster() {
 #[ignore = "needs the lab"]
 fn a_visit_on_its_own_port_outlasts_a_soft_reboot_and_ends_without_the_borrower() {
     let toml = "[cluster.online]\nslurmd_conf = 'Port=6819'\n\
-        [profile.online]\nverify = [['/bin/sh', '-c', 'echo >>/shared/verified']]";
+        [profile.online]\nverify = [['/bin/sh', '-c', 'systemctl show -p SoftRebootsCount >/root/verified']]";
     let lab = Lab::builder().flurm_toml(toml).start();
     let (n1, offline, online) = (lab.host("n1"), lab.offline(), lab.online());
     lend(&lab, "n1");
 
     let kernel_boot = n1.boot_id();
     n1.run("systemctl soft-reboot");
-    n1.wait_ok("test $(systemctl show --value -p SoftRebootsCount) = 1");
-    n1.wait_ok("test $(wc -l </shared/verified) -gt 1");
-    runs_a_job(&online, "xyz", "n1");
+    n1.wait_ok("grep SoftRebootsCount=1 /root/verified");
+    online.wait_open("n1");
+    // A container loses /shared in a soft reboot, so this job writes no file.
+    assert_eq!(online.controller().ok("srun -p xyz -D /tmp hostname"), "n1");
     assert_eq!(n1.boot_id(), kernel_boot);
 
     n1.ok("flurm-agent pause");

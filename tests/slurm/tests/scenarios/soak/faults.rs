@@ -39,6 +39,28 @@ pub fn crash(cluster: &Cluster) {
     });
 }
 
+pub fn stop_for_a_while(cluster: &Cluster, login: &Host, node: &Host) -> bool {
+    unless_a_node_is_waking(cluster, || {
+        cluster.stop_controller();
+        // This takes as long as a client needs to give up on the controller.
+        login.run(&format!("flurm-reserve -p xyz -d 1h -w {}", node.name()));
+        cluster.start_controller();
+    })
+}
+
+pub fn reconfigure(cluster: &Cluster) -> bool {
+    unless_a_node_is_waking(cluster, || drop(cluster.scontrol("reconfigure")))
+}
+
+/// A stop or a reconfigure ends a `ResumeProgram` that is running. Slurm does not run it again,
+/// and fails the job that waits for the node.
+fn unless_a_node_is_waking(cluster: &Cluster, fault: impl FnOnce()) -> bool {
+    while_no_job_starts(cluster, || {
+        let is_waking = !cluster.controller().ok("squeue -h -t configuring").is_empty();
+        (!is_waking).then(fault).is_some()
+    })
+}
+
 pub fn while_no_job_starts<T>(cluster: &Cluster, work: impl FnOnce() -> T) -> T {
     let set = |state| {
         let update = format!("scontrol update partitionname=$p state={state}");

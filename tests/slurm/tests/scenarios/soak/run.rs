@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use slurm_lab::{Cluster, Host, Lab, LabBuilder, NodeRecord, now, wait_until};
 
-use super::faults::{crash, cut_power_in_transit, delete_a_return_trigger};
+use super::faults::{
+    crash, cut_power_in_transit, delete_a_return_trigger, reconfigure, stop_for_a_while,
+};
 use super::repairs::{Repairs, is_live};
 use crate::site;
 use crate::steps::runs_a_job;
@@ -210,20 +212,14 @@ impl Soak {
             30..40 => ("agent killed", node.run("systemctl kill -s KILL flurm-check").succeeded()),
             40..46 => ("slurmd restarted", node.run("systemctl restart slurmd").succeeded()),
             46..50 => ("return trigger deleted", delete_a_return_trigger(&self.lab.online())),
-            50..53 => {
-                cluster.stop_controller();
-                // This takes as long as a client needs to give up on the controller.
-                self.lab.login().run(&format!("flurm-reserve -p xyz -d 1h -w {}", node.name()));
-                cluster.start_controller();
-                ("controller down", true)
-            }
+            50..53 => ("controller down", stop_for_a_while(&cluster, &self.lab.login(), &node)),
             // Under power saving, a crash can make Slurm forget that it has switched a node off.
             53..55 if !is_site => {
                 crash(&cluster);
                 ("controller killed", true)
             }
             _ if !is_site => return,
-            53..55 => ("reconfigure", cluster.controller().run("scontrol reconfigure").succeeded()),
+            53..55 => ("reconfigure", reconfigure(&cluster)),
             55..60 => ("site drain", self.repairs.drain(&self.lab, &node, "")),
             60..62 => ("site drain as flurm:", self.repairs.drain(&self.lab, &node, "flurm: ")),
             62..65 => ("health check fails", self.repairs.break_hardware(&self.lab, node.name())),
@@ -266,6 +262,7 @@ impl Soak {
             return;
         }
         eprintln!("VIOLATION at {}: {node}: {violation}", now());
+        eprintln!("{}", self.lab.login().run("tail /shared/bmc.log"));
         for host in self.lab.nodes().iter().filter(|host| host.name() == node) {
             eprintln!("{}", host.run("journalctl -o short-precise -n 60 -u 'flurm-*'"));
         }
