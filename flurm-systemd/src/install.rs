@@ -282,7 +282,9 @@ fn choose_target(
 fn start_units(manager: &Manager, wanted: &[Generated], changed: &[&Generated]) -> PortResult<()> {
     for file in wanted {
         let Content::Link(path) = &file.content else { continue };
-        let Some(unit) = unit_name(path) else { continue };
+        let Some(unit) = unit_name(path).filter(|unit| *unit != units::SHUTDOWN_SERVICE) else {
+            continue;
+        };
         if changed.iter().any(|file| file.path == *path) {
             // A socket does not start while its service runs.
             if unit == units::WAKE_SOCKET {

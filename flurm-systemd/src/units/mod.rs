@@ -23,6 +23,7 @@ pub(crate) const WAKE_SOCKET: &str = "flurm-wake.socket";
 pub(crate) const ALARM_SERVICE: &str = "flurm-alarm.service";
 pub(crate) const ANY_ALARM: &str = "flurm-alarm*@*.timer";
 pub(crate) const FIREWALL_SERVICE: &str = "flurm-firewall.service";
+pub(crate) const SHUTDOWN_SERVICE: &str = "flurm-shutdown.service";
 /// Named to be read after the site's own drop-ins, and kept apart from them: Puppet purges
 /// /etc/systemd/system/slurmd.service.d of what it does not manage.
 const SLURMD_DROP_IN: &str = "/etc/systemd/system.control/slurmd.service.d/zz-flurm.conf";
@@ -118,7 +119,7 @@ pub(crate) fn for_node(config: &Config, agent: &Path, base: &str) -> Vec<Generat
         unit(template!("flurm-alarm-at@.timer")),
         unit(template!("flurm-firewall.service")),
         unit(template!("flurm-shutdown.service")),
-        Generated::enabling("flurm-shutdown.service", "shutdown.target"),
+        Generated::enabling(SHUTDOWN_SERVICE, "shutdown.target"),
         unit(template!("flurm-check.timer")),
         Generated::enabling(CHECK_TIMER, "timers.target"),
     ]);

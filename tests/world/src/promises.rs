@@ -5,10 +5,10 @@
 
 use flurm_core::agent::State;
 use flurm_core::slurm::Notice;
-use flurm_core::{Feature, Span, Timestamp};
+use flurm_core::{Feature, Span};
 
 use crate::controller::Controller;
-use crate::ledger::{Claim, SITE_REASON, SITE_RESERVATION};
+use crate::ledger::{Ledger, SITE_REASON, SITE_RESERVATION};
 use crate::world::{DAWN, SITE_COMMENT};
 use crate::{Release, Section, World};
 

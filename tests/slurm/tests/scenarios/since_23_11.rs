@@ -70,7 +70,7 @@ fn a_visit_on_its_own_port_outlasts_a_soft_reboot_and_ends_without_the_borrower(
     n1.wait_ok("grep SoftRebootsCount=1 /root/verified");
     online.wait_open("n1");
     // A container loses /shared in a soft reboot, so this job writes no file.
-    assert_eq!(online.controller().ok("srun -p xyz -D /tmp hostname"), "n1");
+    assert_eq!(online.controller().ok("srun -p xyz -t 1 -D /tmp hostname"), "n1");
     assert_eq!(n1.boot_id(), kernel_boot);
 
     n1.ok("flurm-agent pause");

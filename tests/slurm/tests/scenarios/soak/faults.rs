@@ -39,25 +39,18 @@ pub fn crash(cluster: &Cluster) {
     });
 }
 
+/// Not while a node is being woken: systemd would end `ResumeProgram` together with slurmctld,
+/// which does not run it again, and fails the job that waits for the node.
 pub fn stop_for_a_while(cluster: &Cluster, login: &Host, node: &Host) -> bool {
-    unless_a_node_is_waking(cluster, || {
+    while_no_job_starts(cluster, || {
+        if !cluster.controller().ok("squeue -h -t configuring").is_empty() {
+            return false;
+        }
         cluster.stop_controller();
         // This takes as long as a client needs to give up on the controller.
         login.run(&format!("flurm-reserve -p xyz -d 1h -w {}", node.name()));
         cluster.start_controller();
-    })
-}
-
-pub fn reconfigure(cluster: &Cluster) -> bool {
-    unless_a_node_is_waking(cluster, || drop(cluster.scontrol("reconfigure")))
-}
-
-/// A stop or a reconfigure ends a `ResumeProgram` that is running. Slurm does not run it again,
-/// and fails the job that waits for the node.
-fn unless_a_node_is_waking(cluster: &Cluster, fault: impl FnOnce()) -> bool {
-    while_no_job_starts(cluster, || {
-        let is_waking = !cluster.controller().ok("squeue -h -t configuring").is_empty();
-        (!is_waking).then(fault).is_some()
+        true
     })
 }
 

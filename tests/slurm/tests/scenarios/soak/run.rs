@@ -6,9 +6,7 @@ use std::time::{Duration, Instant};
 
 use slurm_lab::{Cluster, Host, Lab, LabBuilder, NodeRecord, now, wait_until};
 
-use super::faults::{
-    crash, cut_power_in_transit, delete_a_return_trigger, reconfigure, stop_for_a_while,
-};
+use super::faults::{crash, cut_power_in_transit, delete_a_return_trigger, stop_for_a_while};
 use super::repairs::{Repairs, is_live};
 use crate::site;
 use crate::steps::runs_a_job;
@@ -219,7 +217,7 @@ impl Soak {
                 ("controller killed", true)
             }
             _ if !is_site => return,
-            53..55 => ("reconfigure", reconfigure(&cluster)),
+            53..55 => ("reconfigure", cluster.controller().run("scontrol reconfigure").succeeded()),
             55..60 => ("site drain", self.repairs.drain(&self.lab, &node, "")),
             60..62 => ("site drain as flurm:", self.repairs.drain(&self.lab, &node, "flurm: ")),
             62..65 => ("health check fails", self.repairs.break_hardware(&self.lab, node.name())),
