@@ -1,5 +1,7 @@
 //! Times as people type and read them, in the site's time zone.
 
+use std::fmt;
+
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 
 use crate::{Span, Timestamp, printable};
@@ -14,6 +16,26 @@ const FORMS: &str =
 pub struct InvalidTime {
     text: String,
     why: String,
+}
+
+/// An instant in the site's time zone. It prints like `Tue 2025-05-27 21:10 CEST`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LocalTime {
+    time: DateTime<FixedOffset>,
+    abbreviation: Box<str>,
+}
+
+impl LocalTime {
+    /// The instant.
+    pub fn timestamp(&self) -> Timestamp {
+        Timestamp::from_epoch(self.time.timestamp())
+    }
+}
+
+impl fmt::Display for LocalTime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.time.format("%a %F %R"), self.abbreviation)
+    }
 }
 
 /// A time zone, with its changes to and from summer time.
@@ -45,7 +67,12 @@ impl Zone {
 
     /// `Tue 2025-05-27 21:10 CEST`
     pub fn show(&self, time: Timestamp) -> String {
-        format!("{} {}", self.local(time).format("%a %F %R"), self.abbreviation(time))
+        self.at(time).to_string()
+    }
+
+    /// The instant, with what it takes to show it as clocks in this zone do.
+    pub fn at(&self, time: Timestamp) -> LocalTime {
+        LocalTime { time: self.local(time), abbreviation: self.abbreviation(time).into() }
     }
 
     /// Reads Slurm's forms, ISO 8601 and `tomorrow 08:00`. A time of day alone is its next

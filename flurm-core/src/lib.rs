@@ -29,7 +29,7 @@ mod text;
 mod time;
 pub mod trigger;
 
-pub use calendar::{InvalidTime, Zone};
+pub use calendar::{InvalidTime, LocalTime, Zone};
 pub use names::{ClusterId, Feature, InvalidName, NodeName};
 pub use text::printable;
 pub use time::{InvalidSpan, Span, Timestamp};

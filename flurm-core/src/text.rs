@@ -16,6 +16,11 @@ pub fn printable(text: &str) -> String {
     line
 }
 
+/// Each item on a line of its own, to follow the first line of a message.
+pub(crate) fn indented(items: impl IntoIterator<Item: std::fmt::Display>) -> String {
+    items.into_iter().map(|item| format!("\n  {item}")).collect()
+}
+
 /// ` (did you mean 'x'?)` for the known word closest to a typo, or nothing if none is close.
 pub(crate) fn did_you_mean<'a>(typo: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let typo = printable(typo).to_lowercase();

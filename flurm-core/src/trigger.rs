@@ -11,8 +11,8 @@ use crate::slurm::{Note, Origin, Reservation};
 use crate::{ClusterId, Feature, NodeName, Timestamp};
 
 const PREFIX: &str = "flurm_";
-const STAMP_DIGITS: usize = 14;
-const STAMP_FORMAT: &str = "%Y%m%d%H%M%S";
+pub(crate) const STAMP_DIGITS: usize = 14;
+pub(crate) const STAMP_FORMAT: &str = "%Y%m%d%H%M%S";
 
 /// A reservation, read as a request to move.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 //! | to | call |
 //! |---|---|
 //! | book, change and wait for loans | [`Site::load`], then [`Site::bookings`] |
+//! | plan many bookings on one reading of Slurm | [`Bookings::draft`], [`Bookings::commit`] |
 //! | see every node and loan | [`Site::fleet`], and [`report::FleetReport`] for its JSON |
 //! | find what would make a move fail | [`doctor::examine`] |
 //! | enrol this host, or give it back | [`install::install`], [`install::uninstall`] |
@@ -22,6 +23,20 @@
 //! let plan = bookings.book(&Request::new(to, four_nodes, End::After("8h".parse()?)))?;
 //! bookings.wait(&plan.goals)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A refusal is a value to match on, and its text is what the commands print:
+//!
+//! ```
+//! use flurm_site::Error;
+//! use flurm_site::booking::{BookingError, Refusal};
+//!
+//! fn nodes_on_offer(error: &Error) -> Option<usize> {
+//!     match error {
+//!         Error::Booking(BookingError::Refused(Refusal::TooFewNodes(short))) => Some(short.found),
+//!         _ => None,
+//!     }
+//! }
 //! ```
 //!
 //! Every call blocks. From async code, use your runtime's `spawn_blocking`.
@@ -47,8 +62,8 @@ pub use config_dir::ConfigDir;
 pub use error::{Error, HostRefusal, LoadError, Result};
 pub use flurm_core::ports::PortError;
 pub use flurm_core::{
-    ClusterId, Feature, InvalidSpan, NodeName, Span, Timestamp, Zone, booking, config, fleet,
-    hostlist, printable,
+    ClusterId, Feature, InvalidSpan, LocalTime, NodeName, Span, Timestamp, Zone, booking, config,
+    fleet, hostlist, printable,
 };
 pub use site::Site;
 pub use standings::Standings;

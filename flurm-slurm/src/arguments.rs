@@ -65,7 +65,7 @@ fn command(verb: &str, subject: String, fields: &[String]) -> Vec<String> {
     [&[verb.to_owned(), subject], fields].concat()
 }
 
-/// scontrol strips one pair of quotes, so giving it ours keeps the text's own.
+/// scontrol strips one pair of quotes. We add a pair, so that any in the text are kept.
 fn reason_field(reason: &str) -> String {
     format!("reason=\"{reason}\"")
 }

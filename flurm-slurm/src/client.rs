@@ -12,7 +12,7 @@ use flurm_core::{Span, printable};
 
 use crate::process::{Client, Output};
 
-/// With the probe that follows, as long as plain scontrol tries to reach a controller that restarts.
+/// Together with the probe, this is as long as plain scontrol waits for a controller that restarts.
 const PROBE_AFTER: Duration = Duration::from_secs(8);
 const PROBE_MESSAGE_TIMEOUT: Span = Span::from_secs(2);
 
@@ -124,7 +124,7 @@ pub(crate) fn read<T>(
     })
 }
 
-/// Asks a small question with little patience. Whether it is answered does not matter.
+/// Whether a small request with a short timeout fails to connect. Its answer does not matter.
 fn has_no_controller(cluster: &Cluster) -> bool {
     let scontrol = Program::Scontrol.path(cluster);
     // Each of two rounds waits 2 s for every server whose packets are dropped.

@@ -10,37 +10,7 @@ use flurm_core::ports::{Host, HostFacts, PortError, PortResult};
 use flurm_core::{NodeName, Span};
 
 use crate::files::{self, cannot};
-use crate::{Layout, command, processes, profile, trust};
-
-/// Something that an administrator has told the agent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Switch {
-    /// Begin no move. It outlasts a reboot.
-    Paused,
-    /// Go home without the borrower's controller. It ends when the node has left.
-    Forced,
-}
-
-impl Switch {
-    fn path(self, layout: &Layout) -> PathBuf {
-        match self {
-            Self::Paused => layout.state_dir().join("paused"),
-            Self::Forced => layout.run_dir().join("forced"),
-        }
-    }
-
-    /// Whether it is on.
-    pub fn is_on(self, layout: &Layout) -> bool {
-        files::exists(&self.path(layout))
-    }
-
-    /// Turns it on or off.
-    pub fn set(self, layout: &Layout, on: bool) -> PortResult<()> {
-        let path = self.path(layout);
-        if on { files::write_atomically(&path, b"") } else { files::remove(&path) }
-    }
-}
+use crate::{Layout, Switch, command, processes, profile, trust};
 
 /// The machine that this process runs on. Its journal is standard output.
 #[derive(Clone, Debug)]
@@ -60,7 +30,7 @@ impl<'a> LocalHost<'a> {
     pub fn enter(&self, place: Place<'_>, stay: Option<&Stay>) -> PortResult<()> {
         let outcome = self.apply_profile(place, stay);
         Switch::Forced.set(&self.layout, false)?;
-        // Also after a failure, which the agent must find and report.
+        // The place is noted even after a failure, so that the agent finds and reports that.
         files::write_atomically(&self.place_file(), place.feature.as_str().as_bytes())?;
         outcome
     }
@@ -136,14 +106,14 @@ impl Host for LocalHost<'_> {
     }
 
     fn check_health(&self, program: &Path) -> PortResult<()> {
-        // slurmd runs it as root anyway, whoever owns it, and for as long.
+        // Its owner is not checked, because slurmd runs it as root anyway. The limit is slurmd's too.
         let mut check = flurm_os::clean_command(program);
         command::run(check.env("SLURMD_NODENAME", self.node.as_str()), Span::from_secs(60))
             .map(drop)
     }
 
     fn record(&self, line: &str) {
-        // A move goes on without its journal.
+        // A journal that cannot be written must not stop a move.
         let _ = writeln!(std::io::stdout(), "{line}");
     }
 }

@@ -1,21 +1,19 @@
 //! Puts Flurm's units on a host, and takes them off again.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use flurm_core::config::{Config, Place};
 use flurm_core::ports::{PortError, PortResult, Systemd};
 use flurm_os::Access;
-use serde::{Deserialize, Serialize};
 
 use crate::bus::Mode;
 use crate::files::{self, cannot};
+use crate::installation::{Installation, SiteBoot};
 use crate::layout::{DEFAULT_TARGET_LINK, UNIT_DIR};
 use crate::units::{self, Content, Generated};
-use crate::{Layout, Manager, StateFile, profile};
+use crate::{Layout, Manager, profile};
 
-const RECORD: &str = "installation.json";
 const USUAL_BASE: &str = "multi-user.target";
 
 /// What a host is to Flurm.
@@ -33,45 +31,7 @@ pub enum Role<'a> {
     },
 }
 
-/// What `flurm-agent install` has done to a host. This is a stored format.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Installation {
-    config_dir: PathBuf,
-    files: BTreeSet<PathBuf>,
-    /// The directories that were made for them.
-    directories: BTreeSet<PathBuf>,
-    boot: Option<SiteBoot>,
-}
-
-/// How a node booted before it had Flurm.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct SiteBoot {
-    target: String,
-    /// Where /etc/systemd/system/default.target pointed, if it was there.
-    link: Option<PathBuf>,
-}
-
 impl Installation {
-    /// The installation on a host, if it has one.
-    pub fn read(layout: &Layout) -> PortResult<Option<Self>> {
-        StateFile::named(layout, RECORD).load_record()
-    }
-
-    /// The directory of the config that the agent reads.
-    pub fn config_dir(&self) -> &Path {
-        &self.config_dir
-    }
-
-    /// The files and links that Flurm owns.
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.files.iter().map(PathBuf::as_path)
-    }
-
-    /// Whether the host is enrolled as a node.
-    pub fn is_node(&self) -> bool {
-        self.boot.is_some()
-    }
-
     /// The files of a node that installing again would write.
     pub fn outdated(
         &self,
@@ -118,14 +78,14 @@ impl Installation {
             choose_target(layout, manager, config, place)?;
         }
         this.remove_files(layout, manager, |path| wanted.iter().all(|file| file.path != path))?;
-        StateFile::named(layout, RECORD).save_record(&this)?;
+        this.save(layout)?;
 
         if let Some(manager) = manager {
             manager.bus.reload()?;
             start_units(manager, &wanted, &changed)?;
             if let Role::Node { place, .. } = role {
                 start_place(manager, config, place)?;
-                // It may be the program of another release.
+                // It may still run the agent of the release before.
                 manager.bus.restart_if_running(units::FIREWALL_SERVICE)?;
             }
         }
@@ -154,7 +114,8 @@ impl Installation {
 
     /// Gives the host back as it was. Jobs and slurmd are left running.
     pub fn uninstall(mut self, layout: &Layout, manager: Option<&Manager>) -> PortResult<()> {
-        // First what a node could not boot without.
+        // slurmd's drop-in and the default target are put back first, so that the node can boot
+        // even if the rest is interrupted.
         self.remove_files(layout, manager, units::is_slurmd_drop_in)?;
         let default = layout.path(DEFAULT_TARGET_LINK);
         match &self.boot {
@@ -198,7 +159,7 @@ impl Installation {
             let missing = file.path.ancestors().skip(1).take_while(is_missing);
             self.directories.extend(missing.map(Path::to_owned));
         }
-        StateFile::named(layout, RECORD).save_record(self)?;
+        self.save(layout)?;
         Ok(changed)
     }
 
@@ -218,7 +179,7 @@ impl Installation {
         }
         self.files.retain(|path| !goes(path));
         for directory in self.directories.iter().rev() {
-            // It stays while anything is in it.
+            // This fails, harmlessly, for a directory that is not empty.
             let _ = fs::remove_dir(layout.path(directory));
         }
         self.directories.retain(|directory| files::exists(&layout.path(directory)));
@@ -259,7 +220,8 @@ fn write(layout: &Layout, file: &Generated) -> PortResult<()> {
     }
 }
 
-/// The target of any place is left alone: a move may have chosen it.
+/// Makes the place's target the default, unless the default is some place's target already.
+/// A move under way may have chosen that one.
 fn choose_target(
     layout: &Layout,
     manager: Option<&Manager>,
@@ -303,8 +265,8 @@ fn start_units(manager: &Manager, wanted: &[Generated], changed: &[&Generated]) 
     Ok(())
 }
 
-/// Starting the target with all that it wants would also start a check, which may begin a move, and
-/// whatever an administrator has stopped.
+/// Starts the place's units one by one. Starting its target with all that it wants would also start
+/// a check, which may begin a move, and any unit that an administrator has stopped.
 fn start_place(manager: &Manager, config: &Config, place: Place<'_>) -> PortResult<()> {
     manager.bus.start(&units::place_service(place.feature), Mode::Alone)?.wait()?;
     for target in [units::cluster_target(config, place.cluster), config.target(place)] {

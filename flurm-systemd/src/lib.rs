@@ -17,6 +17,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! To enrol or check a node as `flurm-agent` does, use the crate `flurm-site`.
+//!
 //! On a running node, a [`Manager`] speaks to systemd:
 //!
 //! ```no_run
@@ -33,26 +35,31 @@
 
 mod bus;
 mod clock;
+mod clock_wait;
 mod command;
 mod files;
 pub mod fitness;
 mod host;
 mod inhibitors;
 mod install;
+mod installation;
 mod layout;
 mod manager;
 mod processes;
 mod profile;
 mod slurmd;
 mod store;
+mod switch;
 pub mod trust;
 mod units;
 
-pub use clock::ClockWait;
+pub use clock_wait::ClockWait;
 pub use files::{lock, read_json_or_default, within_deadline, write_atomically, write_json};
-pub use host::{LocalHost, Switch};
-pub use install::{Installation, Role};
+pub use host::LocalHost;
+pub use install::Role;
+pub use installation::Installation;
 pub use layout::Layout;
 pub use manager::Manager;
 pub use profile::FirewallChanges;
 pub use store::StateFile;
+pub use switch::Switch;

@@ -110,7 +110,7 @@ impl Manager {
     }
 
     fn is_stopping(&self) -> bool {
-        // With the bus gone, the shutdown is well on its way.
+        // If the bus does not answer, the shutdown has stopped it.
         self.bus.unit("shutdown.target").and_then(|unit| unit.has_job()).unwrap_or(true)
     }
 }
@@ -146,7 +146,7 @@ impl Systemd for Manager {
 
     fn isolate(&self, target: &str) -> PortResult<()> {
         inhibitors::check(&self.bus)?;
-        // Until then systemd has the name default.target on two units, and refuses to load this one.
+        // After a change of the default target, systemd refuses to load the new one until a reload.
         self.bus.reload()?;
         self.bus.start(target, Mode::Isolate)?.wait()?;
         if self.is_active(target)? {
@@ -161,7 +161,7 @@ impl Systemd for Manager {
 
     fn reboot(&self) -> PortResult<()> {
         inhibitors::check(&self.bus)?;
-        // Through logind, a user's inhibitor could keep the node from ever going home.
+        // logind is not asked, because any user's inhibitor could then keep the node from home.
         self.bus.start("reboot.target", Mode::Irreversibly).map(drop)
     }
 
@@ -199,7 +199,7 @@ impl Systemd for Manager {
             let mut others = earlier.iter().filter(|other| **other != alarm);
             others.try_for_each(|other| self.bus.stop(other).map(drop))
         });
-        // Every boot begins with a check.
+        // During a shutdown no alarm is needed: the next boot begins with a check.
         set.or_else(|error| if self.is_stopping() { Ok(()) } else { Err(error) })
     }
 }

@@ -7,10 +7,12 @@ use flurm_core::ports::PortResult;
 
 use crate::files::cannot;
 
-/// What keeps the extern step of a job alive. Only the controller ends it, so it proves nothing.
+/// The process that keeps a job's extern step alive. Only the controller ends it, so it is no
+/// sign that a job still runs.
 const EXTERN_PLACEHOLDER: &str = "sleep\u{0}100000000\u{0}";
 
-/// A slurmstepd outlives its job while it cannot tell the controller, so it does not count itself.
+/// Whether any process of a job runs. A slurmstepd does not count: it outlives its job for as long
+/// as it cannot reach the controller.
 pub(crate) fn any_of_a_job() -> PortResult<bool> {
     let proc = Path::new("/proc");
     let entries = fs::read_dir(proc).map_err(cannot("read", proc))?;

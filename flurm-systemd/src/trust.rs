@@ -14,7 +14,7 @@ use crate::files::{self, cannot};
 
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 const STICKY: u32 = 0o1000;
-/// As the kernel.
+/// The kernel's own limit.
 const MAX_LINKS: usize = 40;
 const LOOKUP_TIMEOUT: Span = Span::from_secs(10);
 /// Programs that run the file which their first argument names, without a version in the name.
@@ -39,7 +39,7 @@ pub fn check(path: &Path, owners: &[&str]) -> PortResult<()> {
     )))
 }
 
-/// [`check`], if this process is root. Anybody else risks only what is their own.
+/// [`check`], if this process is root. Other users can harm only themselves, so they are not checked.
 pub fn require(path: &Path, owners: &[&str]) -> PortResult<()> {
     if rustix::process::geteuid().is_root() { check(path, owners) } else { Ok(()) }
 }

@@ -79,7 +79,8 @@ fn the_offline_doctor_prints_the_config_as_understood() {
     let untidy =
         format!("\u{feff}{}", INI.replace("server=", "Server = ").replace('\n', " ; c\r\n"));
     assert_eq!(offline(&untidy), clean);
-    assert_fails(&offline(&INI.replace("features=main", "feature=main")), 2, "clusters.ini:6: ");
+    let typo = offline(&INI.replace("features=main", "feature=main"));
+    assert_fails(&typo, 2, "clusters.ini: [offline]: unknown key 'feature'");
 }
 
 #[test]

@@ -1,26 +1,30 @@
 //! Whether something else has a claim on a node.
 
-use super::Scene;
+use super::obstacle::Clash;
+use super::planner::BookingPlanner;
+use crate::Feature;
 use crate::fleet::{Loan, Node, Window};
-use crate::{Feature, printable};
 
-impl Scene<'_> {
-    /// What stands in the way of having `node` at `to` in `window`, the `excused` loans apart.
+impl BookingPlanner<'_> {
+    /// What stands in the way of having `node` at `to` in `window`. The `ignored` loans do not.
     pub(super) fn clash(
         &self,
         node: &Node,
         to: &Feature,
         window: Window,
-        excused: impl Fn(&Loan) -> bool,
-    ) -> Option<String> {
-        let mut others = node.loans.iter().filter(|loan| !excused(loan));
+        ignored: impl Fn(&Loan) -> bool,
+    ) -> Option<Clash> {
+        let mut others = node.loans.iter().filter(|loan| !ignored(loan));
         let Some(loan) = others.find(|loan| loan.window().overlaps(window)) else {
-            return self.fleet.claim(node, to, window).map(|claim| format!("in {claim}"));
+            return self.fleet.claim(node, to, window).map(Clash::Reserved);
         };
-        let (to, booking) = (&loan.to, printable(loan.booking()));
+        let to = loan.to.clone();
         Some(match loan.end {
-            Some(end) if loan.has_left() => format!("lent to {to} until {}", self.zone.show(end)),
-            _ => format!("booked for {to} {} ({booking})", loan.window().show(self.zone)),
+            Some(end) if loan.has_left() => Clash::Lent { to, until: self.local(end) },
+            _ => {
+                let period = Box::new(loan.window().in_zone(&self.fleet.zone));
+                Clash::Booked { to, period, booking: loan.booking().to_owned() }
+            }
         })
     }
 }

@@ -2,27 +2,30 @@
 
 use std::collections::BTreeSet;
 
-use super::{Decision, Plan, Scene, refuse};
+use super::error::{BookingResult, refuse};
+use super::plan::Plan;
+use super::planner::BookingPlanner;
+use super::refusal::Refusal;
+use super::warning::PlanWarning;
 use crate::config::Place;
-use crate::fleet::{Node, Window, partition_name};
-use crate::{Feature, doctor};
+use crate::fleet::{LongTimeLimit, Node, Window, partition_name};
 
-impl Scene<'_> {
+impl BookingPlanner<'_> {
     /// Some node could run jobs at `place` in `window`.
-    pub(super) fn check_destination(&self, place: Place<'_>, window: Window) -> Decision<()> {
+    pub(super) fn check_destination(&self, place: Place<'_>, window: Window) -> BookingResult<()> {
         match self.fleet.misfit(place, window) {
-            Some(misfit) => refuse(format!("nothing was booked: {}", misfit.with_fix())),
+            Some(misfit) => refuse(Refusal::Destination(misfit)),
             None => Ok(()),
         }
     }
 
-    /// This node could run jobs at `to`.
-    pub(super) fn check_fits(&self, node: &Node, to: &Feature) -> Result<(), String> {
-        self.fleet.node_misfit(node, to).map_or(Ok(()), |misfit| Err(misfit.with_fix()))
-    }
-
     /// The cluster has a record to spare for each node that is there in `window`.
-    pub(super) fn check_room(&self, place: Place<'_>, plan: &Plan, window: Window) -> Decision<()> {
+    pub(super) fn check_room(
+        &self,
+        place: Place<'_>,
+        plan: &Plan,
+        window: Window,
+    ) -> BookingResult<()> {
         let (fleet, cluster) = (self.fleet, place.cluster);
         let view = fleet.view(&cluster.id)?;
         let most = view.setup.as_ref().and_then(|it| it.settings.get("MaxNodeCount")?.parse().ok());
@@ -44,26 +47,30 @@ impl Scene<'_> {
         if needed <= most {
             return Ok(());
         }
-        refuse(format!(
-            "nothing was booked: {} has room for {most} nodes, and would need {needed}: raise its \
-             MaxNodeCount, or ask for fewer",
-            cluster.id
-        ))
+        refuse(Refusal::NoRoom { cluster: cluster.id.clone(), most, needed })
     }
 
     /// What may keep jobs off the nodes at `place`, though the booking can stand.
-    pub(super) fn doubts(&self, place: Place<'_>, nodes: &[&Node], window: Window) -> Vec<String> {
+    pub(super) fn destination_warnings(
+        &self,
+        place: Place<'_>,
+        nodes: &[&Node],
+        window: Window,
+    ) -> Vec<PlanWarning> {
         let view = self.fleet.view(&place.cluster.id).ok();
         let Some(setup) = view.and_then(|view| view.setup.as_ref()) else { return Vec::new() };
         let name = partition_name(place);
-        let closed = setup.closed(place.cluster, name).map(|misfit| misfit.with_fix());
+        let closed = setup.closed(place.cluster, name).map(PlanWarning::PartitionClosed);
         let length = window.end.map(|end| end - window.start);
-        let too_long = setup.partition(name).zip(length).and_then(|(partition, length)| {
-            Some(format!("{}: submit with --time", doctor::too_long(partition, length)?))
+        let limit = setup.partition(name).zip(length).and_then(|(partition, length)| {
+            LongTimeLimit::of(partition, length).map(PlanWarning::LongTimeLimit)
         });
-        let claims = nodes.iter().flat_map(|node| self.fleet.claims(node, place.feature, window));
-        let claims: BTreeSet<_> =
-            claims.map(|claim| format!("jobs will have to run in {claim}")).collect();
-        closed.into_iter().chain(too_long).chain(claims).collect()
+        let claims = |node| self.fleet.claims(node, place.feature, window, |_| true);
+        let claims: BTreeSet<_> = nodes.iter().copied().flat_map(claims).collect();
+        closed
+            .into_iter()
+            .chain(limit)
+            .chain(claims.into_iter().map(PlanWarning::Reserved))
+            .collect()
     }
 }

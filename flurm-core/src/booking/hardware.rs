@@ -3,8 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::BookingError;
-use super::request::invalid;
+use super::invalid::InvalidRequest;
 use crate::slurm::NodeRecord;
 use crate::{Feature, printable};
 
@@ -27,9 +26,9 @@ impl Constraint {
 }
 
 impl FromStr for Constraint {
-    type Err = BookingError;
+    type Err = InvalidRequest;
 
-    fn from_str(text: &str) -> Result<Self, BookingError> {
+    fn from_str(text: &str) -> Result<Self, InvalidRequest> {
         let any = text.contains('|');
         let separators: &[char] = if any { &['|'] } else { &['&', ','] };
         let features: Vec<_> = text.split(separators).map(|it| it.trim().to_owned()).collect();
@@ -38,10 +37,7 @@ impl FromStr for Constraint {
         if features.iter().all(is_plain) {
             return Ok(Self { features, any });
         }
-        let text = printable(text);
-        Err(invalid(format!(
-            "'{text}' is not a constraint: write a, 'a&b' for both, or 'a|b' for either"
-        )))
+        Err(InvalidRequest::NotAConstraint(text.to_owned()))
     }
 }
 
@@ -93,13 +89,10 @@ fn quantity(text: &str) -> Option<u64> {
 }
 
 impl FromStr for GresWish {
-    type Err = BookingError;
+    type Err = InvalidRequest;
 
-    fn from_str(text: &str) -> Result<Self, BookingError> {
-        Self::read(text).ok_or_else(|| {
-            let text = printable(text);
-            invalid(format!("'{text}' is not a generic resource: write gpu, gpu:2 or gpu:a100:2"))
-        })
+    fn from_str(text: &str) -> Result<Self, InvalidRequest> {
+        Self::read(text).ok_or_else(|| InvalidRequest::NotAGres(text.to_owned()))
     }
 }
 

@@ -4,45 +4,47 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Scene;
-use crate::fleet::{Goal, Held, Loan, LoanPhase, Window};
-use crate::slurm::{Change, Note, Origin, Reservation};
+use super::refusal::Refusal;
+use super::warning::PlanWarning;
+use crate::fleet::{ClusterTrigger, Goal, Loan, LoanPhase, Window};
+use crate::slurm::{Change, Reservation};
 use crate::trigger::{self, Trigger};
-use crate::{ClusterId, Feature, NodeName, Span, Timestamp, Zone, hostlist};
+use crate::{ClusterId, Feature, NodeName, Timestamp, Zone, hostlist};
 
 /// One write, and the write that takes it back, if there is one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Step {
+pub(super) struct PlannedWrite {
     pub(super) cluster: ClusterId,
+    /// The node whose trigger it is about.
+    pub(super) node: NodeName,
     pub(super) change: Change,
     pub(super) undo: Option<Change>,
 }
 
-impl Step {
-    pub(super) fn create(cluster: &ClusterId, reservation: Reservation) -> Self {
-        let undo = Some(Change::DeleteReservation(reservation.name.clone()));
-        Self { cluster: cluster.clone(), change: Change::CreateReservation(reservation), undo }
+impl PlannedWrite {
+    pub(super) fn create(cluster: &ClusterId, node: &NodeName, trigger: Reservation) -> Self {
+        let undo = Some(Change::DeleteReservation(trigger.name.clone()));
+        let change = Change::CreateReservation(trigger);
+        Self { cluster: cluster.clone(), node: node.clone(), change, undo }
     }
 
-    pub(super) fn delete(held: &Held) -> Self {
-        let change = Change::DeleteReservation(held.trigger.name.clone());
-        Self { cluster: held.cluster.clone(), change, undo: None }
+    pub(super) fn delete(held: &ClusterTrigger) -> Self {
+        Self::to(held, Change::DeleteReservation(held.trigger.name.clone()), None)
     }
 
-    pub(super) fn set_end(held: &Held, end: Timestamp) -> Self {
+    pub(super) fn set_end(held: &ClusterTrigger, end: Timestamp) -> Self {
         let change = |end| Change::SetReservationEnd(held.trigger.name.clone(), end);
-        Self {
-            cluster: held.cluster.clone(),
-            change: change(end),
-            undo: held.trigger.end.map(change),
-        }
+        Self::to(held, change(end), held.trigger.end.map(change))
     }
 
-    /// Once a reservation has begun, Slurm no longer moves it.
-    pub(super) fn set_start(held: &Held, start: Timestamp, now: Timestamp) -> Self {
+    /// Once a reservation has begun, Slurm no longer moves it, so a move to now cannot be undone.
+    pub(super) fn set_start(held: &ClusterTrigger, start: Timestamp, now: Timestamp) -> Self {
         let change = |start| Change::MoveReservation(held.trigger.name.clone(), start);
-        let undo = (start > now).then(|| change(held.trigger.start));
-        Self { cluster: held.cluster.clone(), change: change(start), undo }
+        Self::to(held, change(start), (start > now).then(|| change(held.trigger.start)))
+    }
+
+    fn to(held: &ClusterTrigger, change: Change, undo: Option<Change>) -> Self {
+        Self { cluster: held.cluster.clone(), node: held.trigger.node.clone(), change, undo }
     }
 }
 
@@ -74,20 +76,22 @@ pub struct Plan {
     /// What there is to wait for afterwards.
     pub goals: Vec<Goal>,
     /// What the requester should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<PlanWarning>,
     /// The hosts to wake afterwards.
     pub addresses: Vec<String>,
-    pub(super) steps: Vec<Step>,
-    /// Writes that follow the steps, and may fail.
-    pub(super) precautions: Vec<Step>,
-    /// Where the loans that it extends ended before.
-    pub(super) old_ends: BTreeMap<NodeName, Timestamp>,
+    pub(super) writes: Vec<PlannedWrite>,
+    /// Wake jobs for nodes that are awake now. Their agents queue the same jobs, so these may fail.
+    pub(super) optional_writes: Vec<PlannedWrite>,
+    /// When the loans that it extends ended before, by their reservations' names.
+    pub(super) old_ends: BTreeMap<String, Timestamp>,
+    /// The nodes that it would keep, and that must arrive before it can be carried out.
+    pub(super) in_transit: Vec<Goal>,
 }
 
 impl Plan {
     /// The writes, in order, each with its cluster.
     pub fn changes(&self) -> impl Iterator<Item = (&ClusterId, &Change)> {
-        self.steps.iter().map(|step| (&step.cluster, &step.change))
+        self.writes.iter().map(|write| (&write.cluster, &write.change))
     }
 
     /// What becomes of the loans, such as `booked for beamline1 from ...`, each with its hostlist.
@@ -107,9 +111,48 @@ impl Plan {
         hostlist::fold_by(self.loans.iter().map(|(it, outcome)| (sentence(it, *outcome), &it.node)))
     }
 
-    /// How many steps come before the first that cannot be taken back.
-    pub(super) fn undoable_steps(&self) -> usize {
-        self.steps.iter().take_while(|step| step.undo.is_some()).count()
+    pub(super) fn loans_that_are(&self, outcome: Outcome) -> impl Iterator<Item = &Loan> {
+        self.loans.iter().filter(move |(_, own)| *own == outcome).map(|(loan, _)| loan)
+    }
+
+    pub(super) fn has(&self, outcome: Outcome) -> bool {
+        self.loans_that_are(outcome).next().is_some()
+    }
+
+    pub(super) fn require_arrivals(&self) -> Result<(), Refusal> {
+        match self.in_transit.as_slice() {
+            [] => Ok(()),
+            goals => Err(Refusal::MustArriveFirst(goals.to_vec())),
+        }
+    }
+
+    /// Adds a plan that was made for the fleet as this one leaves it.
+    pub(super) fn append(&mut self, later: Self) {
+        let Self {
+            loans,
+            goals,
+            warnings,
+            addresses,
+            writes,
+            optional_writes,
+            old_ends,
+            in_transit,
+        } = later;
+        self.loans.extend(loans);
+        self.goals.extend(goals);
+        self.warnings.extend(warnings);
+        self.addresses.extend(addresses);
+        self.writes.extend(writes);
+        self.optional_writes.extend(optional_writes);
+        self.in_transit.extend(in_transit);
+        for (reservation, end) in old_ends {
+            self.old_ends.entry(reservation).or_insert(end);
+        }
+    }
+
+    /// How many writes come before the first that cannot be taken back.
+    pub(super) fn undoable_writes(&self) -> usize {
+        self.writes.iter().take_while(|write| write.undo.is_some()).count()
     }
 
     /// The names of the reservations that it creates.
@@ -121,55 +164,6 @@ impl Plan {
     }
 }
 
-/// Names the triggers of one booking.
-pub(super) struct Namer<'a> {
-    scene: Scene<'a>,
-    stamp: Timestamp,
-    made: u32,
-    origin: Origin,
-}
-
-impl<'a> Namer<'a> {
-    /// No two bookings share a stamp: a later one in the same second takes the next.
-    pub(super) fn new(scene: Scene<'a>) -> Self {
-        let is_taken = |stamp| {
-            let digits = scene.zone.local(stamp).format("_%Y%m%d%H%M%S_").to_string();
-            let mut all = scene.fleet.views.iter().flat_map(|view| &view.reservations);
-            all.any(|it| it.name.contains(&digits))
-        };
-        let mut stamp = scene.fleet.now;
-        while is_taken(stamp) {
-            stamp = stamp + Span::from_secs(1);
-        }
-        Self {
-            scene,
-            stamp,
-            made: 0,
-            origin: Origin { user: scene.requester.name.clone(), any_node: false },
-        }
-    }
-
-    /// Has the triggers say that another node would do as well.
-    pub(super) fn for_any_node(&mut self) {
-        self.origin.any_node = true;
-    }
-
-    /// The next trigger of the booking, and the write that makes it.
-    pub(super) fn trigger(
-        &mut self,
-        source: &ClusterId,
-        node: &NodeName,
-        to: &Feature,
-        window: Window,
-    ) -> (Loan, Step) {
-        let name =
-            trigger::name(source, to, self.scene.zone.local(self.stamp).naive_local(), self.made);
-        self.made += 1;
-        let comment = Note::Origin(self.origin.clone()).to_string();
-        new_trigger(name, source, node, to, window, Some(&comment))
-    }
-}
-
 /// A loan that is asked for in `source`, and the write that asks for it.
 pub(super) fn new_trigger(
     name: String,
@@ -178,13 +172,13 @@ pub(super) fn new_trigger(
     to: &Feature,
     Window { start, end }: Window,
     comment: Option<&str>,
-) -> (Loan, Step) {
+) -> (Loan, PlannedWrite) {
     let comment = comment.map(str::to_owned);
     let reservation = Reservation {
         comment: comment.clone(),
         ..trigger::reservation(name.clone(), node.clone(), start, end)
     };
     let trigger = Trigger { name, node: node.clone(), to: to.clone(), start, end, comment };
-    let loan = Loan::asked(Held { cluster: source.clone(), trigger }, LoanPhase::Booked);
-    (loan, Step::create(source, reservation))
+    let loan = Loan::asked(ClusterTrigger { cluster: source.clone(), trigger }, LoanPhase::Booked);
+    (loan, PlannedWrite::create(source, node, reservation))
 }

@@ -2,48 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::pick::Jobs;
-use super::plan::{Step, new_trigger};
-use super::request::SHORTEST_LOAN;
-use super::{Constraint, Decision, Desk, End, GresWish, Outcome, Plan, Request, Scene, Selection};
-use super::{Start, Wanted, refuse};
+use super::candidate::JobEnds;
+use super::error::{BookingResult, refuse};
+use super::hardware::{Constraint, GresWish};
+use super::invalid::SHORTEST_LOAN;
+use super::plan::{Outcome, Plan, PlannedWrite, new_trigger};
+use super::planner::BookingPlanner;
+use super::refusal::Refusal;
+use super::request::{End, Request, Start, Wanted};
+use super::select::Selection;
+use super::warning::PlanWarning;
 use crate::fleet::{Fleet, Goal, Loan, Node};
 
-impl<'a> Desk<'a> {
-    /// What [`Desk::replace`] would do.
-    pub fn plan_replacement(&self, selection: &Selection) -> Decision<Plan> {
-        let fleet = self.fleet();
-        let unfit = self.scene(&fleet).unfit_loans(selection)?;
-        if unfit.is_empty() {
-            return Ok(Plan::default());
-        }
-        let old: Vec<_> = unfit.iter().map(|(_, loan)| loan.reservation()).collect();
-        let without = self.observer().observe(&old, |_| true);
-        let plan = self.scene(&without).replace(&fleet, &unfit, &self.jobs(&without)?)?;
-        self.with_wake_jobs(&without, plan)
-    }
-
-    /// Books a like node for each booked one that needs a person, and calls that one off.
-    ///
-    /// An empty selection means the bookings that asked for any nodes, and not for named ones.
-    pub fn replace(&self, selection: &Selection) -> Decision<Plan> {
-        let plan = self.plan_replacement(selection)?;
-        if plan.steps.is_empty() {
-            return Ok(plan);
-        }
-        let (made, dropped) = plan.steps.split_at(plan.undoable_steps());
-        self.execute(made)?;
-        let both: Vec<_> = plan.loans.iter().map(|(loan, _)| loan.reservation()).collect();
-        let fleet = self.observer().observe(&both, |_| false);
-        self.scene(&fleet).confirm(&plan).map_err(|error| self.undo(made, error))?;
-        self.execute(dropped)?;
-        self.take_precautions(&plan);
-        Ok(plan)
-    }
-}
-
-impl<'a> Scene<'a> {
-    fn unfit_loans(&self, selection: &Selection) -> Decision<Vec<(&'a Node, &'a Loan)>> {
+impl<'a> BookingPlanner<'a> {
+    /// The selected loans whose nodes will not leave without a person.
+    pub(super) fn unfit_loans(
+        &self,
+        selection: &Selection,
+    ) -> BookingResult<Vec<(&'a Node, &'a Loan)>> {
         let is_all = *selection == Selection::default();
         let found = match is_all {
             true => self.fleet.nodes().map(|it| (it, it.loans.iter().collect())).collect(),
@@ -65,40 +41,47 @@ impl<'a> Scene<'a> {
         Ok(unfit)
     }
 
-    /// This scene's fleet is the one `before`, without the `unfit` loans.
-    fn replace(&self, before: &Fleet<'_>, unfit: &[(&Node, &Loan)], jobs: &Jobs) -> Decision<Plan> {
+    /// Plans the spares. The planner's own fleet must be `before` without the `unfit` loans.
+    pub(super) fn replace(
+        &self,
+        before: &Fleet<'_>,
+        unfit: &[(&Node, &Loan)],
+        job_ends: &JobEnds,
+    ) -> BookingResult<Plan> {
         let (mut plan, mut dropped) = (Plan::default(), Vec::new());
-        let mut taken: BTreeSet<_> = unfit.iter().map(|(node, _)| node.name.clone()).collect();
-        let existing = before.views.iter().flat_map(|view| &view.reservations);
-        let mut names: BTreeSet<_> = existing.map(|it| it.name.clone()).collect();
+        let mut taken: BTreeSet<_> = unfit.iter().map(|(node, _)| &node.name).collect();
+        let mut names: BTreeSet<_> = before.reservation_names().map(str::to_owned).collect();
         for (node, old) in unfit {
-            let spare = self.like(node, old).and_then(|it| self.pick_one(&it, jobs, &taken));
+            let spare = self
+                .request_for_spare(node, old)
+                .and_then(|it| self.pick_one(&it, job_ends, &taken));
             let name = (0..u32::MAX).map(|index| format!("{}_{index}", old.booking()));
             let name = { name }.find(|name| !names.contains(name));
             let Some(((spare, source), name)) = spare.zip(name) else {
-                plan.warnings.push(format!("{}: no sound node like it is free", node.name));
+                plan.warnings.push(PlanWarning::NoSpare(node.name.clone()));
                 continue;
             };
-            taken.insert(spare.name.clone());
+            taken.insert(&spare.name);
             names.insert(name.clone());
             let (window, comment) = (old.window().rest(self.fleet.now), old.comment());
-            let (new, step) = new_trigger(name, source, &spare.name, &old.to, window, comment);
+            let (new, write) = new_trigger(name, source, &spare.name, &old.to, window, comment);
             plan.goals.push(Goal::arrival(&new));
             plan.addresses.extend([spare.address().to_owned(), node.address().to_owned()]);
             plan.loans.extend([(new, Outcome::Booked), ((*old).clone(), Outcome::Cancelled)]);
-            plan.steps.push(step);
-            dropped.extend(old.asking.iter().map(Step::delete));
+            plan.writes.push(write);
+            dropped.extend(old.asking.iter().map(PlannedWrite::delete));
         }
         if plan.loans.is_empty() {
-            return refuse(format!("nothing was replaced\n  {}", plan.warnings.join("\n  ")));
+            let nodes = unfit.iter().map(|(node, _)| node.name.clone());
+            return refuse(Refusal::NoSpares(nodes.collect()));
         }
         self.confirm(&plan)?;
-        plan.steps.append(&mut dropped);
+        plan.writes.append(&mut dropped);
         Ok(plan)
     }
 
     /// Slurm does not keep what the booking asked for, so the spare must have all that `node` has.
-    fn like(&self, node: &Node, loan: &Loan) -> Option<Request> {
+    fn request_for_spare(&self, node: &Node, loan: &Loan) -> Option<Request> {
         let hardware =
             node.record.features.iter().filter(|it| self.fleet.config.place(it).is_none());
         let wanted = Wanted::Any(1, vec![node.home.clone()?]);

@@ -1,13 +1,10 @@
 //! What somebody asks for.
 
-use std::fmt::Display;
-
-use super::{BookingError, Constraint, Decision, GresWish};
-use crate::config::Config;
+use super::hardware::{Constraint, GresWish};
+use super::invalid::{InvalidRequest, SHORTEST_LOAN};
+use crate::config::{Config, Place};
 use crate::{Feature, NodeName, Span, Timestamp, Zone};
 
-/// Slurm makes no shorter reservation.
-pub(super) const SHORTEST_LOAN: Span = Span::from_secs(60);
 /// A start that passed while the command was typed means now.
 const JUST_NOW: Span = Span::from_secs(600);
 
@@ -97,42 +94,35 @@ impl Request {
         }
     }
 
-    pub(super) fn check(&self, config: &Config, zone: &Zone, now: Timestamp) -> Decision<()> {
-        config.find_place(self.to.as_str()).map_err(invalid)?;
+    /// Refuses a request that makes no sense, and else returns its destination.
+    pub(super) fn check<'c>(
+        &self,
+        config: &'c Config,
+        zone: &Zone,
+        now: Timestamp,
+    ) -> Result<Place<'c>, InvalidRequest> {
+        let place = config.find_place(self.to.as_str()).map_err(InvalidRequest::UnknownFeature)?;
         if self.count() == 0 {
-            return Err(invalid("no node is asked for: give -n a count, or -w a hostlist"));
+            return Err(InvalidRequest::NoNodes);
         }
         if let Start::At(time) | Start::ReadyBy(time) = self.start
             && time + JUST_NOW < now
         {
-            return Err(invalid(format!("{} has passed: give a time to come", zone.show(time))));
+            return Err(InvalidRequest::InThePast(zone.at(time)));
         }
         let start = self.start.time(now);
         match self.end_time(now) {
-            Some(end) if end <= start && matches!(self.end, End::At(_)) => Err(invalid(format!(
-                "the end, {}, is not after the start, {}",
-                zone.show(end),
-                zone.show(start)
-            ))),
-            Some(end) if end - start < SHORTEST_LOAN => {
-                Err(invalid(format!("a loan lasts at least {SHORTEST_LOAN}")))
+            Some(end) if end <= start && matches!(self.end, End::At(_)) => {
+                Err(InvalidRequest::EndNotAfterStart { start: zone.at(start), end: zone.at(end) })
             }
-            Some(end) => check_is_loan(start, end),
-            None => Ok(()),
+            Some(end) if end - start < SHORTEST_LOAN => Err(InvalidRequest::ShorterThanAMinute),
+            Some(end) => check_under_a_year(start, end).map(|()| place),
+            None => Ok(place),
         }
     }
 }
 
 /// A trigger of 365 days would be taken for a permanent move.
-pub(super) fn check_is_loan(start: Timestamp, end: Timestamp) -> Decision<()> {
-    if end - start < Span::YEAR {
-        return Ok(());
-    }
-    Err(invalid(
-        "a loan must be shorter than 365 days: to move nodes for good, use --permanent, or keep",
-    ))
-}
-
-pub(super) fn invalid(message: impl Display) -> BookingError {
-    BookingError::Invalid(message.to_string())
+pub(super) fn check_under_a_year(start: Timestamp, end: Timestamp) -> Result<(), InvalidRequest> {
+    if end - start < Span::YEAR { Ok(()) } else { Err(InvalidRequest::AYearOrLonger) }
 }

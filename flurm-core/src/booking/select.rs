@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Decision, Desk, Scene, refuse};
-use crate::fleet::{Fleet, Goal, Loan, LoanPhase, Node};
-use crate::{Feature, NodeName, hostlist, printable, trigger};
+use super::error::{BookingResult, refuse};
+use super::planner::BookingPlanner;
+use super::refusal::{BookingOutline, Refusal};
+use crate::fleet::{Goal, Loan, LoanPhase, Node};
+use crate::{Feature, NodeName, trigger};
 
 /// Narrows down loans. Every part that is given must fit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -38,14 +40,18 @@ impl Selection {
 /// A node, with those of its loans that a selection takes in.
 pub(super) type Match<'a> = (&'a Node, Vec<&'a Loan>);
 
-impl<'a> Scene<'a> {
-    /// A node that is named is always there, if need be with no loans.
-    pub(super) fn matches(&self, selection: &Selection) -> Decision<Vec<Match<'a>>> {
+impl<'a> BookingPlanner<'a> {
+    /// The nodes with selected loans. A node that is named is included even if it has none.
+    pub(super) fn matches(&self, selection: &Selection) -> BookingResult<Vec<Match<'a>>> {
         let fleet = self.fleet;
-        let gaps: String = fleet.gaps().iter().map(|gap| format!("\n  {gap}")).collect();
+        let gaps = fleet.gaps().to_vec();
         let named = selection.nodes.as_ref();
         if let Some(name) = named.into_iter().flatten().find(|it| fleet.node(it).is_none()) {
-            return refuse(format!("{name}: {}{gaps}", self.why_not_movable(name)));
+            return refuse(Refusal::Immovable {
+                node: name.clone(),
+                why: self.why_immovable(name),
+                gaps,
+            });
         }
         let mut found = Vec::new();
         for node in fleet.nodes() {
@@ -54,7 +60,7 @@ impl<'a> Scene<'a> {
                 continue;
             }
             if node.phase == LoanPhase::Unknown {
-                return refuse(format!("cannot tell where {} is{gaps}", node.name));
+                return refuse(Refusal::OutOfSight { node: node.name.clone(), gaps });
             }
             found.push((node, loans));
         }
@@ -64,11 +70,8 @@ impl<'a> Scene<'a> {
         Ok(found)
     }
 
-    pub(super) fn nothing_matches<T>(&self) -> Decision<T> {
-        let gaps: String = self.fleet.gaps().iter().map(|gap| format!("\n  {gap}")).collect();
-        refuse(format!(
-            "there is no such loan: flurm-reserve list shows those that there are{gaps}"
-        ))
+    pub(super) fn nothing_matches<T>(&self) -> BookingResult<T> {
+        refuse(Refusal::NoSuchLoan { gaps: self.fleet.gaps().to_vec() })
     }
 
     pub(super) fn has_begun(&self, loan: &Loan) -> bool {
@@ -77,7 +80,10 @@ impl<'a> Scene<'a> {
 
     /// Of each node, the loan that has begun, or else the next. A feature alone means the loans
     /// that have begun, or else its only booking.
-    pub(super) fn current(&self, selection: &Selection) -> Decision<Vec<(&'a Node, &'a Loan)>> {
+    pub(super) fn current(
+        &self,
+        selection: &Selection,
+    ) -> BookingResult<Vec<(&'a Node, &'a Loan)>> {
         let pick = |(node, loans): Match<'a>| {
             let moving = loans.iter().rfind(|loan| loan.phase != LoanPhase::Booked);
             Some((node, *moving.or(loans.first())?))
@@ -91,11 +97,11 @@ impl<'a> Scene<'a> {
         Ok(chosen)
     }
 
-    /// The loans that a selection can only mean, all of them.
-    pub(super) fn unmistakable(
+    /// Every loan of the selection. It is refused if it could mean one of several bookings.
+    pub(super) fn of_one_booking(
         &self,
         selection: &Selection,
-    ) -> Decision<Vec<(&'a Node, &'a Loan)>> {
+    ) -> BookingResult<Vec<(&'a Node, &'a Loan)>> {
         let found = self.matches(selection)?;
         if selection.is_feature_only() || found.iter().any(|(_, loans)| loans.len() > 1) {
             self.check_one_booking(found.iter().flat_map(|(_, loans)| loans.iter().copied()))?;
@@ -106,38 +112,28 @@ impl<'a> Scene<'a> {
             .collect())
     }
 
-    fn check_one_booking(&self, loans: impl Iterator<Item = &'a Loan>) -> Decision<()> {
+    fn check_one_booking(&self, loans: impl Iterator<Item = &'a Loan>) -> BookingResult<()> {
         let mut bookings: BTreeMap<_, Vec<_>> = BTreeMap::new();
         loans.for_each(|loan| bookings.entry(loan.booking()).or_default().push(loan));
         if bookings.len() <= 1 {
             return Ok(());
         }
-        let lines = bookings.iter().map(|(name, loans)| {
-            let nodes = hostlist::fold(loans.iter().map(|loan| &loan.node));
-            let (to, start) = (&loans[0].to, self.zone.show(loans[0].start));
-            format!("\n  {}: {nodes} for {to} from {start}", printable(name))
-        });
-        refuse(format!(
-            "that fits several bookings: choose one with -b{}",
-            lines.collect::<String>()
-        ))
+        let outline = |(name, loans): (&str, Vec<&Loan>)| BookingOutline {
+            name: name.to_owned(),
+            nodes: loans.iter().map(|loan| loan.node.clone()).collect(),
+            to: loans[0].to.clone(),
+            start: self.local(loans[0].start),
+        };
+        refuse(Refusal::SeveralBookings(bookings.into_iter().map(outline).collect()))
     }
-}
 
-impl Desk<'_> {
     /// What there is to wait for: the arrival of each node, or with `home`, the end of its loan.
-    pub fn goals(
-        &self,
-        fleet: &Fleet<'_>,
-        selection: &Selection,
-        home: bool,
-    ) -> Decision<Vec<Goal>> {
-        let scene = Scene { fleet, zone: self.zone, requester: self.requester };
-        let idle = scene.matches(selection)?.into_iter().filter(|(_, loans)| loans.is_empty());
+    pub(super) fn goals(&self, selection: &Selection, home: bool) -> BookingResult<Vec<Goal>> {
+        let idle = self.matches(selection)?.into_iter().filter(|(_, loans)| loans.is_empty());
         let idle = idle.filter(|_| selection.feature.is_none() && selection.booking.is_none());
-        let current = scene.current(selection)?;
+        let current = self.current(selection)?;
         if let Some((node, _)) = current.iter().find(|(_, loan)| home && !loan.has_left()) {
-            return refuse(format!("{} has not left yet: wait without --home first", node.name));
+            return refuse(Refusal::NotLeftYet(node.name.clone()));
         }
         let busy = current.into_iter().map(|(node, loan)| {
             if home || loan.phase == LoanPhase::Returning {
@@ -147,16 +143,6 @@ impl Desk<'_> {
             }
         });
         let goals: Vec<_> = busy.chain(idle.map(|(node, _)| Goal::home(node))).collect();
-        if goals.is_empty() { scene.nothing_matches() } else { Ok(goals) }
-    }
-
-    /// The nodes that must arrive before they can be kept: their destination has no record yet.
-    pub fn arrivals(&self, fleet: &Fleet<'_>, selection: &Selection) -> Decision<Vec<Goal>> {
-        let scene = Scene { fleet, zone: self.zone, requester: self.requester };
-        let loans = scene.current(selection)?.into_iter().map(|(_, loan)| loan);
-        Ok(loans
-            .filter(|it| it.phase == LoanPhase::InTransit && it.end.is_some())
-            .map(Goal::arrival)
-            .collect())
+        if goals.is_empty() { self.nothing_matches() } else { Ok(goals) }
     }
 }

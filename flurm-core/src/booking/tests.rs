@@ -1,13 +1,14 @@
 use std::cell::{Cell, RefCell};
+use std::time::Duration;
 
 use proptest::prelude::*;
 
 use super::*;
-use crate::config::Cluster;
+use crate::config::{Cluster, Config};
 use crate::fleet::tests::{Contents, NOW, asking, back, config, drained, minutes, parked, record};
-use crate::ports::PortResult;
+use crate::ports::{Clock, PortError, PortResult, Slurm};
 use crate::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
-use crate::{NodeName, Span, Timestamp, hostlist};
+use crate::{NodeName, Span, Timestamp, Zone, hostlist};
 
 const HOUR: Span = Span::from_secs(3600);
 
@@ -24,7 +25,10 @@ struct Site {
     config: Config,
     contents: RefCell<Contents>,
     jobs: Vec<Job>,
+    /// The cluster whose power saving also switches off drained nodes.
+    saves_power: Option<&'static str>,
     requester: Requester,
+    readings: Cell<usize>,
     writes: Cell<usize>,
     fault: Cell<Option<(usize, Fault)>>,
     /// A reservation that appears in offline just after the next write.
@@ -39,7 +43,9 @@ impl Site {
             config: config(toml),
             contents: RefCell::new([(nodes, vec![]), (vec![], vec![]), (vec![], vec![])]),
             jobs: Vec::new(),
+            saves_power: None,
             requester: Requester::new("root".into(), Vec::new()),
+            readings: Cell::new(0),
             writes: Cell::new(0),
             fault: Cell::new(None),
             rival: RefCell::new(None),
@@ -80,7 +86,7 @@ impl Site {
         Self { requester: Requester::new(name.into(), vec![group.into()]), ..self }
     }
 
-    fn at_desk(&self, act: impl FnOnce(Desk<'_>) -> Decision<Plan>) -> Result<Plan, String> {
+    fn at_desk(&self, act: impl FnOnce(Desk<'_>) -> BookingResult<Plan>) -> Result<Plan, String> {
         act(Desk::new(&self.config, &Zone::utc(), self, self, &self.requester))
             .map_err(|it| it.to_string())
     }
@@ -92,8 +98,7 @@ impl Site {
     }
 
     fn amend(&self, nodes: &str, amendment: Amendment) -> Result<Plan, String> {
-        let nodes = Some(hostlist::expand(nodes).unwrap().into_iter().collect());
-        self.at_desk(|desk| desk.amend(&Selection { nodes, ..Selection::default() }, amendment))
+        self.at_desk(|desk| desk.amend(&of_nodes(nodes), amendment))
     }
 
     fn reservations_now(&self) -> [Vec<Reservation>; 3] {
@@ -119,6 +124,7 @@ impl Slurm for Site {
     }
 
     fn nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeRecord>> {
+        self.readings.set(self.readings.get() + usize::from(self.index(cluster) == 0));
         Ok(self.contents.borrow()[self.index(cluster)].0.clone())
     }
 
@@ -134,8 +140,10 @@ impl Slurm for Site {
         Ok(cluster.features.iter().map(|it| Partition::new(it.to_string(), Some(HOUR))).collect())
     }
 
-    fn settings(&self, _: &Cluster) -> PortResult<Settings> {
-        Ok(Settings::from_iter([("GresTypes", "gpu")]))
+    fn settings(&self, cluster: &Cluster) -> PortResult<Settings> {
+        let power = [("SuspendProgram", "off"), ("ResumeProgram", "on"), ("SuspendTime", "60 sec")];
+        let power = power.into_iter().filter(|_| self.saves_power == Some(cluster.id.as_str()));
+        Ok(power.chain([("GresTypes", "gpu"), ("SLURM_VERSION", "24.11.5")]).collect())
     }
 
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()> {
@@ -264,7 +272,10 @@ fn a_booking_that_lends_a_node_on_is_announced_and_outlives_a_return() {
     assert_refused(site.book(&named("n1", "extra")), "--cut-short");
     let plan = site.at_desk(|desk| desk.book(&from(Start::At(minutes(30)), onward("n1", "extra"))));
     assert!(
-        plan.unwrap().warnings.iter().any(|it| it.starts_with("n1: this ends its loan to xyz"))
+        plan.unwrap()
+            .warnings
+            .iter()
+            .any(|it| it.to_string().starts_with("n1: this ends its loan to xyz"))
     );
     assert_refused(site.amend("n1", Amendment::Return), "booked to go on from here to extra");
 }
@@ -380,11 +391,145 @@ fn a_broken_node_is_replaced_by_a_like_one_and_a_named_one_only_on_request() {
     );
 }
 
+#[test]
+fn no_node_is_lent_from_or_to_where_it_may_be_switched_off_while_drained() {
+    let site = |cluster| Site { saves_power: Some(cluster), ..Site::new("").with_loan("n1", 60) };
+    for cluster in ["offline", "online"] {
+        let refusal = format!("{cluster} may switch a drained node off for good: add DRAIN to");
+        assert_refused(site(cluster).book(&any(1)), &refusal);
+        site(cluster).amend("n1", Amendment::Return).unwrap();
+    }
+    assert_eq!(site("spare").book(&any(1)).unwrap(), "n2");
+}
+
+fn of_nodes(nodes: &str) -> Selection {
+    let nodes = Some(hostlist::expand(nodes).unwrap().into_iter().collect());
+    Selection { nodes, ..Selection::default() }
+}
+
+#[test]
+fn a_caller_can_match_on_why_it_was_refused() {
+    let site = Site::new("[policy.xyz]\nmax_nodes = 2").with_loan("n1", 60);
+    let zone = Zone::utc();
+    let desk = Desk::new(&site.config, &zone, &site, &site, &site.requester);
+    assert!(matches!(
+        desk.book(&any(2)),
+        Err(BookingError::Refused(Refusal::OverMaxNodes { most: 2, count: 3, .. }))
+    ));
+    let Err(BookingError::Refused(Refusal::TooFewNodes(shortfall))) = desk.book(&any(4)) else {
+        panic!("four nodes were not refused as too many")
+    };
+    assert!(matches!(
+        &shortfall.obstacles[..],
+        [(_, Obstacle::Clash(Clash::Lent { until, .. }))] if until.timestamp() == minutes(60)
+    ));
+}
+
+#[test]
+fn a_node_in_transit_is_not_kept_before_it_has_arrived() {
+    let site = Site::new("").with_record(parked("n1", "main", "xyz", -1));
+    let site = site.with_reservation(asking("n1", "xyz", -1, Some(60)));
+    site.at_desk(|desk| desk.plan_amendment(&of_nodes("n1"), Amendment::Keep)).unwrap();
+    assert_refused(site.amend("n1", Amendment::Keep), "wait for the arrival first");
+    assert_eq!(site.writes.get(), 0);
+}
+
+#[test]
+fn many_requests_cost_one_reading_and_one_more_to_confirm() {
+    let site = Site::new("[policy.xyz]\nmax_nodes = 3");
+    let done = site.at_desk(|desk| {
+        let mut draft = desk.draft();
+        for hour in 0..200 {
+            let request = from(Start::At(minutes(60 * hour)), any(2));
+            draft.book(&request)?;
+            let second = draft.book(&request).unwrap_err();
+            assert!(matches!(second, BookingError::Refused(Refusal::OverMaxNodes { .. })));
+        }
+        assert_eq!((site.readings.get(), site.writes.get()), (1, 0));
+        desk.commit(draft)
+    });
+    let loans = done.unwrap().loans;
+    let bookings = std::collections::BTreeSet::from_iter(loans.iter().map(|(it, _)| it.booking()));
+    assert_eq!((bookings.len(), site.reservations_now()[0].len()), (200, 400));
+    assert_eq!(site.readings.get(), 2);
+}
+
+#[test]
+fn a_draft_that_meets_a_rival_takes_its_bookings_back() {
+    let site = Site::new("").with_reservation(asking("n1", "xyz", 0, Some(60)));
+    let rival = asking("n3", "beam", 0, None);
+    site.rival.replace(Some(rival.clone()));
+    let outcome = site.at_desk(|desk| {
+        let mut draft = desk.draft();
+        draft.amend(&of_nodes("n1"), Amendment::Cancel)?;
+        draft.book(&named("n[1-2]", "beam"))?;
+        draft.book(&named("n3", "xyz"))?;
+        desk.commit(draft)
+    });
+    assert_refused(outcome.clone(), "n3 is booked for beam");
+    assert_refused(outcome, "some changes were made");
+    assert_eq!(site.reservations_now()[0], [rival]);
+}
+
+#[test]
+fn a_draft_does_not_take_its_own_later_change_for_a_rival() {
+    let site = Site::new("").with_loan("n1", 60);
+    let done = site.at_desk(|desk| {
+        let mut draft = desk.draft();
+        draft.amend(&of_nodes("n1"), Amendment::ExtendBy(HOUR))?;
+        draft.amend(&of_nodes("n1"), Amendment::Keep)?;
+        desk.commit(draft)
+    });
+    let outcomes: Vec<_> = done.unwrap().loans.into_iter().map(|(_, outcome)| outcome).collect();
+    assert_eq!(outcomes, [Outcome::Extended, Outcome::Kept]);
+}
+
+#[derive(Clone, Debug)]
+enum Wish {
+    Book(Request),
+    Amend(Selection, Amendment),
+}
+
+fn wishes() -> impl Strategy<Value = Vec<Wish>> {
+    let book = (1..3_usize, 0..4_i64)
+        .prop_map(|(count, hour)| Wish::Book(from(Start::At(minutes(60 * hour)), any(count))));
+    let amendments =
+        vec![Amendment::ExtendBy(HOUR), Amendment::Return, Amendment::Cancel, Amendment::Keep];
+    let amend = ("n[1-4]", prop::sample::select(amendments))
+        .prop_map(|(node, amendment)| Wish::Amend(of_nodes(&node), amendment));
+    prop::collection::vec(prop_oneof![book, amend], 1..8)
+}
+
 fn faults() -> impl Strategy<Value = (usize, Fault)> {
     (0..7_usize, prop::sample::select(&[Fault::Refuses, Fault::LosesTheAnswer, Fault::Dies][..]))
 }
 
 proptest! {
+    #[test]
+    fn a_draft_comes_to_the_same_as_its_requests_one_by_one(wishes in wishes()) {
+        let site = || Site::new("[policy.xyz]\nmax_nodes = 3").with_loan("n1", 60);
+        let (singly, at_once) = (site(), site());
+        at_once.at_desk(|desk| {
+            let mut draft = desk.draft();
+            for wish in &wishes {
+                let (made, drafted) = match wish {
+                    Wish::Book(it) => (singly.at_desk(|desk| desk.book(it)), draft.book(it)),
+                    Wish::Amend(which, how) => {
+                        (singly.at_desk(|desk| desk.amend(which, *how)), draft.amend(which, *how))
+                    }
+                };
+                assert_eq!(made.is_ok(), drafted.is_ok(), "{made:?} {drafted:?}");
+            }
+            desk.commit(draft)
+        }).unwrap();
+        let terms = |site: &Site| site.reservations_now().map(|all| {
+            let mut terms: Vec<_> = all.into_iter().map(|it| (it.nodes, it.start, it.end)).collect();
+            terms.sort();
+            terms
+        });
+        prop_assert_eq!(terms(&at_once), terms(&singly));
+    }
+
     #[test]
     fn a_booking_is_whole_or_names_what_it_left(fault in faults()) {
         let site = Site::new("");

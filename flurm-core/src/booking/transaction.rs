@@ -1,61 +1,71 @@
 //! Carries out a plan's writes, and takes them back if one fails.
 
-use super::plan::Step;
-use super::{BookingError, Decision, Desk};
+use super::error::{BookingError, BookingResult, Leftover};
+use super::plan::PlannedWrite;
 use crate::ClusterId;
-use crate::ports::{PortError, PortResult};
+use crate::config::Config;
+use crate::ports::{PortError, PortResult, Slurm};
 use crate::slurm::{Change, Reservation};
 
-impl Desk<'_> {
-    pub(super) fn execute(&self, steps: &[Step]) -> Decision<()> {
-        for (index, step) in steps.iter().enumerate() {
-            let Err(error) = self.write(&step.cluster, &step.change) else { continue };
-            let error = match (&step.change, error) {
+pub(super) struct Writer<'a> {
+    pub(super) config: &'a Config,
+    pub(super) slurm: &'a dyn Slurm,
+    pub(super) before_writing: &'a dyn Fn(),
+    pub(super) as_root: bool,
+}
+
+impl Writer<'_> {
+    pub(super) fn execute(&self, writes: &[PlannedWrite]) -> BookingResult<()> {
+        for (index, PlannedWrite { cluster, change, .. }) in writes.iter().enumerate() {
+            let Err(error) = self.write(cluster, change) else { continue };
+            let error = match change {
                 // Deleting the trigger also cancels a job that was queued after all.
-                (Change::QueueWakeJob(..), error) => PortError::Unreachable(format!(
+                Change::QueueWakeJob(..) => PortError::Unreachable(format!(
                     "{error}\n  wake the node with scontrol update nodename=NODE state=power_up, \
                      and book again"
                 )),
-                (_, error) => error,
+                _ => error,
             };
-            let is_open = matches!(error, PortError::MaybeApplied(_));
-            return Err(match self.undo(&steps[..index], error.into()) {
-                // A controller that was only slow still carries the write out.
-                error if is_open => BookingError::Unfinished(format!(
-                    "{error}\n  {} may yet {}: check with flurm-reserve list",
-                    step.cluster, step.change
-                )),
-                error => error,
+            // A controller that was only slow still carries the write out.
+            let may_yet_apply = matches!(error, PortError::MaybeApplied(_));
+            let error = self.undo(&writes[..index], error.into());
+            return Err(match may_yet_apply {
+                true => {
+                    error.leaving(Leftover::MayYetApply(cluster.clone(), change.clone().into()))
+                }
+                false => error,
             });
         }
         Ok(())
     }
 
-    /// Takes back `done` because of `cause`, and says what stands if that cannot be.
-    pub(super) fn undo(&self, done: &[Step], cause: BookingError) -> BookingError {
-        let Some(undos) = done.iter().map(|step| step.undo.as_ref()).collect::<Option<Vec<_>>>()
-        else {
-            return BookingError::Unfinished(format!(
-                "{cause}\n  some changes were made: run the command again to finish"
-            ));
-        };
-        let (mut left, mut silent) = (String::new(), Vec::new());
-        for (step, undo) in done.iter().zip(undos).rev() {
-            // A dead controller takes seconds over each write, so it gets one.
-            let outcome =
-                (!silent.contains(&&step.cluster)).then(|| self.write(&step.cluster, undo));
-            match outcome {
+    /// Makes writes that are not needed, and stops at the first that fails.
+    pub(super) fn attempt(&self, writes: &[PlannedWrite]) {
+        let _ = writes.iter().try_for_each(|it| self.write(&it.cluster, &it.change));
+    }
+
+    /// Takes back `done` because of `cause`, from the last write to one that cannot be taken back.
+    /// Returns the cause, with whatever still stands.
+    pub(super) fn undo(&self, done: &[PlannedWrite], mut cause: BookingError) -> BookingError {
+        let (mut not_undone, mut silent) = (Vec::new(), Vec::new());
+        for PlannedWrite { cluster, undo, .. } in done.iter().rev() {
+            let Some(undo) = undo else {
+                cause = cause.leaving(Leftover::PartlyDone);
+                break;
+            };
+            // Each write to a dead controller takes seconds, so it is tried only once.
+            match (!silent.contains(&cluster)).then(|| self.write(cluster, undo)) {
                 Some(Ok(())) => continue,
                 Some(Err(PortError::Refused(_))) | None => {}
-                Some(Err(_)) => silent.push(&step.cluster),
+                Some(Err(_)) => silent.push(cluster),
             }
-            left.push_str(&format!("\n  still to do in {}: {undo}", step.cluster));
+            not_undone.push((cluster.clone(), undo.clone()));
         }
-        if left.is_empty() { cause } else { BookingError::Unfinished(format!("{cause}{left}")) }
+        if not_undone.is_empty() { cause } else { cause.leaving(Leftover::NotUndone(not_undone)) }
     }
 
     /// A write counts as made if its effect is there, whoever made it and whatever Slurm answered.
-    pub(super) fn write(&self, id: &ClusterId, change: &Change) -> PortResult<()> {
+    fn write(&self, id: &ClusterId, change: &Change) -> PortResult<()> {
         let unknown = || PortError::Refused(format!("{id} is not in clusters.ini"));
         let cluster = self.config.cluster(id).ok_or_else(unknown)?;
         (self.before_writing)();
@@ -69,7 +79,7 @@ impl Desk<'_> {
                 Err(error)
             }
             // To those without rights, PrivateData makes every reservation look deleted.
-            Err(error @ PortError::Refused(_)) if !self.requester.runs_as_root => Err(error),
+            Err(error @ PortError::Refused(_)) if !self.as_root => Err(error),
             Err(error) => match self.slurm.reservations(cluster) {
                 Ok(all) if has_effect(change, &all) => Ok(()),
                 _ => Err(error),

@@ -5,46 +5,52 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::plan::Step;
-use super::{Decision, Desk, Plan};
+use super::error::BookingResult;
+use super::plan::{Plan, PlannedWrite};
+use crate::ClusterId;
 use crate::fleet::Fleet;
-use crate::slurm::Change;
+use crate::ports::Slurm;
+use crate::slurm::{Change, Settings};
 
-impl Desk<'_> {
-    /// Adds a job for each new trigger whose node may be asleep at its start.
-    pub(super) fn with_wake_jobs(&self, fleet: &Fleet<'_>, mut plan: Plan) -> Decision<Plan> {
-        let (mut settings, mut needed) = (BTreeMap::new(), Vec::new());
-        for step in &plan.steps {
-            let Change::CreateReservation(trigger) = &step.change else { continue };
-            let view = fleet.view(&step.cluster)?;
-            let record = trigger.nodes.first().and_then(|node| view.record_of(node));
-            let Some(record) = record.filter(|record| !record.is_parked()) else { continue };
-            if !record.is_asleep() && trigger.start <= fleet.now {
-                continue;
-            }
-            let settings = match settings.entry(&step.cluster) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(self.slurm.settings(view.cluster)?),
-            };
-            let job = Step {
-                cluster: step.cluster.clone(),
-                change: Change::QueueWakeJob(trigger.name.clone(), record.partitions.clone()),
-                undo: Some(Change::CancelWakeJob(trigger.name.clone())),
-            };
-            if record.is_asleep() {
-                needed.push(job);
-            } else if settings.saves_power() && !settings.keeps_awake(&record.name) {
-                plan.precautions.push(job);
-            }
-        }
-        let undoable = plan.undoable_steps();
-        plan.steps.splice(undoable..undoable, needed);
-        Ok(plan)
+/// Adds wake jobs to plans. It reads a cluster's settings only if it must, and only once.
+pub(super) struct WakeJobs<'a> {
+    slurm: &'a dyn Slurm,
+    settings: BTreeMap<ClusterId, Settings>,
+}
+
+impl<'a> WakeJobs<'a> {
+    pub(super) fn new(slurm: &'a dyn Slurm) -> Self {
+        Self { slurm, settings: BTreeMap::new() }
     }
 
-    /// The agent of a node that is awake queues the same job, so a failure here does no harm.
-    pub(super) fn take_precautions(&self, plan: &Plan) {
-        let _ =
-            plan.precautions.iter().try_for_each(|step| self.write(&step.cluster, &step.change));
+    /// Adds a job for each new trigger whose node may be asleep at its start.
+    pub(super) fn add_to(&mut self, mut plan: Plan, fleet: &Fleet<'_>) -> BookingResult<Plan> {
+        let mut needed = Vec::new();
+        for write in &plan.writes {
+            let Change::CreateReservation(trigger) = &write.change else { continue };
+            let view = fleet.view(&write.cluster)?;
+            let record = view.record_of(&write.node).filter(|record| !record.is_away());
+            let Some(record) = record else { continue };
+            let job = || PlannedWrite {
+                change: Change::QueueWakeJob(trigger.name.clone(), record.partitions.clone()),
+                undo: Some(Change::CancelWakeJob(trigger.name.clone())),
+                ..write.clone()
+            };
+            if record.is_asleep() {
+                needed.push(job());
+            } else if trigger.start > fleet.now {
+                let settings = match (view.settings(), self.settings.entry(write.cluster.clone())) {
+                    (Some(settings), _) => settings,
+                    (None, Entry::Occupied(known)) => known.into_mut(),
+                    (None, Entry::Vacant(new)) => new.insert(self.slurm.settings(view.cluster)?),
+                };
+                if settings.saves_power() && !settings.keeps_awake(&record.name) {
+                    plan.optional_writes.push(job());
+                }
+            }
+        }
+        let undoable = plan.undoable_writes();
+        plan.writes.splice(undoable..undoable, needed);
+        Ok(plan)
     }
 }

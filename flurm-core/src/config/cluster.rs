@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::Ipv6Addr;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::profile::optional_path;
 use super::slurmd::{NodeConf, NodeGroup, conf_changes, more_options};
@@ -27,15 +27,15 @@ pub struct Cluster {
     pub features: Vec<Feature>,
     /// The clients and keys that reach it.
     pub access: Access,
-    /// The file and line of its features.
-    pub(super) location: String,
+    /// The path of its clusters.ini.
+    pub(super) file: String,
 }
 
 impl Cluster {
     /// One line for errors: its features, and where they are listed.
     pub fn summary(&self) -> String {
         let features: Vec<_> = self.features.iter().map(Feature::as_str).collect();
-        format!("{} has: {}   [{}]", self.id, features.join(", "), self.location)
+        format!("{} has: {}   [{}]", self.id, features.join(", "), self.file)
     }
 
     /// The controllers as slurmd's `--conf-server` takes them.
@@ -124,7 +124,7 @@ impl fmt::Display for Server {
 }
 
 /// The `[cluster.NAME]` table: what clients and slurmd need in a cluster that differs from the rest.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Access {
@@ -149,12 +149,14 @@ pub struct Access {
     #[serde(deserialize_with = "optional_path")]
     pub tls_ca: Option<PathBuf>,
     /// Words to add to slurmd's command line in this cluster.
-    #[serde(deserialize_with = "more_options")]
+    #[serde(deserialize_with = "more_options", skip_serializing_if = "Vec::is_empty")]
     pub slurmd_options: Vec<String>,
     /// Whether a visitor may have slurmctld reconfigured, to get under its switch.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reconfigure: bool,
-    #[serde(deserialize_with = "conf_changes")]
+    #[serde(deserialize_with = "conf_changes", skip_serializing_if = "NodeConf::is_empty")]
     pub(super) slurmd_conf: NodeConf,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) nodes: Vec<NodeGroup>,
     pub(super) message_timeout: Option<Span>,
     /// Why this host must not run the cluster's clients. See [`super::Config::vet_clients`].

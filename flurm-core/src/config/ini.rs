@@ -1,11 +1,6 @@
 //! Reads clusters.ini.
-//!
-//! rust-ini keeps no line numbers, and takes an indented comment for a key. So comments are cut off
-//! here, and it is given one line at a time.
 
-use std::collections::BTreeMap;
-
-use ini::{Ini, ParseOption};
+use ini::{Ini, ParseOption, Properties};
 
 use super::{Access, Cluster, ConfigError, Server, Source};
 use crate::names::ENROLLED_FEATURE;
@@ -15,27 +10,35 @@ use crate::{ClusterId, Feature, printable};
 const KEYS: [&str; 3] = ["cluster", "server", "features"];
 const DEFAULT_PORT: u16 = 6817;
 
-struct Section {
-    id: ClusterId,
-    line: usize,
-    entries: BTreeMap<&'static str, Entry>,
-}
-
-struct Entry {
-    line: usize,
-    words: Vec<String>,
-}
-
 pub(super) fn parse(source: Source<'_>) -> Result<Vec<Cluster>, ConfigError> {
-    let mut sections = Vec::new();
-    for (line, text) in (1..).zip(source.text()?.lines()) {
-        let code = without_comment(text, source.is_accepted);
-        code.and_then(|code| read_line(code.trim(), line, &mut sections))
-            .map_err(|message| source.error_at(line, message))?;
+    // rust-ini takes an indented comment for a key, and a comment after a value for a part of it.
+    let mut code = Vec::new();
+    let text = source.text()?;
+    for (number, line) in (1..).zip(text.lines()) {
+        let line = without_comment(line, source.is_accepted);
+        let line = line.map_err(|problem| source.error_at(number, problem))?.trim();
+        // rust-ini would join it to the next line, and make one name of two.
+        if line.ends_with('\\') {
+            return Err(source.error_at(number, "it ends with '\\': put the value on one line"));
+        }
+        code.push(line);
     }
-    let mut clusters: Vec<Cluster> = Vec::new();
-    for section in &sections {
-        clusters.push(cluster(section, &clusters, source)?);
+    let options = ParseOption { enabled_quote: false, enabled_escape: false, ..Default::default() };
+    let ini = Ini::load_from_str_opt(code.join("\n").trim_end(), options).map_err(|error| {
+        source.error_at(error.line, not_an_entry(code.get(error.line - 1).unwrap_or(&"")))
+    })?;
+
+    let mut clusters = Vec::new();
+    for (name, entries) in &ini {
+        check_keys(entries).map_err(|problem| match name {
+            Some(name) => source.error(format!("[{}]: {problem}", printable(name))),
+            None => source.error(problem),
+        })?;
+        if let Some(name) = name {
+            clusters.push(cluster(name, entries, &clusters, source)?);
+        } else if let Some((key, _)) = entries.iter().next() {
+            return Err(source.error(format!("'{key}' must come after a [section] header")));
+        }
     }
     if clusters.len() < 2 {
         return Err(source.error(
@@ -45,61 +48,8 @@ pub(super) fn parse(source: Source<'_>) -> Result<Vec<Cluster>, ConfigError> {
     Ok(clusters)
 }
 
-fn read_line(text: &str, line: usize, sections: &mut Vec<Section>) -> Result<(), String> {
-    if text.is_empty() {
-        return Ok(());
-    }
-    let options = ParseOption { enabled_quote: false, enabled_escape: false, ..Default::default() };
-    let parsed = Ini::load_from_str_opt(text, options).map_err(|_| {
-        format!("expected 'key = value' or '[section]', found '{}'", printable(text))
-    })?;
-    for (name, entries) in &parsed {
-        name.map_or(Ok(()), |name| open_section(name, line, sections))?;
-        entries.iter().try_for_each(|(key, value)| add_entry(key, value, line, sections))?;
-    }
-    Ok(())
-}
-
-fn open_section(name: &str, line: usize, sections: &mut Vec<Section>) -> Result<(), String> {
-    let id: ClusterId = name.parse().map_err(|error| format!("{error}"))?;
-    if let Some(first) = sections.iter().find(|section| section.id == id) {
-        let first = first.line;
-        return Err(format!("[{id}] is already on line {first}: merge the two, or rename one"));
-    }
-    sections.push(Section { id, line, entries: BTreeMap::new() });
-    Ok(())
-}
-
-fn add_entry(key: &str, value: &str, line: usize, sections: &mut [Section]) -> Result<(), String> {
-    let key = KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key)).ok_or_else(|| {
-        format!(
-            "unknown key '{}'{}; the keys are {}",
-            printable(key),
-            did_you_mean(key, KEYS),
-            KEYS.join(", ")
-        )
-    })?;
-    let section =
-        sections.last_mut().ok_or_else(|| format!("'{key}' must come after a [section] header"))?;
-    let words: Vec<_> = value
-        .split(|c: char| c == ',' || c.is_whitespace())
-        .map(|word| word.trim_matches(['"', '\'']).to_owned())
-        .filter(|word| !word.is_empty())
-        .collect();
-    if words.is_empty() {
-        return Err(format!("'{key}' has no value"));
-    }
-    // A host name may end with a dot. Any other name that does was meant without it.
-    if let Some(word) = words.iter().find(|word| key != "server" && word.ends_with('.')) {
-        return Err(format!("'{}' ends with a dot: remove it", printable(word)));
-    }
-    match section.entries.insert(key, Entry { line, words }) {
-        Some(first) => Err(format!(
-            "'{key}' is already on line {}: keep one, with commas between values",
-            first.line
-        )),
-        None => Ok(()),
-    }
+fn not_an_entry(line: &str) -> String {
+    format!("expected 'key = value' or '[section]', found '{}'", printable(line))
 }
 
 fn without_comment(text: &str, is_accepted: bool) -> Result<&str, String> {
@@ -126,36 +76,69 @@ fn without_comment(text: &str, is_accepted: bool) -> Result<&str, String> {
     Ok(before)
 }
 
+fn check_keys(entries: &Properties) -> Result<(), String> {
+    let is_known = |key: &str| KEYS.iter().any(|known| known.eq_ignore_ascii_case(key));
+    let Some((key, _)) = entries.iter().find(|(key, _)| !is_known(key)) else { return Ok(()) };
+    // To rust-ini, a line without '=' is the beginning of the next line's key.
+    if let Some((line, _)) = key.split_once('\n') {
+        return Err(not_an_entry(line));
+    }
+    let (hint, known) = (did_you_mean(key, KEYS), KEYS.join(", "));
+    Err(format!("unknown key '{}'{hint}; the keys are {known}", printable(key)))
+}
+
 fn cluster(
-    section: &Section,
+    name: &str,
+    entries: &Properties,
     earlier: &[Cluster],
     source: Source<'_>,
 ) -> Result<Cluster, ConfigError> {
-    let entry = |key: &str| {
-        let missing = || {
-            source.error_at(
-                section.line,
-                format!("[{}] has no '{key}': add a line {key}=...", section.id),
-            )
-        };
-        section.entries.get(key).ok_or_else(missing)
+    // An unclosed '[' makes rust-ini read on to the next ']'.
+    if let Some((line, _)) = name.split_once('\n') {
+        return Err(source.error(not_an_entry(&format!("[{line}"))));
+    }
+    let id: ClusterId = name.parse().map_err(|error| source.error(error))?;
+    if earlier.iter().any(|cluster| cluster.id == id) {
+        return Err(source.error(format!("[{id}] is there twice: merge the two, or rename one")));
+    }
+    let in_key = |key: &'static str| {
+        let id = &id;
+        move |problem: String| source.error(format!("[{id}] {key}: {problem}"))
     };
-    let (name, server, listed) = (entry("cluster")?, entry("server")?, entry("features")?);
+    let read = |key| words(entries, key).map_err(in_key(key));
     Ok(Cluster {
-        id: section.id.clone(),
-        slurm_name: slurm_name(&name.words, earlier)
-            .map_err(|message| source.error_at(name.line, message))?,
-        servers: servers(&server.words).map_err(|message| source.error_at(server.line, message))?,
-        features: features(&listed.words, earlier)
-            .map_err(|message| source.error_at(listed.line, message))?,
+        slurm_name: slurm_name(&read("cluster")?, earlier).map_err(in_key("cluster"))?,
+        servers: servers(&read("server")?).map_err(in_key("server"))?,
+        features: features(&read("features")?, earlier).map_err(in_key("features"))?,
         access: Access::default(),
-        location: source.location(listed.line),
+        file: source.path.to_owned(),
+        id,
     })
+}
+
+/// The items of a key's value, which commas or spaces separate.
+fn words(entries: &Properties, key: &str) -> Result<Vec<String>, String> {
+    let mut values = entries.iter().filter(|(written, _)| written.eq_ignore_ascii_case(key));
+    let (_, value) = values.next().ok_or_else(|| format!("it is missing: add a line {key}=..."))?;
+    if values.next().is_some() {
+        return Err("it is there twice: keep one, with commas between values".into());
+    }
+    let words: Vec<_> = value
+        .split(|c: char| c == ',' || c.is_whitespace())
+        .map(|word| word.trim_matches(['"', '\'']).to_owned())
+        .filter(|word| !word.is_empty())
+        .collect();
+    // A host name may end with a dot. Any other name that does was meant without it.
+    match words.iter().find(|word| key != "server" && word.ends_with('.')) {
+        Some(word) => Err(format!("'{}' ends with a dot: remove it", printable(word))),
+        None if words.is_empty() => Err("it has no value".into()),
+        None => Ok(words),
+    }
 }
 
 fn slurm_name(words: &[String], earlier: &[Cluster]) -> Result<String, String> {
     let [word] = words else {
-        return Err("'cluster' takes one name: the ClusterName in slurm.conf".into());
+        return Err("it takes one name: the ClusterName in slurm.conf".into());
     };
     let name = word.parse::<ClusterId>().map_err(|error| error.to_string())?.to_string();
     match earlier.iter().find(|cluster| cluster.slurm_name == name) {

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod describe;
+mod error;
 mod ini;
 mod motd;
 mod profile;
@@ -10,18 +11,19 @@ mod slurmd;
 mod source;
 #[cfg(test)]
 mod tests;
+mod toml_file;
 
 use std::collections::BTreeMap;
 
 pub use cluster::{Access, Cluster, Server};
+pub use error::ConfigError;
 pub use motd::fill_motd;
 pub use profile::{CommandLine, FileOverride, Mount, MountMode, MountSource, Profile};
 pub use settings::{AgentSettings, Policy};
 pub use slurmd::NodeConf;
-pub use source::{ConfigError, MAX_FILE_BYTES, Source};
+pub use source::{MAX_FILE_BYTES, Source};
 
-use crate::text::did_you_mean;
-use crate::{ClusterId, Feature, Span, printable};
+use crate::{ClusterId, Feature, Span};
 
 const DEFAULT_LEAD_TIME: Span = Span::from_secs(600);
 
@@ -60,7 +62,7 @@ impl Config {
         clusters_ini: Source<'_>,
         flurm_toml: Option<Source<'_>>,
     ) -> Result<Self, ConfigError> {
-        settings::combine(
+        toml_file::combine(
             ini::parse(clusters_ini)?,
             flurm_toml.unwrap_or(Source::new("flurm.toml", b"")),
         )
@@ -101,13 +103,9 @@ impl Config {
 
     /// Like [`Config::place`], with an error for the person who typed the name.
     pub fn find_place(&self, feature: &str) -> Result<Place<'_>, ConfigError> {
-        self.place(feature).ok_or_else(|| {
-            let hint = did_you_mean(feature, self.places().map(|place| place.feature.as_str()));
-            ConfigError::new(format!(
-                "unknown feature '{}'{hint}{}",
-                printable(feature),
-                self.overview()
-            ))
+        self.place(feature).ok_or_else(|| ConfigError::UnknownFeature {
+            name: feature.to_owned(),
+            known: self.clusters.clone(),
         })
     }
 
@@ -117,18 +115,10 @@ impl Config {
             self.clusters.iter().find(|cluster| cluster.id.as_str().eq_ignore_ascii_case(name));
         let by_slurm_name =
             || self.clusters.iter().find(|cluster| cluster.slurm_name.eq_ignore_ascii_case(name));
-        by_section.or_else(by_slurm_name).ok_or_else(|| {
-            let hint = did_you_mean(name, self.clusters.iter().map(|cluster| cluster.id.as_str()));
-            ConfigError::new(format!(
-                "unknown cluster '{}'{hint}{}",
-                printable(name),
-                self.overview()
-            ))
+        by_section.or_else(by_slurm_name).ok_or_else(|| ConfigError::UnknownCluster {
+            name: name.to_owned(),
+            known: self.clusters.clone(),
         })
-    }
-
-    fn overview(&self) -> String {
-        self.clusters.iter().map(|cluster| format!("\n  {}", cluster.summary())).collect()
     }
 
     /// The `[agent]` table.

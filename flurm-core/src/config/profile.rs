@@ -2,14 +2,14 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{NodeName, Span, printable};
 
 const DEFAULT_COMMAND_TIMEOUT: Span = Span::from_secs(120);
 
 /// A `[profile.NAME]` table.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Profile {
@@ -22,20 +22,25 @@ pub struct Profile {
     #[serde(deserialize_with = "optional_word")]
     pub firewalld_zone: Option<String>,
     /// The interfaces and sources that keep a zone of their own.
-    #[serde(deserialize_with = "bindings")]
+    #[serde(deserialize_with = "bindings", skip_serializing_if = "Vec::is_empty")]
     pub firewalld_except: Vec<String>,
     /// File systems that must be read-write, read-only or absent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub mounts: Vec<Mount>,
     /// Files to replace.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<FileOverride>,
     /// Units to run.
-    #[serde(deserialize_with = "unit_names")]
+    #[serde(deserialize_with = "unit_names", skip_serializing_if = "Vec::is_empty")]
     pub units: Vec<String>,
     /// Commands that must succeed before the node takes jobs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub verify: Vec<CommandLine>,
     /// Commands to run after the last job, before the node leaves this place.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub before_leave: Vec<CommandLine>,
     /// Commands to run after the node has come to this place, before `verify`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after_arrive: Vec<CommandLine>,
     timeout: Option<Span>,
     /// The site's own target, in place of a generated one.
@@ -104,6 +109,13 @@ pub struct CommandLine {
     pub arguments: Vec<String>,
 }
 
+impl Serialize for CommandLine {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        let program = self.program.to_string_lossy().into_owned();
+        output.collect_seq([&program].into_iter().chain(&self.arguments))
+    }
+}
+
 impl TryFrom<Vec<String>> for CommandLine {
     type Error = String;
 
@@ -115,7 +127,7 @@ impl TryFrom<Vec<String>> for CommandLine {
 }
 
 /// A file that a profile replaces while the node is there.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct FileOverride {
@@ -131,7 +143,7 @@ pub struct FileOverride {
 }
 
 /// How a file system must be mounted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[non_exhaustive]
 pub enum MountMode {
     /// `rw`
@@ -174,8 +186,8 @@ pub enum MountSource {
 }
 
 /// One entry of a profile's `mounts`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "RawMount")]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "RawMount", into = "RawMount")]
 #[non_exhaustive]
 pub struct Mount {
     /// The mount point.
@@ -186,7 +198,7 @@ pub struct Mount {
     pub source: MountSource,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct RawMount {
     #[serde(deserialize_with = "path")]
@@ -198,6 +210,19 @@ struct RawMount {
     #[serde(default, rename = "type", deserialize_with = "optional_word")]
     kind: Option<String>,
     options: Option<String>,
+}
+
+impl From<Mount> for RawMount {
+    fn from(Mount { path, mode, source }: Mount) -> Self {
+        let bare = Self { path, mode, gpfs: None, what: None, kind: None, options: None };
+        let filled = |text: String| Some(text).filter(|text| !text.is_empty());
+        match source {
+            MountSource::Gpfs(device) => Self { gpfs: Some(device), ..bare },
+            MountSource::Systemd { what, kind, options } => {
+                Self { what: filled(what), kind, options: filled(options.join(",")), ..bare }
+            }
+        }
+    }
 }
 
 impl TryFrom<RawMount> for Mount {

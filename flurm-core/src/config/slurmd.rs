@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{NodeName, hostlist, printable};
 
@@ -51,6 +51,10 @@ impl NodeConf {
         self
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn followed_by(mut self, more: &Self) -> Self {
         self.0.extend(more.0.iter().cloned());
         self
@@ -63,19 +67,29 @@ impl fmt::Display for NodeConf {
     }
 }
 
+impl Serialize for NodeConf {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_str(self)
+    }
+}
+
 fn value_of<'a>(word: &'a str, keys: &[&str]) -> Option<&'a str> {
     let (key, value) = word.split_once('=')?;
     keys.iter().any(|wanted| wanted.eq_ignore_ascii_case(key)).then_some(value)
 }
 
 /// One entry of a cluster's `nodes`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NodeGroup {
-    #[serde(deserialize_with = "node_names")]
+    #[serde(deserialize_with = "node_names", serialize_with = "as_hostlist")]
     pub(super) names: BTreeSet<NodeName>,
     #[serde(deserialize_with = "conf_changes")]
     pub(super) slurmd_conf: NodeConf,
+}
+
+fn as_hostlist<S: Serializer>(names: &BTreeSet<NodeName>, output: S) -> Result<S::Ok, S::Error> {
+    output.serialize_str(&hostlist::fold(names))
 }
 
 fn node_names<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeSet<NodeName>, D::Error> {

@@ -2,25 +2,15 @@
 
 use std::fmt::Display;
 
+use super::error::ConfigError;
+
 /// The largest config file that is read.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
-
-/// A mistake in the configuration, or in a name looked up in it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(String);
-
-impl ConfigError {
-    /// An error with this text, for whoever reads the files.
-    pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
-    }
-}
 
 /// The contents of a file, with the path to show in errors.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
-    path: &'a str,
+    pub(super) path: &'a str,
     bytes: &'a [u8],
     pub(super) is_accepted: bool,
 }
@@ -52,15 +42,12 @@ impl<'a> Source<'a> {
         Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
     }
 
-    pub(super) fn location(&self, line: usize) -> String {
-        format!("{}:{line}", self.path)
+    pub(super) fn error(&self, problem: impl Display) -> ConfigError {
+        ConfigError::Invalid { path: self.path.into(), line: None, problem: problem.to_string() }
     }
 
-    pub(super) fn error(&self, message: impl Display) -> ConfigError {
-        ConfigError(format!("{}: {message}", self.path))
-    }
-
-    pub(super) fn error_at(&self, line: usize, message: impl Display) -> ConfigError {
-        ConfigError(format!("{}: {message}", self.location(line)))
+    pub(super) fn error_at(&self, line: usize, problem: impl Display) -> ConfigError {
+        let (path, problem) = (self.path.into(), problem.to_string());
+        ConfigError::Invalid { path, line: Some(line), problem }
     }
 }

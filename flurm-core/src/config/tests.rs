@@ -52,28 +52,37 @@ fn servers_take_ports_and_ipv6() {
 }
 
 #[test]
-fn mistakes_in_the_ini_name_the_line_and_the_fix() {
+fn mistakes_in_the_ini_name_the_line_or_the_section_and_key() {
     let cases = [
+        ("server=ctl3", "sever=ctl3", "clusters.ini: [online]: unknown key 'sever' (did you mean"),
+        ("server=ctl3\n", "", "clusters.ini: [online] server: it is missing"),
+        ("server=ctl3", "server=", "clusters.ini: [online] server: it has no value"),
+        ("server=ctl3", "server=a\nServer=b", "clusters.ini: [online] server: it is there twice"),
+        ("ctl3", "a:1,b:2", "clusters.ini: [online] server: a cluster has one SlurmctldPort"),
+        ("ctl3", "a:port", "clusters.ini: [online] server: 'a:port' is not a server"),
+        ("ctl3", "a 6817", "clusters.ini: [online] server: '6817' is not a server"),
+        ("=main", "=main.", "clusters.ini: [offline] features: 'main.' ends with a dot"),
+        ("[online]", "[OFFLINE]", "clusters.ini: [offline] is there twice"),
+        ("[online]", "[offline]", "clusters.ini: [offline] is there twice"),
         (
-            "server=ctl3",
-            "sever=ctl3",
-            "clusters.ini:7: unknown key 'sever' (did you mean 'server'?)",
+            "beamline2",
+            "main",
+            "clusters.ini: [online] features: the feature 'main' already belongs",
         ),
-        ("server=ctl3\n", "", "clusters.ini:5: [online] has no 'server'"),
-        ("server=ctl3", "server=", "clusters.ini:7: 'server' has no value"),
-        ("server=ctl3", "server=a\nserver=b", "clusters.ini:8: 'server' is already on line 7"),
-        ("ctl3", "a:1,b:2", "clusters.ini:7: a cluster has one SlurmctldPort"),
-        ("ctl3", "a:port", "clusters.ini:7: 'a:port' is not a server"),
-        ("ctl3", "a 6817", "clusters.ini:7: '6817' is not a server"),
-        ("=main", "=main.", "clusters.ini:4: 'main.' ends with a dot"),
-        ("[online]", "[OFFLINE]", "clusters.ini:5: [offline] is already on line 1"),
-        ("beamline2", "main", "clusters.ini:8: the feature 'main' already belongs to [offline]"),
+        ("[offline]\n", "", "clusters.ini: 'cluster' must come after a [section]"),
+        (
+            "[offline]",
+            "[offline",
+            "clusters.ini: expected 'key = value' or '[section]', found '[offline'",
+        ),
+        ("server=ctl3", "=ctl3", "clusters.ini:7: expected 'key = value'"),
+        (",beamline2", "\\\n beamline2", "clusters.ini:8: it ends with '\\'"),
         (",beamline2", ";beamline2", "clusters.ini:8: ';' inside a value"),
         (",beamline2", "; beamline2", "clusters.ini:8: ';' inside a value"),
         ("ctl1,ctl2", "'ctl1'; 'ctl2'", "clusters.ini:3: ';' inside a value"),
         (",beamline2", ",\n  beamline2", "clusters.ini:9: expected 'key = value'"),
-        ("[online]", "[online] too", "clusters.ini:5: expected 'key = value'"),
-        ("cluster-B", "Cluster-a", "clusters.ini:6: [offline] is already the cluster 'cluster-a'"),
+        ("[online]", "[online] too", "clusters.ini: [online]: expected 'key = value'"),
+        ("cluster-B", "Cluster-a", "clusters.ini: [online] cluster: [offline] is already"),
         (CLEAN, "", "clusters.ini: two or more clusters are needed"),
     ];
     for (from, to, message) in cases {
@@ -153,8 +162,8 @@ fn mistakes_in_the_toml_name_the_line_and_the_fix() {
 fn an_unknown_feature_shows_what_there_is() {
     assert_eq!(
         toml("").unwrap().find_place("beamlin1").unwrap_err().to_string(),
-        "unknown feature 'beamlin1' (did you mean 'beamline1'?)\n  offline has: main   [clusters.ini:4]\n  \
-         online has: beamline1, beamline2   [clusters.ini:8]"
+        "unknown feature 'beamlin1' (did you mean 'beamline1'?)\n  offline has: main   [clusters.ini]\n  \
+         online has: beamline1, beamline2   [clusters.ini]"
     );
 }
 
@@ -179,9 +188,12 @@ fn the_config_as_described_reads_back_the_same() {
         slurm_user = "root"
         tls_ca = "/etc/slurm/online.pem"
         message_timeout = "30s"
+        reconfigure = true
         slurmd_options = ["-d", "/opt/a b"]
         slurmd_conf = 'Weight=9 Comment="a b" Gres='
         nodes = [{ names = "n[1-3],gpu7", slurmd_conf = "Topology=default:leaf1" }]
+        [policy.main]
+        groups = []
         [profile.beamline2]
         target = "site.target"
         partition = "p"

@@ -6,11 +6,10 @@ mod site;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use partition::too_long;
 use serde::Serialize;
 
 use crate::config::{Cluster, Config};
-use crate::fleet::{Fleet, Setup};
+use crate::fleet::{ClusterSetup, Fleet};
 use crate::ports::{PortError, PortResult};
 use crate::slurm::{Partition, Settings};
 
@@ -89,7 +88,7 @@ pub fn examine(
         findings.extend(site::settings(cluster, facts));
         findings.extend(site::power_saving(cluster, facts, fleet));
         findings.extend(site::nodes(config, cluster, fleet));
-        let setup = Setup::new(facts.settings.clone(), facts.partitions.clone());
+        let setup = ClusterSetup::new(facts.settings.clone(), facts.partitions.clone());
         let places = config.places().filter(|place| place.cluster.id == cluster.id);
         findings.extend(places.filter_map(|place| partition::examine(place, &setup, fleet)));
         for (other, its_facts) in &clusters[..index] {

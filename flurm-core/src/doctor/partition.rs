@@ -2,22 +2,14 @@
 
 use super::Finding;
 use crate::config::Place;
-use crate::fleet::{Fleet, Misfit, Setup, partition_name};
-use crate::slurm::Partition;
+use crate::fleet::{ClusterSetup, Fleet, LongTimeLimit, Misfit, partition_name};
 use crate::{Span, hostlist};
 
-/// Why jobs would not start in a loan of this length: its return trigger is in their way.
-pub(crate) fn too_long(partition: &Partition, loan: Span) -> Option<String> {
-    let limit = partition.default_time.map_or("unlimited".into(), |limit| limit.to_string());
-    partition.default_time.is_none_or(|limit| limit >= loan).then(|| {
-        format!(
-            "a job starts only if it ends before the loan does, and the default time limit in {} is {limit}",
-            partition.name
-        )
-    })
-}
-
-pub(super) fn examine(place: Place<'_>, setup: &Setup, fleet: &Fleet<'_>) -> Option<Finding> {
+pub(super) fn examine(
+    place: Place<'_>,
+    setup: &ClusterSetup,
+    fleet: &Fleet<'_>,
+) -> Option<Finding> {
     let (id, feature, name) = (&place.cluster.id, place.feature, partition_name(place));
     let records = &fleet.view(id).ok()?.records;
     let members = records.iter().filter(|it| it.is_enrolled() && it.has_feature(feature.as_str()));
@@ -39,7 +31,7 @@ pub(super) fn examine(place: Place<'_>, setup: &Setup, fleet: &Fleet<'_>) -> Opt
     let longest = fleet.config.policy(feature.as_str()).max_duration;
     let only_lends =
         longest.is_none() && fleet.nodes().any(|node| node.home.as_ref() == Some(feature));
-    let problem = too_long(setup.partition(name)?, longest.unwrap_or(Span::YEAR));
+    let problem = LongTimeLimit::of(setup.partition(name)?, longest.unwrap_or(Span::YEAR));
     let fix = format!("give the partition {name} of {id} a DefaultTime shorter than its loans");
-    Some(Finding::warning("time-limit", problem.filter(|_| !only_lends)?, fix))
+    Some(Finding::warning("time-limit", problem.filter(|_| !only_lends)?.to_string(), fix))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{ClusterFacts, Finding};
 use crate::config::{Cluster, Config};
-use crate::fleet::{Fleet, Misfit, View};
+use crate::fleet::{Fleet, Misfit};
 use crate::{Span, hostlist};
 
 pub(super) fn settings(cluster: &Cluster, facts: &ClusterFacts) -> Vec<Finding> {
@@ -22,13 +22,11 @@ pub(super) fn settings(cluster: &Cluster, facts: &ClusterFacts) -> Vec<Finding> 
 
 /// The enrolled nodes that could run no job at some place of the cluster.
 pub(super) fn nodes(config: &Config, cluster: &Cluster, fleet: &Fleet<'_>) -> Vec<Finding> {
-    let Ok(view @ View { setup: Some(setup), .. }) = fleet.view(&cluster.id) else {
-        return Vec::new();
-    };
+    let Ok(view) = fleet.view(&cluster.id) else { return Vec::new() };
     let mut misfits: BTreeMap<Misfit, Vec<_>> = BTreeMap::new();
     for place in config.places().filter(|place| place.cluster.id == cluster.id) {
         for node in fleet.nodes() {
-            for misfit in setup.misfits(place, view, &node.record) {
+            for misfit in view.misfits(place, &node.record) {
                 misfits.entry(misfit).or_default().push(&node.name);
             }
         }

@@ -20,7 +20,7 @@ impl Fleet<'_> {
     /// The nodes that need a person, and have not said so themselves.
     pub fn alarms(&self) -> impl Iterator<Item = Alarm> {
         self.nodes().filter_map(|node| {
-            let alert = node.alert.filter(|alert| is_untold(node, *alert))?;
+            let alert = node.alert.filter(|alert| agent_has_not_reported(node, *alert))?;
             Some(Alarm { node: node.name.clone(), alert, variables: self.variables(node, alert) })
         })
     }
@@ -54,13 +54,13 @@ impl Fleet<'_> {
     }
 }
 
-fn is_untold(node: &Node, alert: Alert) -> bool {
+fn agent_has_not_reported(node: &Node, alert: Alert) -> bool {
     match (alert, &node.defect) {
         (Alert::Failed, _) => false,
-        // Nobody is woken for a missed ping.
+        // One missed ping is no reason to alarm a person.
         (Alert::Broken, Some(Defect::Silent)) => false,
         (_, Some(Defect::Down)) => true,
-        // An agent that runs tells of what holds up a move that is due.
+        // A running agent reports by itself what holds up a move that is due.
         (Alert::Overdue, _) if node.is_paused() => false,
         _ => node.waiting_for().is_none(),
     }

@@ -1,12 +1,16 @@
 //! Why no job can start on a node, in the cluster that has it.
 
-use super::setup::partition_name;
-use super::{Fleet, LoanPhase, Misfit, Node, View, Window};
-use crate::slurm::NodeRecord;
-use crate::{Feature, Span, printable};
+use std::fmt;
 
+use super::{Misfit, Period};
+use crate::slurm::NodeRecord;
+use crate::{ClusterId, printable};
+
+/// Why no job can start on a node.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Defect {
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the text of each variant explains it")]
+pub enum Defect {
     #[error("drained: {0}")]
     Drained(String),
     #[error("its registration is invalid: {0}")]
@@ -19,7 +23,8 @@ pub(crate) enum Defect {
     #[error("Slurm is rebooting it")]
     Rebooting,
     #[error("it is in {0}")]
-    Reserved(String),
+    Reserved(Claim),
+    /// Its cluster is not set up to give it work.
     #[error("{}", .0.with_fix())]
     Misfit(Misfit),
 }
@@ -54,61 +59,24 @@ impl Defect {
     }
 }
 
-impl Fleet<'_> {
-    pub(super) fn defect(&self, node: &Node, place: &Feature, view: &View<'_>) -> Option<Defect> {
-        let reserved = || {
-            let moment = Window { start: self.now, end: Some(self.now + Span::from_secs(1)) };
-            let claim = node.away().and_then(|_| self.claim_at_destination(node, place, moment))?;
-            Some(Defect::Reserved(claim.to_string()))
-        };
-        Defect::of_state(&node.record)
-            .or_else(|| self.misfit_in_place(&node.record, place, view).map(Defect::Misfit))
-            .or_else(reserved)
-    }
+/// A reservation of the site's own that holds a node.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Claim {
+    /// The reservation's name.
+    pub reservation: String,
+    /// The cluster that has it.
+    pub cluster: ClusterId,
+    /// When it holds the node. `None` for a floating reservation, which always does.
+    pub period: Option<Box<Period>>,
+}
 
-    /// The node's defect, if it matters to Flurm's users. A node that only rests at home is the
-    /// site's affair, and so is a reboot that takes its usual time.
-    pub(super) fn harm<'n>(&self, node: &'n Node) -> Option<&'n Defect> {
-        let has_loans = !node.loans.is_empty();
-        node.defect.as_ref().filter(|defect| match defect {
-            Defect::Drained(_) | Defect::Invalid(_) | Defect::Down => has_loans,
-            Defect::Rebooting => has_loans && !self.may_recover(node),
-            Defect::Silent
-            | Defect::Reserved(_)
-            | Defect::Misfit(Misfit::PartitionClosed { .. }) => node.phase == LoanPhase::Lent,
-            Defect::Misfit(_) => true,
-        })
-    }
-
-    /// Whether the node's defect may yet go away by itself.
-    pub(crate) fn may_recover(&self, node: &Node) -> bool {
-        let patience = self.config.agent().arrival_timeout;
-        let is_recent = node.record.reason_time.is_none_or(|since| self.now <= since + patience);
-        match node.defect {
-            // Slurm sets a silent node down after SlurmdTimeout.
-            None | Some(Defect::Silent) => true,
-            Some(Defect::Rebooting) => is_recent || node.record.is_busy(),
-            Some(Defect::Down) => is_recent,
-            Some(_) => false,
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, cluster) = (printable(&self.reservation), &self.cluster);
+        match &self.period {
+            Some(period) => write!(f, "the reservation '{name}' of {cluster} {period}"),
+            None => write!(f, "the floating reservation '{name}' of {cluster}"),
         }
-    }
-
-    fn misfit_in_place(
-        &self,
-        record: &NodeRecord,
-        feature: &Feature,
-        view: &View<'_>,
-    ) -> Option<Misfit> {
-        let (setup, place) = (view.setup.as_ref()?, self.config.place(feature.as_str())?);
-        let wanted = partition_name(place);
-        let own = record.partitions.iter().find(|name| *name == wanted);
-        let usable = own.map_or(record.partitions.as_slice(), std::slice::from_ref);
-        if usable.is_empty() {
-            return Some(Misfit::not_in_partition(place));
-        }
-        let closed: Option<Vec<_>> =
-            usable.iter().map(|it| setup.closed(view.cluster, it)).collect();
-        let closed = closed.and_then(|all| all.into_iter().next());
-        setup.topology_misfit(view.cluster, &record.name, true).or(closed)
     }
 }

@@ -6,7 +6,10 @@
 mod alarm;
 mod claim;
 mod defect;
+mod health;
+mod misfit;
 mod node;
+mod observe;
 mod progress;
 mod setup;
 #[cfg(test)]
@@ -16,21 +19,25 @@ mod trouble;
 mod view;
 mod window;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use alarm::Alarm;
-pub(crate) use defect::Defect;
-pub(crate) use node::Held;
+pub use defect::{Claim, Defect};
+pub(crate) use misfit::partition_name;
+pub use misfit::{LongTimeLimit, Misfit};
+pub(crate) use node::ClusterTrigger;
 pub use node::{Alert, Loan, LoanPhase, Node};
+pub(crate) use observe::{Detail, Observer};
 pub use progress::{Goal, Progress};
-pub(crate) use setup::{Misfit, Setup, partition_name};
-use trace::Sighting;
-pub(crate) use view::View;
+pub(crate) use setup::ClusterSetup;
+use trace::NodeInCluster;
+pub(crate) use view::ClusterView;
+pub use window::Period;
 pub(crate) use window::Window;
 
 use crate::config::{Cluster, Config};
 use crate::ports::{Clock, PortError, PortResult, Slurm};
-use crate::trigger::{self, Trigger};
+use crate::slurm::{Change, NodeRecord};
 use crate::{ClusterId, Feature, NodeName, Timestamp, Zone};
 
 /// A cluster of which too little is known.
@@ -62,8 +69,8 @@ pub struct Fleet<'c> {
     pub(crate) config: &'c Config,
     pub(crate) now: Timestamp,
     /// The zone in which reservations come again, and in which reasons give times.
-    zone: Zone,
-    pub(crate) views: Vec<View<'c>>,
+    pub(crate) zone: Zone,
+    pub(crate) views: Vec<ClusterView<'c>>,
     gaps: Vec<Gap>,
     nodes: BTreeMap<NodeName, Node>,
 }
@@ -76,33 +83,64 @@ impl<'c> Fleet<'c> {
         clock: &dyn Clock,
         as_root: bool,
     ) -> Self {
-        Observer { config, slurm, clock, zone: &clock.zone(), as_root }.observe(&[], |_| true)
+        Observer { config, slurm, clock, zone: &clock.zone(), as_root }.observe(|_| Detail::Setup)
     }
 
     fn new(
         config: &'c Config,
         now: Timestamp,
         zone: Zone,
-        views: Vec<View<'c>>,
+        views: Vec<ClusterView<'c>>,
         gaps: Vec<Gap>,
     ) -> Self {
         let mut fleet = Self { config, now, zone, views, gaps, nodes: BTreeMap::new() };
-        let mut sightings: BTreeMap<&NodeName, Vec<Sighting<'_>>> = BTreeMap::new();
+        let mut seen: BTreeMap<&NodeName, Vec<NodeInCluster<'_>>> = BTreeMap::new();
         for view in &fleet.views {
-            let mut triggers: BTreeMap<NodeName, Vec<Trigger>> = BTreeMap::new();
-            let current = view.reservations.iter().filter(|it| !it.is_over(now));
-            for trigger in current.filter_map(|it| Trigger::read(it, config)) {
-                triggers.entry(trigger.node.clone()).or_default().push(trigger);
-            }
-            for record in view.records.iter().filter(|it| it.is_enrolled() && it.is_dynamic()) {
-                let triggers = triggers.remove(&record.name).unwrap_or_default();
-                let sighting = Sighting::new(config, view, record, triggers);
-                sightings.entry(&record.name).or_default().push(sighting);
+            for record in view.records.iter().filter(|it| is_movable(it)) {
+                seen.entry(&record.name)
+                    .or_default()
+                    .push(NodeInCluster::new(config, view, record));
             }
         }
-        let nodes = sightings.iter().map(|(name, seen)| ((*name).clone(), fleet.trace(name, seen)));
+        let nodes = seen.iter().map(|(name, seen)| ((*name).clone(), fleet.trace(name, seen)));
         fleet.nodes = nodes.collect();
         fleet
+    }
+
+    /// Makes these changes to triggers in memory, and works out only their nodes again.
+    pub(crate) fn apply<'a>(
+        &mut self,
+        changes: impl IntoIterator<Item = (&'a ClusterId, &'a NodeName, &'a Change)>,
+    ) {
+        let mut changed = BTreeSet::new();
+        for (cluster, node, change) in changes {
+            let view = self.views.iter_mut().find(|view| view.cluster.id == *cluster);
+            view.into_iter().for_each(|view| view.apply(self.config, node, change));
+            changed.insert(node);
+        }
+        for name in changed {
+            let seen = self.views.iter().filter_map(|view| {
+                let record = view.record_of(name).filter(|it| is_movable(it))?;
+                Some(NodeInCluster::new(self.config, view, record))
+            });
+            let seen: Vec<_> = seen.collect();
+            if !seen.is_empty() {
+                self.nodes.insert(name.clone(), self.trace(name, &seen));
+            }
+        }
+    }
+
+    /// The fleet as if these loans had never been booked.
+    pub(crate) fn without<'a>(mut self, loans: impl IntoIterator<Item = &'a Loan>) -> Self {
+        let triggers = loans.into_iter().filter_map(|loan| loan.triggers().next());
+        let deletions: Vec<_> =
+            triggers.map(|it| (it, Change::DeleteReservation(it.trigger.name.clone()))).collect();
+        self.apply(deletions.iter().map(|(it, change)| (&it.cluster, &it.trigger.node, change)));
+        self
+    }
+
+    pub(crate) fn reservation_names(&self) -> impl Iterator<Item = &str> {
+        self.views.iter().flat_map(ClusterView::reservation_names)
     }
 
     /// The config by which the clusters were read.
@@ -145,7 +183,7 @@ impl<'c> Fleet<'c> {
         self.views.is_empty()
     }
 
-    pub(crate) fn view(&self, id: &ClusterId) -> PortResult<&View<'c>> {
+    pub(crate) fn view(&self, id: &ClusterId) -> PortResult<&ClusterView<'c>> {
         self.views.iter().find(|view| view.cluster.id == *id).ok_or_else(|| {
             match self.gaps.iter().find(|gap| gap.cluster() == id) {
                 Some(Gap::Missing(_, error)) => error.clone(),
@@ -159,58 +197,6 @@ impl<'c> Fleet<'c> {
     }
 }
 
-/// Reads the clusters for one caller.
-#[derive(Clone, Copy)]
-pub(crate) struct Observer<'c, 'a> {
-    pub(crate) config: &'c Config,
-    pub(crate) slurm: &'a dyn Slurm,
-    pub(crate) clock: &'a dyn Clock,
-    pub(crate) zone: &'a Zone,
-    pub(crate) as_root: bool,
-}
-
-impl<'c> Observer<'c, '_> {
-    /// The fleet, had the `ignored` reservations never been made.
-    pub(crate) fn observe(
-        &self,
-        ignored: &[&str],
-        needs_setup: impl Fn(&Cluster) -> bool,
-    ) -> Fleet<'c> {
-        let (mut views, mut gaps) = (Vec::new(), Vec::new());
-        for cluster in self.config.clusters() {
-            match self.look(cluster, ignored, needs_setup(cluster)) {
-                Ok((view, hidden)) => {
-                    gaps.extend(hidden.then(|| Gap::Hidden(cluster.id.clone())));
-                    views.push(view);
-                }
-                Err(error) => gaps.push(Gap::Missing(cluster.id.clone(), error)),
-            }
-        }
-        Fleet::new(self.config, self.clock.now(), self.zone.clone(), views, gaps)
-    }
-
-    fn look(
-        &self,
-        cluster: &'c Cluster,
-        ignored: &[&str],
-        needs_setup: bool,
-    ) -> PortResult<(View<'c>, bool)> {
-        let (config, slurm) = (self.config, self.slurm);
-        // Records first: a node opens only after it has made its return trigger.
-        let records = slurm.nodes(cluster)?;
-        let mut reservations = slurm.reservations(cluster)?;
-        let setup = needs_setup.then(|| Setup::read(slurm, cluster)).transpose()?;
-        // Triggers are root's, so whoever sees one sees them all.
-        let sees_all = self.as_root
-            || reservations.iter().any(|it| trigger::destination(&it.name, config).is_some());
-        let hidden = match &setup {
-            _ if sees_all => false,
-            Some(setup) => setup.settings.lists("PrivateData", "reservations"),
-            None => slurm.settings(cluster)?.lists("PrivateData", "reservations"),
-        };
-        reservations.retain(|it| !ignored.contains(&it.name.as_str()));
-        let mut view = View::new(config, cluster, records, reservations);
-        view.setup = setup;
-        Ok((view, hidden))
-    }
+fn is_movable(record: &NodeRecord) -> bool {
+    record.is_enrolled() && record.is_dynamic()
 }

@@ -133,7 +133,7 @@ impl Node {
 
 /// A trigger, with the cluster that holds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Held {
+pub(crate) struct ClusterTrigger {
     pub(crate) cluster: ClusterId,
     pub(crate) trigger: Trigger,
 }
@@ -153,13 +153,13 @@ pub struct Loan {
     /// How far it has got.
     pub phase: LoanPhase,
     /// The triggers that ask for it, and the note at home if that is another.
-    pub(crate) asking: Vec<Held>,
+    pub(crate) asking: Vec<ClusterTrigger>,
     /// The return triggers, the one in force first.
-    pub(crate) returns: Vec<Held>,
+    pub(crate) returns: Vec<ClusterTrigger>,
 }
 
 impl Loan {
-    pub(crate) fn asked(held: Held, phase: LoanPhase) -> Self {
+    pub(crate) fn asked(held: ClusterTrigger, phase: LoanPhase) -> Self {
         let Trigger { node, to, start, end, .. } = held.trigger.clone();
         Self { node, to, start, end, phase, asking: vec![held], returns: Vec::new() }
     }
@@ -195,7 +195,7 @@ impl Loan {
         Window { start: self.start, end: self.end }
     }
 
-    pub(crate) fn triggers(&self) -> impl Iterator<Item = &Held> {
+    pub(crate) fn triggers(&self) -> impl Iterator<Item = &ClusterTrigger> {
         self.asking.iter().chain(&self.returns)
     }
 

@@ -8,11 +8,11 @@ use crate::{Feature, NodeName, Timestamp};
 pub struct Goal {
     node: NodeName,
     place: Option<Feature>,
-    kind: Kind,
+    kind: GoalKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+enum GoalKind {
     /// Serving the loan that starts then.
     Loan(Timestamp),
     Permanent,
@@ -47,13 +47,14 @@ impl Progress {
 impl Goal {
     /// The node is open at the loan's destination.
     pub(crate) fn arrival(loan: &Loan) -> Self {
-        let kind = if loan.end.is_some() { Kind::Loan(loan.start) } else { Kind::Permanent };
+        let kind =
+            if loan.end.is_some() { GoalKind::Loan(loan.start) } else { GoalKind::Permanent };
         Self { node: loan.node.clone(), place: Some(loan.to.clone()), kind }
     }
 
     /// The node is open at home.
     pub fn home(node: &Node) -> Self {
-        Self { node: node.name.clone(), place: node.home.clone(), kind: Kind::Rest }
+        Self { node: node.name.clone(), place: node.home.clone(), kind: GoalKind::Rest }
     }
 
     /// The node is open where it is now.
@@ -66,7 +67,10 @@ impl Goal {
         &self.node
     }
 
-    /// How it stands. Clusters are read one after another, so look twice before believing `Stuck`.
+    /// How it stands.
+    ///
+    /// Clusters are read one after another, so a node that moves between two readings can seem
+    /// `Stuck` once. Believe that only if the next look agrees.
     pub fn progress(&self, fleet: &Fleet<'_>) -> Progress {
         let Some(node) = fleet.node(&self.node) else {
             return match fleet.gaps().first() {
@@ -79,8 +83,8 @@ impl Goal {
             if let Some(defect) = lasting {
                 return Progress::Stuck(format!("in {place}, but {defect}"));
             }
-            // The next booking may close it again at once.
-            let goes_on = self.kind == Kind::Rest && node.heading.is_some();
+            // A node that is home counts as there even if its next booking has closed it again.
+            let goes_on = self.kind == GoalKind::Rest && node.heading.is_some();
             if node.defect.is_none() && (!node.record.is_closed() || goes_on) {
                 return Progress::Reached(format!("ready in {place}"));
             }
@@ -92,7 +96,7 @@ impl Goal {
         let stays_home = node.away().is_none() && lasting.is_some_and(|it| it.is_the_nodes());
         match node.alert {
             // A failure stays on show until the next move is under way.
-            Some(Alert::Failed) if !is_at_rest || (!is_booked && self.kind != Kind::Rest) => {
+            Some(Alert::Failed) if !is_at_rest || (!is_booked && self.kind != GoalKind::Rest) => {
                 Progress::Stuck(format!("failed{why}"))
             }
             Some(Alert::Overdue) if !node.record.is_busy() => {
@@ -102,7 +106,11 @@ impl Goal {
                 "cannot leave{why}; flurm-reserve replace -w {} books another",
                 node.name
             )),
-            _ if is_at_rest && !is_booked && self.kind != Kind::Rest && fleet.gaps().is_empty() => {
+            _ if is_at_rest
+                && !is_booked
+                && self.kind != GoalKind::Rest
+                && fleet.gaps().is_empty() =>
+            {
                 Progress::Stuck("its booking is gone".into())
             }
             _ => Progress::Pending(format!("{}{to}{why}", node.phase)),
@@ -112,9 +120,9 @@ impl Goal {
     fn is_there(&self, node: &Node, now: Timestamp) -> bool {
         (node.place == self.place || (self.place.is_none() && node.place == node.home))
             && match self.kind {
-                Kind::Loan(start) => start <= now && node.phase != LoanPhase::Returning,
-                Kind::Permanent => node.home == self.place,
-                Kind::Rest => true,
+                GoalKind::Loan(start) => start <= now && node.phase != LoanPhase::Returning,
+                GoalKind::Permanent => node.home == self.place,
+                GoalKind::Rest => true,
             }
     }
 }

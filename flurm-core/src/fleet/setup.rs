@@ -2,96 +2,21 @@
 
 use std::sync::Arc;
 
-use super::View;
+use super::misfit::{Misfit, partition_name};
 use crate::config::{Cluster, Place};
 use crate::ports::{PortResult, Slurm};
 use crate::slurm::{NodeRecord, Partition, Settings, TopologyFault};
-use crate::{ClusterId, Feature, NodeName, printable};
+use crate::{NodeName, printable};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Setup {
+pub(crate) struct ClusterSetup {
     pub(crate) settings: Settings,
     pub(crate) partitions: Vec<Partition>,
     /// The nodes under a switch, sorted. Empty without topology/tree.
     switched: Vec<NodeName>,
 }
 
-/// Why a place could not put a node to work.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-pub(crate) enum Misfit {
-    #[error("{servers} is the controller of '{real}', not of '{named}'")]
-    WrongCluster { cluster: ClusterId, servers: String, real: String, named: String },
-    #[error("{cluster} has no partition {partition}")]
-    NoPartition { cluster: ClusterId, feature: Feature, partition: String },
-    #[error("the partition {partition} of {cluster} does not take the nodes of {feature}")]
-    NotInPartition { cluster: ClusterId, feature: Feature, partition: String },
-    #[error("the partition {partition} of {cluster} is {state}")]
-    PartitionClosed { cluster: ClusterId, partition: String, state: String },
-    #[error("{cluster} does not know the generic resource '{kind}'")]
-    UnknownGres { cluster: ClusterId, kind: String },
-    #[error("under no switch of {0}")]
-    NoSwitch(ClusterId),
-    #[error("under topology/tree, a node that is new to {0} gets jobs only after a reconfigure")]
-    NeedsReconfigure(ClusterId),
-}
-
-impl Misfit {
-    pub(crate) fn fix(&self) -> String {
-        let node_set = |feature, partition| {
-            format!(
-                "put NodeSet=ns_{feature} Feature={feature} and PartitionName={partition} \
-                 Nodes=ns_{feature} in its slurm.conf"
-            )
-        };
-        match self {
-            Self::WrongCluster { cluster, .. } => {
-                format!("correct cluster or server under [{cluster}] in clusters.ini")
-            }
-            Self::NoPartition { feature, partition, .. } => format!(
-                "{}, or set partition under [profile.{feature}] in flurm.toml",
-                node_set(feature, partition)
-            ),
-            Self::NotInPartition { feature, partition, .. } => node_set(feature, partition),
-            Self::PartitionClosed { partition, .. } => {
-                format!("run scontrol update PartitionName={partition} State=UP there")
-            }
-            Self::NoSwitch(_) => "name it in topology.conf there, and reconfigure".into(),
-            Self::NeedsReconfigure(cluster) => format!(
-                "let Flurm do that once for each node, with reconfigure = true under \
-                 [cluster.{cluster}] in flurm.toml"
-            ),
-            Self::UnknownGres { cluster, kind } => format!(
-                "add {kind} to its GresTypes and gres.conf, or set slurmd_conf = \"Gres=\" under \
-                 [cluster.{cluster}] in flurm.toml"
-            ),
-        }
-    }
-
-    pub(crate) fn with_fix(&self) -> String {
-        format!("{self}: {}", self.fix())
-    }
-
-    pub(crate) fn not_in_partition(place: Place<'_>) -> Self {
-        let (cluster, feature) = (place.cluster.id.clone(), place.feature.clone());
-        Self::NotInPartition { cluster, feature, partition: printable(partition_name(place)) }
-    }
-
-    pub(crate) fn of_name(cluster: &Cluster, settings: &Settings) -> Option<Self> {
-        let real = settings.get("ClusterName")?;
-        (!real.eq_ignore_ascii_case(&cluster.slurm_name)).then(|| Self::WrongCluster {
-            cluster: cluster.id.clone(),
-            servers: cluster.server_list(),
-            real: printable(real),
-            named: cluster.slurm_name.clone(),
-        })
-    }
-}
-
-pub(crate) fn partition_name(place: Place<'_>) -> &str {
-    place.profile.partition.as_deref().unwrap_or(place.feature.as_str())
-}
-
-impl Setup {
+impl ClusterSetup {
     /// A cluster whose topology has not been read.
     pub(crate) fn new(settings: Settings, partitions: Vec<Partition>) -> Self {
         Self { settings, partitions, switched: Vec::new() }
@@ -117,17 +42,18 @@ impl Setup {
     }
 
     /// Why the node of this record, from whichever cluster, could run no job at `place`.
+    ///
+    /// `has_record` says whether this cluster knows the node already.
     pub(crate) fn misfits(
         &self,
         place: Place<'_>,
-        view: &View<'_>,
         record: &NodeRecord,
+        has_record: bool,
     ) -> Vec<Misfit> {
         let cluster = &place.cluster.id;
         let gres = place.cluster.gres(&record.name, &record.gres);
         let kinds = gres.iter().filter_map(|gres| gres.split(':').next());
         let unknown = kinds.filter(|kind| !self.settings.lists("GresTypes", kind));
-        let has_record = view.record_of(&record.name).is_some();
         unknown
             .map(|kind| Misfit::UnknownGres { cluster: cluster.clone(), kind: printable(kind) })
             .chain(self.topology_misfit(place.cluster, &record.name, has_record))
@@ -168,7 +94,7 @@ impl Setup {
         };
         // A command of the site's may add the node by name.
         let is_by_name = !partition.has_node_sets && place.profile.after_arrive.is_empty();
-        let mut present = members().filter(|it| it.is_enrolled() && !it.is_parked()).peekable();
+        let mut present = members().filter(|it| it.is_enrolled() && !it.is_away()).peekable();
         let leaves_out = match present.peek() {
             Some(_) => present.all(|it| !it.partitions.contains(&partition.name)),
             None => is_by_name,

@@ -1,6 +1,7 @@
 use super::*;
 use crate::config::Source;
 use crate::slurm::{NodeRecord, Reservation};
+use crate::trigger;
 
 /// 2027-03-04 00:00 UTC.
 pub(crate) const NOW: Timestamp = Timestamp::from_epoch(1_804_118_400);
@@ -55,7 +56,7 @@ pub(crate) fn back(name: &str, home: &str, start: i64) -> Reservation {
 pub(crate) type Contents = [(Vec<NodeRecord>, Vec<Reservation>); 3];
 
 pub(crate) fn fleet(config: &Config, contents: Contents) -> Fleet<'_> {
-    let view = |(cluster, (records, all))| View::new(config, cluster, records, all);
+    let view = |(cluster, (records, all))| ClusterView::new(config, cluster, records, all, NOW);
     let views = config.clusters().iter().zip(contents).map(view).collect();
     Fleet::new(config, NOW, Zone::utc(), views, Vec::new())
 }

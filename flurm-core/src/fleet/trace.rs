@@ -2,46 +2,47 @@
 
 use std::sync::Arc;
 
-use super::{Fleet, Gap, Held, Loan, LoanPhase, Node, View};
+use super::{ClusterTrigger, ClusterView, Fleet, Gap, Loan, LoanPhase, Node};
 use crate::config::Config;
 use crate::slurm::{Closure, NodeRecord, Notice};
 use crate::trigger::{self, Trigger};
 use crate::{Feature, NodeName, Timestamp};
 
 /// What one cluster has of a node.
-pub(super) struct Sighting<'a> {
-    pub(super) view: &'a View<'a>,
+pub(super) struct NodeInCluster<'a> {
+    pub(super) view: &'a ClusterView<'a>,
     pub(super) record: &'a Arc<NodeRecord>,
     place: Option<&'a Feature>,
-    triggers: Vec<Trigger>,
+    triggers: &'a [Trigger],
 }
 
-impl<'a> Sighting<'a> {
+impl<'a> NodeInCluster<'a> {
     pub(super) fn new(
         config: &'a Config,
-        view: &'a View<'a>,
+        view: &'a ClusterView<'a>,
         record: &'a Arc<NodeRecord>,
-        mut triggers: Vec<Trigger>,
     ) -> Self {
-        triggers.sort_by_key(|it| (it.start, it.end.is_none(), it.name.clone()));
+        let triggers = view.triggers_of(&record.name);
         let place = config.place_of(&view.cluster.id, record).map(|place| place.feature);
         Self { view, record, place, triggers }
     }
 
-    fn held(&self, wanted: impl Fn(&Trigger) -> bool) -> Vec<Held> {
-        let hold =
-            |it: &Trigger| Held { cluster: self.view.cluster.id.clone(), trigger: it.clone() };
+    fn triggers_where(&self, wanted: impl Fn(&Trigger) -> bool) -> Vec<ClusterTrigger> {
+        let hold = |it: &Trigger| ClusterTrigger {
+            cluster: self.view.cluster.id.clone(),
+            trigger: it.clone(),
+        };
         self.triggers.iter().filter(|it| wanted(it)).map(hold).collect()
     }
 
-    /// Where its return trigger leads, which only a borrower has.
+    /// The node's home, if this cluster has a return trigger for it. Only a borrower has one.
     fn lender(&self) -> Option<&Feature> {
         self.triggers.iter().find(|it| trigger::is_return(it)).map(|it| &it.to)
     }
 
-    /// The triggers that end a loan. As for the agent, any that leads home will do.
-    fn returns(&self, home: Option<&Feature>) -> Vec<Held> {
-        self.held(|it| Some(&it.to) == home)
+    /// The triggers that end a loan. The agent follows any that leads home, so all of those count.
+    fn returns(&self, home: Option<&Feature>) -> Vec<ClusterTrigger> {
+        self.triggers_where(|it| Some(&it.to) == home)
     }
 
     fn is_due_for(&self, place: Option<&Feature>, now: Timestamp) -> bool {
@@ -59,7 +60,8 @@ impl<'a> Sighting<'a> {
             || self.view.is_opening(&self.record.name)
     }
 
-    /// Where a parked record says its node went. A drain of the site's leaves only the triggers.
+    /// Where a parked record says its node went. If the site had drained it, the reason is the
+    /// site's, and only the triggers can tell.
     fn went_to(&self, config: &'a Config, now: Timestamp) -> Option<&Feature> {
         let named = match self.record.our_drain() {
             Some(Closure::Moved(feature, _)) => config.place(feature.as_str()),
@@ -72,9 +74,9 @@ impl<'a> Sighting<'a> {
 }
 
 impl Fleet<'_> {
-    /// `seen` is never empty.
-    pub(super) fn trace(&self, name: &NodeName, seen: &[Sighting<'_>]) -> Node {
-        let (parked, live): (Vec<_>, Vec<_>) = seen.iter().partition(|it| it.record.is_parked());
+    /// Works out a node from what each cluster has of it. `seen` is never empty.
+    pub(super) fn trace(&self, name: &NodeName, seen: &[NodeInCluster<'_>]) -> Node {
+        let (parked, live): (Vec<_>, Vec<_>) = seen.iter().partition(|it| it.record.is_away());
         // Two are live only if a controller crashed and forgot that it had parked the node.
         let live =
             live.into_iter().max_by_key(|it| (it.lender().is_some(), !it.record.is_closed()));
@@ -97,26 +99,26 @@ impl Fleet<'_> {
             defect: None,
         };
         match live {
-            Some(here) if !here.is_arriving() => self.settled(&mut node, here, left, seen),
-            _ => self.moving(&mut node, left.unwrap_or(last), live, seen),
+            Some(here) if !here.is_arriving() => self.trace_in_place(&mut node, here, left, seen),
+            _ => self.trace_on_the_way(&mut node, left.unwrap_or(last), live, seen),
         }
-        let blinds = |gap: &&Gap| match gap {
+        let hides_it = |gap: &&Gap| match gap {
             Gap::Missing(..) => live.is_none(),
             Gap::Hidden(cluster) => seen.iter().any(|it| it.view.cluster.id == *cluster),
         };
-        match self.gaps.iter().find(blinds) {
+        match self.gaps.iter().find(hides_it) {
             Some(gap) => out_of_sight(&mut node, gap),
             None => self.diagnose(&mut node, last, seen),
         }
         node
     }
 
-    fn settled(
+    fn trace_in_place(
         &self,
         node: &mut Node,
-        here: &Sighting<'_>,
-        left: Option<&Sighting<'_>>,
-        seen: &[Sighting<'_>],
+        here: &NodeInCluster<'_>,
+        left: Option<&NodeInCluster<'_>>,
+        seen: &[NodeInCluster<'_>],
     ) {
         let now = self.now;
         // A record can stay parked after a permanent move, so by itself it is not a home.
@@ -131,14 +133,15 @@ impl Fleet<'_> {
         if let Some(place) = here.place.filter(|place| Some(*place) != home) {
             let returns = here.returns(home);
             let over = returns.first().is_some_and(|back| back.trigger.start <= now);
-            let mut asking = here.held(|it| it.to == *place && it.is_due(now) && it.end.is_some());
-            asking.extend(self.note(home, seen, &returns));
+            let mut asking =
+                here.triggers_where(|it| it.to == *place && it.is_due(now) && it.end.is_some());
+            asking.extend(self.loan_note(home, seen, &returns));
             let phase = if over { LoanPhase::Returning } else { LoanPhase::Lent };
             node.loans.extend(self.under_way(place, phase, asking, returns));
         }
         self.add_bookings(node, Some(here), seen);
 
-        // The trigger alone keeps new jobs away, so a node that waits for its last has no drain.
+        // A node that waits for its last job is not drained: the trigger keeps new jobs away.
         let closed = || here.is_leaving() || here.record.is_busy() || self.waits_its_turn(here);
         let is_next = |loan: &&mut Loan| {
             loan.phase == LoanPhase::Booked
@@ -159,19 +162,19 @@ impl Fleet<'_> {
     }
 
     /// Whether all of the cluster's `max_rebooting` slots are taken by other nodes.
-    pub(super) fn waits_its_turn(&self, here: &Sighting<'_>) -> bool {
+    pub(super) fn waits_its_turn(&self, here: &NodeInCluster<'_>) -> bool {
         self.config.policy(here.view.cluster.id.as_str()).max_rebooting.is_some_and(|limit| {
             let taken = here.view.reservations.iter().filter(|it| it.is_slot());
             taken.filter(|it| !it.nodes.contains(&here.record.name)).count() >= limit as usize
         })
     }
 
-    fn moving(
+    fn trace_on_the_way(
         &self,
         node: &mut Node,
-        from: &Sighting<'_>,
-        at: Option<&Sighting<'_>>,
-        seen: &[Sighting<'_>],
+        from: &NodeInCluster<'_>,
+        at: Option<&NodeInCluster<'_>>,
+        seen: &[NodeInCluster<'_>],
     ) {
         let now = self.now;
         let to = at.map_or_else(|| from.went_to(self.config, now), |at| at.place);
@@ -179,13 +182,13 @@ impl Fleet<'_> {
         let retreats =
             !from.is_due_for(to, now) && target.is_some_and(|it| it.is_due_for(from.place, now));
         let fallback = if retreats { to } else { from.place };
-        let home = at.and_then(Sighting::lender).or(from.lender()).or(fallback);
+        let home = at.and_then(NodeInCluster::lender).or(from.lender()).or(fallback);
         (node.home, node.heading, node.phase) = (home.cloned(), to.cloned(), LoanPhase::InTransit);
 
         let asks = |it: &Trigger| Some(&it.to) == to && it.is_due(now) && !trigger::is_return(it);
-        let mut asking = from.held(asks);
+        let mut asking = from.triggers_where(asks);
         if asking.is_empty() {
-            asking.extend(at.iter().flat_map(|at| at.held(asks)));
+            asking.extend(at.iter().flat_map(|at| at.triggers_where(asks)));
         }
         // Inside one cluster the record has its new feature early, which hides where home is.
         let goes_home = to == home && (from.lender().is_some() || asking.is_empty());
@@ -194,7 +197,7 @@ impl Fleet<'_> {
             false if to == home => (to, LoanPhase::InTransit, Vec::new()),
             false => (to, LoanPhase::InTransit, at.map(|at| at.returns(home)).unwrap_or_default()),
         };
-        let note = self.note(home, seen, &returns);
+        let note = self.loan_note(home, seen, &returns);
         asking.extend(note.filter(|note| !asking.contains(note)));
         if let Some(loan) = place.and_then(|place| self.under_way(place, phase, asking, returns)) {
             node.phase = loan.phase;
@@ -203,24 +206,26 @@ impl Fleet<'_> {
         self.add_bookings(node, at, seen);
     }
 
-    /// The trigger that home keeps during a loan, as opposed to one that waits for its end.
-    fn note(
+    /// The trigger that stays in the home cluster during a loan, and not that of a later booking.
+    fn loan_note(
         &self,
         home: Option<&Feature>,
-        seen: &[Sighting<'_>],
-        returns: &[Held],
-    ) -> Option<Held> {
-        let at_home = seen.iter().find(|it| it.place == home && it.record.is_parked())?;
+        seen: &[NodeInCluster<'_>],
+        returns: &[ClusterTrigger],
+    ) -> Option<ClusterTrigger> {
+        let at_home = seen.iter().find(|it| it.place == home && it.record.is_away())?;
         let began_before = |it: &Trigger| returns.iter().all(|back| it.start < back.trigger.start);
-        at_home.held(|it| it.end.is_some() && it.is_due(self.now) && began_before(it)).pop()
+        at_home
+            .triggers_where(|it| it.end.is_some() && it.is_due(self.now) && began_before(it))
+            .pop()
     }
 
     fn under_way(
         &self,
         to: &Feature,
         phase: LoanPhase,
-        asking: Vec<Held>,
-        returns: Vec<Held>,
+        asking: Vec<ClusterTrigger>,
+        returns: Vec<ClusterTrigger>,
     ) -> Option<Loan> {
         let first = &asking.first().or(returns.first())?.trigger;
         let start = match asking.first() {
@@ -232,12 +237,19 @@ impl Fleet<'_> {
     }
 
     /// Adds the triggers that the node will meet, where it is and at home. Others are leftovers.
-    fn add_bookings(&self, node: &mut Node, here: Option<&Sighting<'_>>, seen: &[Sighting<'_>]) {
+    fn add_bookings(
+        &self,
+        node: &mut Node,
+        here: Option<&NodeInCluster<'_>>,
+        seen: &[NodeInCluster<'_>],
+    ) {
         let home = node.home.as_ref();
-        let is_here = |it: &Sighting<'_>| here.is_some_and(|here| std::ptr::eq(here, it));
+        let is_here = |it: &NodeInCluster<'_>| here.is_some_and(|here| std::ptr::eq(here, it));
         let places = seen.iter().filter(|it| is_here(it) || it.place == home);
-        let triggers = places.flat_map(|it| it.held(|it| Some(&it.to) != home));
-        let is_new = |held: &Held| !node.loans.iter().flat_map(Loan::triggers).any(|it| it == held);
+        let triggers = places.flat_map(|it| it.triggers_where(|it| Some(&it.to) != home));
+        let is_new = |held: &ClusterTrigger| {
+            !node.loans.iter().flat_map(Loan::triggers).any(|it| it == held)
+        };
         let mut booked: Vec<_> =
             triggers.filter(is_new).map(|held| Loan::asked(held, LoanPhase::Booked)).collect();
         booked.sort_by_key(|loan| loan.start);

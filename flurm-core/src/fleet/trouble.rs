@@ -1,8 +1,8 @@
 //! What a node waits for, and whether that has gone on too long.
 
 use super::defect::Defect;
-use super::setup::partition_name;
-use super::trace::Sighting;
+use super::misfit::partition_name;
+use super::trace::NodeInCluster;
 use super::{Alert, Fleet, Loan, LoanPhase, Misfit, Node, Window};
 use crate::config::Place;
 use crate::slurm::Notice;
@@ -12,7 +12,12 @@ const JOBS: &str = "jobs are still running";
 const PAUSED: &str = "its agent is paused: run flurm-agent resume on it";
 
 impl Fleet<'_> {
-    pub(super) fn diagnose(&self, node: &mut Node, last: &Sighting<'_>, seen: &[Sighting<'_>]) {
+    pub(super) fn diagnose(
+        &self,
+        node: &mut Node,
+        last: &NodeInCluster<'_>,
+        seen: &[NodeInCluster<'_>],
+    ) {
         node.defect = node.place.as_ref().and_then(|place| self.defect(node, place, last.view));
         let (reason, deadline) = match node.place {
             None => self.on_the_way(node, seen),
@@ -30,7 +35,7 @@ impl Fleet<'_> {
 
     /// What needs a person at once, however much time there is left.
     fn hindrance(&self, node: &Node) -> Option<(Alert, String)> {
-        if let Some(defect) = self.harm(node) {
+        if let Some(defect) = self.relevant_defect(node) {
             return Some((Alert::Broken, defect.to_string()));
         }
         if node.is_paused() && !node.loans.is_empty() {
@@ -43,7 +48,7 @@ impl Fleet<'_> {
 
     /// Whether the node has yet to leave for this loan, and will not without a person.
     pub(crate) fn cannot_go(&self, node: &Node, loan: &Loan) -> bool {
-        let is_broken = self.harm(node).is_some_and(Defect::is_the_nodes);
+        let is_broken = self.relevant_defect(node).is_some_and(Defect::is_the_nodes);
         let is_held_up = node.is_paused() || node.alert == Some(Alert::Overdue);
         !loan.has_left() && (is_broken || is_held_up || self.blockage(node, loan).is_some())
     }
@@ -55,7 +60,9 @@ impl Fleet<'_> {
             return None;
         }
         let window = loan.window().rest(self.now);
-        let misfit = self.misfit(place, window).or_else(|| self.node_misfit(node, &loan.to));
+        let is_asked_here = loan.asking.iter().any(|it| it.cluster == node.cluster);
+        let from = node.place.as_ref().filter(|_| is_asked_here).or(node.home.as_ref());
+        let misfit = self.misfit(place, window).or_else(|| self.node_misfit(node, from, &loan.to));
         misfit
             .map(|misfit| misfit.with_fix())
             .or_else(|| Some(format!("its loan runs into {}", self.claim(node, &loan.to, window)?)))
@@ -72,11 +79,25 @@ impl Fleet<'_> {
             .or_else(|| closed().filter(|_| window.start <= self.now))
     }
 
-    /// Why this node could run no jobs at `to`.
-    pub(crate) fn node_misfit(&self, node: &Node, to: &Feature) -> Option<Misfit> {
+    /// Why this node could run no jobs at `to`, or might never get there `from` where it is then.
+    pub(crate) fn node_misfit(
+        &self,
+        node: &Node,
+        from: Option<&Feature>,
+        to: &Feature,
+    ) -> Option<Misfit> {
         let place = self.config.place(to.as_str())?;
-        let view = self.view(&place.cluster.id).ok()?;
-        view.setup.as_ref()?.misfits(place, view, &node.record).into_iter().next()
+        let view = self.view(&place.cluster.id).ok();
+        let misfit = view.and_then(|view| view.misfits(place, &node.record).into_iter().next());
+        misfit.or_else(|| [to].into_iter().chain(from).find_map(|it| self.stranding(node, it)))
+    }
+
+    /// Whether power saving could switch the node off at `place` while it is drained for its move.
+    fn stranding(&self, node: &Node, place: &Feature) -> Option<Misfit> {
+        let view = self.view(&self.cluster_of(place)?.id).ok()?;
+        let settings = view.settings().filter(|it| it.saves_power())?;
+        let may_strand = settings.may_strand(&node.name, &self.partitions_at(node, place));
+        may_strand.then(|| Misfit::MaySleepDrained(view.cluster.id.clone()))
     }
 
     /// When a move that can begin at `start` is surely late.
@@ -88,7 +109,7 @@ impl Fleet<'_> {
     fn on_the_way(
         &self,
         node: &Node,
-        seen: &[Sighting<'_>],
+        seen: &[NodeInCluster<'_>],
     ) -> (Option<String>, Option<Timestamp>) {
         let Some(to) = &node.heading else {
             return (Some("parked, with no sign of where it went".into()), None);
@@ -99,14 +120,18 @@ impl Fleet<'_> {
             _ => loan.start,
         });
         let since = drained.max(due.filter(|due| *due <= self.now)).or(node.record.slurmd_start);
-        let reason = match node.record.is_parked() {
+        let reason = match node.record.is_away() {
             true => format!("it has not registered for {to} yet"),
             false => format!("it is being verified for {to}"),
         };
         (Some(reason), since.map(|since| self.deadline(Some(to), since)))
     }
 
-    fn in_place(&self, node: &Node, here: &Sighting<'_>) -> (Option<String>, Option<Timestamp>) {
+    fn in_place(
+        &self,
+        node: &Node,
+        here: &NodeInCluster<'_>,
+    ) -> (Option<String>, Option<Timestamp>) {
         let record = &node.record;
         let defect = node.defect.as_ref();
         let silence = defect.filter(|it| matches!(it, Defect::Down | Defect::Silent));

@@ -1,20 +1,26 @@
-//! What one controller said, and the way from a node to its part of that.
+//! What one controller said, with indexes by node.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use super::Setup;
-use crate::config::{Cluster, Config};
-use crate::slurm::{NodeRecord, Reservation, Scope};
-use crate::{NodeName, trigger};
+use super::{ClusterSetup, Misfit};
+use crate::config::{Cluster, Config, Place};
+use crate::slurm::{Change, NodeRecord, Reservation, Scope, Settings};
+use crate::trigger::{self, Trigger};
+use crate::{NodeName, Timestamp};
 
 #[derive(Clone, Debug)]
-pub(crate) struct View<'c> {
+pub(crate) struct ClusterView<'c> {
     pub(crate) cluster: &'c Cluster,
     pub(crate) records: Vec<Arc<NodeRecord>>,
+    /// The triggers that have not ended, by node, the earliest first.
+    triggers: HashMap<NodeName, Vec<Trigger>>,
+    /// Every other reservation.
     pub(crate) reservations: Vec<Reservation>,
     /// Read only when it is needed, as it takes more calls.
-    pub(crate) setup: Option<Setup>,
+    pub(crate) setup: Option<ClusterSetup>,
+    /// The settings, if they were read without the rest of the set-up.
+    pub(super) settings: Option<Settings>,
     /// The positions of the reservations that are not Flurm's.
     site_reservations: Vec<usize>,
     /// The positions of the holds and notices that nodes have made, and of their slots.
@@ -24,13 +30,23 @@ pub(crate) struct View<'c> {
     reservation_index: OnceLock<HashMap<NodeName, Vec<usize>>>,
 }
 
-impl<'c> View<'c> {
+impl<'c> ClusterView<'c> {
     pub(crate) fn new(
         config: &Config,
         cluster: &'c Cluster,
         records: Vec<NodeRecord>,
-        reservations: Vec<Reservation>,
+        mut reservations: Vec<Reservation>,
+        now: Timestamp,
     ) -> Self {
+        let mut triggers = HashMap::<_, Vec<_>>::new();
+        reservations.retain(|it| {
+            let Some(trigger) = Trigger::read(it, config).filter(|_| !it.is_over(now)) else {
+                return true;
+            };
+            triggers.entry(trigger.node.clone()).or_default().push(trigger);
+            false
+        });
+        triggers.values_mut().for_each(|all| sort(all));
         let mut site_reservations = Vec::new();
         let mut agent_reservations = HashMap::<_, Vec<_>>::new();
         for (position, it) in reservations.iter().enumerate() {
@@ -45,19 +61,57 @@ impl<'c> View<'c> {
         Self {
             cluster,
             records: records.into_iter().map(Arc::new).collect(),
+            triggers,
             site_reservations,
             agent_reservations,
             reservations,
             setup: None,
+            settings: None,
             record_index: OnceLock::new(),
             reservation_index: OnceLock::new(),
         }
     }
 
-    pub(crate) fn record_of(&self, node: &NodeName) -> Option<&NodeRecord> {
+    pub(crate) fn settings(&self) -> Option<&Settings> {
+        self.setup.as_ref().map(|setup| &setup.settings).or(self.settings.as_ref())
+    }
+
+    pub(crate) fn record_of(&self, node: &NodeName) -> Option<&Arc<NodeRecord>> {
         let names = || self.records.iter().map(|record| record.name.clone());
         let index = self.record_index.get_or_init(|| names().zip(0..).collect());
-        self.records.get(*index.get(node)?).map(Arc::as_ref)
+        self.records.get(*index.get(node)?)
+    }
+
+    pub(super) fn triggers_of(&self, node: &NodeName) -> &[Trigger] {
+        self.triggers.get(node).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn reservation_names(&self) -> impl Iterator<Item = &str> {
+        let triggers = self.triggers.values().flatten().map(|it| it.name.as_str());
+        triggers.chain(self.reservations.iter().map(|it| it.name.as_str()))
+    }
+
+    /// Changes a trigger of `node` as the controller would. Other changes show nowhere in a view.
+    pub(super) fn apply(&mut self, config: &Config, node: &NodeName, change: &Change) {
+        let all = self.triggers.entry(node.clone()).or_default();
+        match change {
+            Change::CreateReservation(new) => all.extend(Trigger::read(new, config)),
+            Change::DeleteReservation(name) => all.retain(|it| it.name != *name),
+            Change::MoveReservation(name, start) => {
+                all.iter_mut().filter(|it| it.name == *name).for_each(|it| it.start = *start);
+            }
+            Change::SetReservationEnd(name, end) => {
+                all.iter_mut().filter(|it| it.name == *name).for_each(|it| it.end = Some(*end));
+            }
+            _ => {}
+        }
+        sort(all);
+    }
+
+    /// Why the node of this record, from whichever cluster, could run no job at `place` in this one.
+    pub(crate) fn misfits(&self, place: Place<'_>, record: &NodeRecord) -> Vec<Misfit> {
+        let Some(setup) = &self.setup else { return Vec::new() };
+        setup.misfits(place, record, self.record_of(&record.name).is_some())
     }
 
     pub(super) fn agent_reservations_of(
@@ -95,4 +149,10 @@ impl<'c> View<'c> {
         let listing = index.get(node).into_iter().flatten().map(|&at| &self.reservations[at]);
         listing.chain(all().map(|(_, it)| it).filter(|it| it.takes_all_of(partitions)))
     }
+}
+
+fn sort(triggers: &mut [Trigger]) {
+    triggers.sort_by(|a, b| {
+        (a.start, a.end.is_none(), &a.name).cmp(&(b.start, b.end.is_none(), &b.name))
+    });
 }

@@ -1,6 +1,8 @@
 //! A stretch of time.
 
-use crate::{Timestamp, Zone};
+use std::fmt;
+
+use crate::{LocalTime, Timestamp, Zone};
 
 /// With no end, it lasts for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,8 +25,26 @@ impl Window {
         Self { start: self.start.max(time), ..self }
     }
 
-    pub(crate) fn show(self, zone: &Zone) -> String {
-        let end = self.end.map_or("on".into(), |end| format!("to {}", zone.show(end)));
-        format!("from {} {end}", zone.show(self.start))
+    pub(crate) fn in_zone(self, zone: &Zone) -> Period {
+        Period { start: zone.at(self.start), end: self.end.map(|end| zone.at(end)) }
+    }
+}
+
+/// A stretch of time in the site's time zone.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Period {
+    /// When it begins.
+    pub start: LocalTime,
+    /// When it ends, if it does.
+    pub end: Option<LocalTime>,
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.end {
+            Some(end) => write!(f, "from {} to {end}", self.start),
+            None => write!(f, "from {} on", self.start),
+        }
     }
 }

@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use flurm_core::booking::{Amendment, BookingError, Desk, Plan, Request, Requester, Selection};
+use flurm_core::booking::{
+    Amendment, BookingError, BookingResult, Desk, Draft, Plan, Refusal, Request, Requester,
+    Selection,
+};
 use flurm_core::fleet::Goal;
 
 use super::audit;
 use super::interrupts::Interrupts;
 use super::watch::Watch;
 use crate::clock::SystemClock;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::site::Site;
 use crate::standings::Standings;
 use crate::{requester, wake};
@@ -78,8 +81,7 @@ impl<'a> Bookings<'a> {
 
     /// What [`Bookings::amend`] would do.
     pub fn plan_amendment(&self, selection: &Selection, amendment: Amendment) -> Result<Plan> {
-        let desk = self.desk();
-        Ok(desk.plan_amendment(&desk.quick_fleet(), selection, amendment)?)
+        Ok(self.desk().plan_amendment(selection, amendment)?)
     }
 
     /// Extends, ends or keeps loans. To keep a node that is in transit, it waits for its arrival.
@@ -94,15 +96,16 @@ impl<'a> Bookings<'a> {
         amendment: Amendment,
         mut show: impl FnMut(Standings),
     ) -> Result<Plan> {
-        if amendment == Amendment::Keep {
-            let (desk, fleet) = (self.desk(), self.desk().quick_fleet());
-            desk.plan_amendment(&fleet, selection, amendment)?;
-            let goals = desk.arrivals(&fleet, selection)?;
-            let mut watch = self.watch(&goals);
-            watch.by_ref().for_each(&mut show);
-            watch.finish()?;
+        loop {
+            match self.change(|desk| desk.amend(selection, amendment)) {
+                Err(Error::Booking(BookingError::Refused(Refusal::MustArriveFirst(goals)))) => {
+                    let mut watch = self.watch(&goals);
+                    watch.by_ref().for_each(&mut show);
+                    watch.finish()?;
+                }
+                outcome => return outcome,
+            }
         }
-        self.change(|desk| desk.amend(selection, amendment))
     }
 
     /// What [`Bookings::replace`] would do.
@@ -117,14 +120,25 @@ impl<'a> Bookings<'a> {
         self.change(|desk| desk.replace(selection))
     }
 
+    /// Reads Slurm once, to plan any number of bookings and changes before any is made.
+    pub fn draft(&self) -> Draft<'_> {
+        self.desk().draft()
+    }
+
+    /// Carries out a draft, and returns all its plans as one. [`Desk::commit`] says what a failure
+    /// leaves.
+    pub fn commit(&self, draft: Draft<'_>) -> Result<Plan> {
+        self.change(|desk| desk.commit(draft))
+    }
+
     /// What to wait for, so that the nodes of these loans take jobs where they are going.
     pub fn arrivals(&self, selection: &Selection) -> Result<Vec<Goal>> {
-        Ok(self.desk().goals(&self.desk().quick_fleet(), selection, false)?)
+        Ok(self.desk().arrivals(selection)?)
     }
 
     /// What to wait for, so that the nodes of these loans take jobs at home again.
     pub fn returns(&self, selection: &Selection) -> Result<Vec<Goal>> {
-        Ok(self.desk().goals(&self.desk().quick_fleet(), selection, true)?)
+        Ok(self.desk().returns(selection)?)
     }
 
     /// Waits until a job could start on every node. Fails if one is stuck, or the time is up.
@@ -142,10 +156,7 @@ impl<'a> Bookings<'a> {
         Desk::new(config, zone, slurm, &SystemClock, &self.requester)
     }
 
-    fn change(
-        &self,
-        make: impl FnOnce(Desk<'_>) -> std::result::Result<Plan, BookingError>,
-    ) -> Result<Plan> {
+    fn change(&self, make: impl FnOnce(Desk<'_>) -> BookingResult<Plan>) -> Result<Plan> {
         let hold = || self.interrupts.into_iter().for_each(Interrupts::hold);
         let done = make(self.desk().before_writing(&hold)).inspect(|plan| self.announce(plan));
         self.interrupts.into_iter().for_each(Interrupts::release);

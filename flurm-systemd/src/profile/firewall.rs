@@ -101,7 +101,7 @@ impl FirewallChanges {
         let mut flags = RecvFlags::empty();
         loop {
             match recv(&self.0, &mut [0_u8; 1], flags) {
-                // Reports that did not fit are changes too.
+                // An overflow of the socket also means that something has changed.
                 Ok(_) | Err(Errno::NOBUFS) => flags = RecvFlags::DONTWAIT,
                 Err(Errno::INTR) => {}
                 Err(Errno::AGAIN) => return Ok(()),

@@ -97,7 +97,7 @@ pub(crate) fn apply(
     outcome.and(written)
 }
 
-/// Refuses unless what is not Flurm's to apply is in force.
+/// Refuses unless the mounts and units, which systemd and GPFS bring up, are in force.
 pub(crate) fn verify(profile: &Profile) -> PortResult<()> {
     mounts::verify(&profile.mounts).and_then(|()| programs::verify(profile))
 }

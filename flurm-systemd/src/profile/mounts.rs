@@ -67,14 +67,14 @@ fn presence(
         return present(format!("leads to the mount {}", inner.point.display()));
     }
     let holder = table.holding(real).map_or(Path::new("/"), |it| &it.point);
-    // What lies under a mount point on the node's own disk is the site's affair.
+    // Files under a mount point on the node's own disk are not Flurm's concern.
     if (real == mount.path && holder == Path::new("/")) || look_at(real, is_bare)? != Some(false) {
         return Ok(None);
     }
     present(format!("is {} in the mount {}", real.display(), holder.display()))
 }
 
-/// As a mount point with nothing on it: there is nothing to read, and no user can write.
+/// Whether it is like an unused mount point: there is nothing to read, and no user can write.
 fn is_bare(path: &Path) -> io::Result<bool> {
     let status = path.metadata()?;
     let is_roots = status.uid() == 0 && status.mode() & 0o022 == 0;

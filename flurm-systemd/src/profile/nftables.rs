@@ -16,7 +16,7 @@ use crate::files::{self, cannot};
 use crate::{Layout, command, trust};
 
 const TIMEOUT: Span = Span::from_secs(30);
-/// As nft.
+/// nft's own limit.
 const MAX_INCLUDE_DEPTH: usize = 16;
 
 /// The text of each table, by its first words, such as `table inet filter`.
@@ -94,7 +94,7 @@ pub(super) fn apply(layout: &Layout, file: Option<&Path>) -> PortResult<()> {
         };
         lines.retain(|line| is_in(&terse, line) && !is_in(&before, line));
     }
-    // If they seem to add nothing, a flush may have overtaken them: they are loaded once more.
+    // Rules that seem to add nothing may have been flushed meanwhile, so they are loaded again.
     let is_known = !added.is_empty() || (rules == loaded.rules && loaded.added.is_none());
     let loaded = Loaded { rules, touched, added: is_known.then_some(added) };
     keep(&record, &serde_json::to_vec(&loaded).unwrap_or_default())

@@ -28,7 +28,7 @@ pub(super) enum Replacement {
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Ledger {
     files: BTreeMap<PathBuf, Entry>,
-    /// The edits that were set aside, each with the path that it was made to.
+    /// The edits that were kept as copies, each with the path that it was made to.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     edits: BTreeMap<PathBuf, PathBuf>,
 }
@@ -108,10 +108,10 @@ impl<'a> Overlay<'a> {
         for (path, entry) in &unwanted {
             self.restore(path, entry)?;
         }
-        // Only now: several files may share a directory that was made for the first.
+        // Directories go last, because several files may share one that was made for the first.
         let made = unwanted.values().flat_map(|entry| &entry.directories);
         for directory in made.collect::<BTreeSet<_>>().into_iter().rev() {
-            // It stays if the site has put something in it.
+            // This fails, harmlessly, if the site has put something in it.
             let _ = fs::remove_dir(directory);
         }
         if !unwanted.is_empty() {
@@ -135,7 +135,7 @@ impl<'a> Overlay<'a> {
 
     fn restore(&mut self, path: &Path, entry: &Entry) -> PortResult<()> {
         let real = self.layout.path(path);
-        // The first check stamps an entry of an earlier release. Until then nothing shows an edit.
+        // An entry of an earlier release has no stamp until the first check, so an edit cannot be told.
         if entry.stamp.is_some() {
             self.keep_edit(path)?;
         }
@@ -170,7 +170,7 @@ impl<'a> Overlay<'a> {
         }
         let kept = kept(&real);
         if !self.ledger.files.contains_key(path) {
-            // An original that is kept already is from a ledger that was lost.
+            // If an original is there already, the ledger that listed it was lost.
             let existed = files::exists(&real) || files::exists(&kept);
             let directories = real.parent().map(files::missing_directories).unwrap_or_default();
             self.ledger.files.insert(path.to_owned(), Entry { existed, directories, stamp: None });
@@ -197,7 +197,7 @@ impl<'a> Overlay<'a> {
         let stamp = Stamp::of(&self.layout.path(path));
         if let Some(entry) = self.ledger.files.get_mut(path).filter(|it| it.stamp != stamp) {
             entry.stamp = stamp;
-            // Without it, the worst is a copy of an edit that nobody made.
+            // If the stamp cannot be saved, the worst result is a needless copy of the file.
             let _ = self.file.save_record(&self.ledger);
         }
     }

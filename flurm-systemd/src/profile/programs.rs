@@ -8,7 +8,7 @@ use flurm_core::ports::{PortError, PortResult};
 use crate::bus::Bus;
 use crate::{Layout, trust};
 
-/// A typo found here costs nothing. Found on arrival, it costs a drain and two reboots.
+/// Checks before the move, because a typo found on arrival costs a drain and two reboots.
 pub(super) fn check(layout: &Layout, profile: &Profile) -> PortResult<()> {
     let brought = profile.mounts.iter().map(|it| &it.path);
     let brought: Vec<_> = brought.chain(profile.files.iter().map(|it| &it.path)).collect();

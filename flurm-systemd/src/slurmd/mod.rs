@@ -104,9 +104,9 @@ fn check_command(words: Option<&[String]>) -> PortResult<()> {
 
 pub(crate) fn state(bus: &Bus) -> PortResult<Slurmd> {
     let unit = bus.unit(UNIT)?;
-    // The gate is written before every start, so no slurmd that went through it is older.
+    // The gate is written just before each start, so its time stands for slurmd's start.
     let opened = std::fs::metadata(SLURMD_GATE).and_then(|gate| gate.modified()).ok();
-    // The job is read first: it ends only once the unit is up.
+    // The start job ends only once the unit is up, so reading it first misses no start.
     let starting = opened.is_some() && unit.has_job()?;
     Ok(match (opened, starting || unit.is_up()?) {
         (None, false) => Slurmd::Barred,
@@ -123,7 +123,7 @@ pub(crate) fn open_gate(bus: &Bus, place: Place<'_>) -> PortResult<()> {
     files::write_atomically(Path::new(SLURMD_GATE), prepare(bus, place)?.as_bytes())
 }
 
-/// Brings an open gate up to date. It stays as old as it is, and one that was removed stays so.
+/// Brings an open gate up to date. Its time is kept, and a gate that was removed is not made again.
 pub(crate) fn refresh_gate(bus: &Bus, config: &Config) -> PortResult<()> {
     let path = Path::new(SLURMD_GATE);
     let present = files::read_text(path)?.unwrap_or_default();
@@ -148,19 +148,20 @@ fn prepare(bus: &Bus, place: Place<'_>) -> PortResult<String> {
     let node = identity::node_name(&site)?;
     let options = site.for_place(&node, place);
     let assumed = Identity::assume(&Layout::live(), node, &place.cluster.id);
-    // Without a certificate at stake, a full disk is no reason to keep slurmd from starting.
+    // Only TLS depends on that record, so without TLS a full disk does not keep slurmd down.
     assumed.or_else(|error| place.cluster.access.tls_ca.as_ref().map_or(Ok(()), |_| Err(error)))?;
     Ok(env_file::assignment(VARIABLE, &options.to_string()))
 }
 
 pub(crate) fn start(bus: &Bus) -> PortResult<()> {
-    // A slurmd that failed several times in a row would be refused. This fails if it is not loaded.
+    // systemd refuses to start a unit that has failed several times in a row, until it is reset.
+    // The reset fails for a unit that is not loaded, which does no harm.
     let _: PortResult<()> = bus.call("reset slurmd", "ResetFailedUnit", &UNIT);
     bus.start(UNIT, Mode::Replace).map(drop)
 }
 
 pub(crate) fn bar(bus: &Bus) -> PortResult<()> {
-    // Every check has tried this before, and a full disk must not keep slurmd running.
+    // A failure is ignored: earlier checks have noted it, and a full disk must not keep slurmd up.
     let _ = note_spool_dir();
     files::remove(Path::new(SLURMD_GATE))?;
     bus.stop(UNIT)?.wait()

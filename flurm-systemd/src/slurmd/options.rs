@@ -78,7 +78,7 @@ impl Options {
         self.conf.list(&["Port"])?.next().map(str::to_owned)
     }
 
-    /// The same node at `place`, and at none of the other places. A new record is born drained.
+    /// The same node at `place`, and at none of the other places. Slurm creates its record drained.
     pub(super) fn for_place(&self, node: &NodeName, place: Place<'_>) -> Self {
         let (cluster, ours) = (place.cluster, [place.feature.as_str(), ENROLLED_FEATURE]);
         let is_the_sites = |name: &&str| {

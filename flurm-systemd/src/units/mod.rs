@@ -35,7 +35,8 @@ const LONGEST_CHECK_SECONDS: u64 = 3600;
 /// How often a login host looks at the fleet, at the least.
 const LONGEST_WATCH_SECONDS: u32 = 60;
 
-/// A time since systemd's start. A countdown would begin again at each `daemon-reload`.
+/// The timer that fires this long after systemd's start. A timer that counts from its own start
+/// would begin again at each `daemon-reload`.
 pub(crate) fn alarm(since_startup: Duration) -> String {
     format!("flurm-alarm-at@{}ms.timer", since_startup.as_millis())
 }
@@ -165,7 +166,7 @@ fn longest_check(config: &Config) -> u64 {
     LONGEST_CHECK_SECONDS + commands.sum::<u64>()
 }
 
-/// Replaces each `@NAME@`. A value that holds a user's text goes last, so nothing is read in it.
+/// Replaces each `@NAME@` in order. List a user's text last, so that no `@NAME@` in it is replaced.
 fn fill(template: &str, values: &[(&str, String)]) -> String {
     let replace =
         |text: String, (name, value): &(&str, String)| text.replace(&format!("@{name}@"), value);

@@ -38,7 +38,7 @@ pub(super) fn of_place(target: &str, place: Place<'_>) -> Vec<Generated> {
         let file = |(suffix, body): (&str, String)| {
             Generated::text(directory.join(format!("{stem}.{suffix}")), &body)
         };
-        // fstab has these require the unit, so its failure would end the boot in emergency mode.
+        // fstab makes these targets require the mount, so its failure would end in emergency mode.
         let unrequired = ["local-fs", "remote-fs"].map(|group| Generated {
             path: directory.join(format!("{group}.target.requires/{stem}.mount")),
             content: Content::Link("/dev/null".into()),

@@ -98,6 +98,8 @@ mod since_23_11 {
         online.scontrol("update SuspendExcStates=DOWN");
         let doctor = lab.login().fails("flurm-agent doctor");
         assert!(doctor.stdout.contains("error [power-saving]"), "{doctor}");
+        let booking = lab.login().fails("flurm-reserve -p xyz -w n1 -d 2h");
+        assert!(booking.stderr.contains("add DRAIN to SuspendExcStates"), "{booking}");
 
         offline.reserve("flurm_xyz_1", &format!("nodes=n1 {TWO_HOURS}"));
         n1.check();

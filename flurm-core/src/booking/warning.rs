@@ -1,0 +1,44 @@
+//! What the requester should know about a plan that can stand.
+
+#![allow(missing_docs, reason = "the text of each variant explains it and its fields")]
+
+use super::obstacle::Busy;
+use crate::fleet::{Claim, Gap, LongTimeLimit, Misfit};
+use crate::{Feature, LocalTime, NodeName, Span, hostlist};
+
+/// Something that may surprise whoever asked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PlanWarning {
+    /// The plan was made without seeing all of this cluster.
+    #[error(transparent)]
+    Gap(Gap),
+    #[error("{node}: this ends its loan to {borrower} at {at}")]
+    CutsShort { node: NodeName, borrower: Feature, at: LocalTime },
+    /// These nodes still have jobs at the start.
+    #[error("{}: {busy}; {effect}", hostlist::fold(.nodes))]
+    Late { nodes: Vec<NodeName>, busy: Busy, effect: LateEffect },
+    /// The destination's partition is not up today.
+    #[error("{}", .0.with_fix())]
+    PartitionClosed(Misfit),
+    #[error("{0}: submit with --time")]
+    LongTimeLimit(LongTimeLimit),
+    #[error("jobs will have to run in {0}")]
+    Reserved(Claim),
+    #[error("{}: no such loan, so nothing to do", hostlist::fold(.0))]
+    NoSuchLoan(Vec<NodeName>),
+    #[error("{0}: no sound node like it is free")]
+    NoSpare(NodeName),
+}
+
+/// What comes of a node's being busy at the start of its loan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LateEffect {
+    #[error("jobs are requeued {0} after the start")]
+    JobsRequeuedAfter(Span),
+    #[error("the loan may end before it can move")]
+    MayMissTheLoan,
+    #[error("it moves when it is free")]
+    MovesWhenFree,
+}
