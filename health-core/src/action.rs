@@ -1,6 +1,6 @@
 //! What can be done to the cluster.
 
-use crate::{Journal, Ledger, NodeCondition, NodeRef, PodRef};
+use crate::{Journal, Ledger, NodeCondition, NodeRef, PodRef, Taint};
 
 /// One write to the cluster. Each is safe to repeat.
 ///
@@ -57,25 +57,6 @@ pub enum Action {
     HandOverNode(NodeRef, Vec<NodeCondition>),
     /// Delete the Node object, if it still has this UID.
     DeleteNode(NodeRef),
-}
-
-/// A taint of ours. Both are `NoSchedule`: `NoExecute` would evict bystanders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Taint {
-    /// Keeps the replacement off the failed node.
-    KeepOff,
-    /// Makes Ceph's driver lock the node out, and Kubernetes detach the volumes of deleted pods.
-    OutOfService,
-}
-
-impl Taint {
-    /// Its key on the Node.
-    pub const fn key(self) -> &'static str {
-        match self {
-            Self::KeepOff => "health.slurm.io/failed",
-            Self::OutOfService => "node.kubernetes.io/out-of-service",
-        }
-    }
 }
 
 /// An action, in words for an Event or a log.

@@ -4,34 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::mem::{Discriminant, discriminant};
 use std::time::{Duration, Instant};
 
-use chrono::{DateTime, SubsecRound, Utc};
-
 use crate::lease::{GuardReport, GuardSighting, Loss};
 use crate::probe::Track;
 use crate::vitals::VitalsTrack;
 use crate::{
-    Action, Container, NodeHistory, Observation, Obstacle, Outcome, Pod, Probe, ProbeMemory,
+    Action, Container, NodeHistory, Now, Observation, Obstacle, Outcome, Pod, Probe, ProbeMemory,
     ProbeReport, SlurmConfig,
 };
 
 /// How long a kind of write that has failed twice in a row is done without.
 const REFUSAL_MEMORY: Duration = Duration::from_secs(30);
-
-/// The present, on both clocks.
-#[derive(Clone, Copy, Debug)]
-pub struct Now {
-    /// Times every failure.
-    pub instant: Instant,
-    /// Dates the records, and times the budgets, which outlive the process.
-    pub wall: DateTime<Utc>,
-}
-
-impl Now {
-    /// The date of a moment that is still to come.
-    pub(crate) fn date_of(self, moment: Instant) -> DateTime<Utc> {
-        (self.wall + moment.saturating_duration_since(self.instant)).round_subsecs(0)
-    }
-}
 
 /// What one replica has seen of one slurmctld over time.
 #[derive(Clone, Debug, Default)]

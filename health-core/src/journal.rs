@@ -60,6 +60,13 @@ pub struct Failover {
     pub attachment: Option<String>,
 }
 
+impl Failover {
+    /// The name of its power-off Job: the same for every leader, and new for every failover.
+    pub fn job_name(&self) -> String {
+        format!("power-off-{:.8}-{}", self.pod.uid, self.time.timestamp())
+    }
+}
+
 /// What is wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]

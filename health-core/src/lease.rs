@@ -10,11 +10,11 @@ mod job_files;
 mod losses;
 mod lost;
 mod report;
+mod term;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -24,16 +24,7 @@ pub use job_files::JobFile;
 pub use losses::{Crash, LostJobs};
 pub use lost::{JobFiles, JobId, LastSave, Unchecked, lost_jobs};
 pub use report::{GUARD_BINARY, GUARD_RUN_DIR, GUARD_STATE_LINK, GuardReport, GuardSighting, Loss};
-
-/// The number of a ticket. Every start of a guard draws a higher one.
-#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd, Deserialize, Serialize)]
-pub struct Term(pub u64);
-
-impl fmt::Display for Term {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+pub use term::Term;
 
 /// What a guard says about itself.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Deserialize, Serialize)]

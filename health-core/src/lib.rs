@@ -35,7 +35,9 @@
 
 mod action;
 mod decide;
+mod decision;
 mod fence;
+mod fencing;
 mod history;
 mod journal;
 // Public only for slurmctld-guard and health-kube, which are released with this crate.
@@ -43,30 +45,39 @@ mod journal;
 pub mod lease;
 mod ledger;
 mod liveness;
+mod now;
 mod observation;
+mod obstacle;
 mod probe;
 mod readiness;
+mod refs;
 mod report;
+mod situation;
 mod slurm_conf;
 mod span;
 mod spec;
 mod status;
+mod taint;
 mod vitals;
 mod wait;
 
-pub use action::{Action, Note, Taint};
-pub use decide::{Decision, Situation, Step, decide, taints_to_lift};
+pub use action::{Action, Note};
+pub use decide::{decide, taints_to_lift};
+pub use decision::{Decision, Step};
 pub use fence::{Fence, FenceFacts, JobState};
-pub use history::{History, Now};
+pub use history::History;
 pub use journal::{Failover, Fault, Journal, Restart};
 pub use ledger::Ledger;
 pub use liveness::NodeHistory;
+pub use now::Now;
 pub use observation::{
-    Container, FailoverFacts, Mending, Node, NodeRef, Observation, Obstacle, Pod, PodRef,
-    StateVolume, Surroundings, Target,
+    Container, FailoverFacts, Mending, Node, Observation, Pod, StateVolume, Surroundings, Target,
 };
+pub use obstacle::Obstacle;
 pub use probe::{Outcome, Probe, ProbeMemory, ProbeReport};
+pub use refs::{NodeRef, PodRef};
 pub use report::{report, report_obstacle};
+pub use situation::Situation;
 pub use slurm_conf::{ConfigReader, SlurmConfig};
 pub use span::{InvalidSpan, Span};
 pub use spec::{
@@ -74,5 +85,6 @@ pub use spec::{
     Spec, TargetSpec,
 };
 pub use status::{Condition, ConditionStatus, Status};
+pub use taint::Taint;
 pub use vitals::{Activity, Vitals};
 pub use wait::Wait;

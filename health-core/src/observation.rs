@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::{FenceFacts, JobState, Ledger, Taint};
+use crate::{FenceFacts, JobState, Ledger, NodeRef, PodRef, Taint};
 
 /// One look at everything that bears on one slurmctld.
 ///
@@ -62,24 +59,6 @@ pub enum Target {
     Missing,
     /// These pods.
     Several(Vec<String>),
-}
-
-/// Names a pod, and tells it from a later one of the same name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct PodRef {
-    /// The pod's name.
-    pub name: String,
-    /// The pod's UID.
-    pub uid: String,
-}
-
-/// Names a node, and tells it from a later one of the same name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct NodeRef {
-    /// The node's name.
-    pub name: String,
-    /// The node's UID.
-    pub uid: String,
 }
 
 /// The slurmctld pod.
@@ -218,37 +197,4 @@ pub struct FailoverFacts {
     pub fences_by_taint: bool,
     /// Its power-off Job, if that exists.
     pub job: Option<JobState>,
-}
-
-/// Why the cluster or the pod could not be looked at.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Obstacle {
-    /// The API server refused.
-    #[error("{0}: grant this to the controller's ServiceAccount")]
-    Forbidden(String),
-    /// The API server failed, or did not answer in time.
-    #[error("{0}")]
-    ApiUnavailable(String),
-    /// The spec does not fit the cluster.
-    #[error("{0}")]
-    InvalidSpec(String),
-    /// The container lacks this program.
-    #[error("the container has no '{0}': the probes need sh, coreutils, scontrol and sinfo")]
-    MissingProgram(String),
-    /// The probes could not be run in the container.
-    #[error("cannot run the probes in the pod: {0}")]
-    CannotProbe(String),
-}
-
-impl Obstacle {
-    pub(crate) fn reason(&self) -> &'static str {
-        match self {
-            Self::Forbidden(_) => "Forbidden",
-            Self::ApiUnavailable(_) => "ApiUnavailable",
-            Self::InvalidSpec(_) => "InvalidSpec",
-            Self::MissingProgram(_) => "MissingProgram",
-            Self::CannotProbe(_) => "CannotProbe",
-        }
-    }
 }

@@ -6,7 +6,7 @@ use crate::lease::{GuardReport, LostJobs};
 use crate::liveness::Liveness;
 use crate::{
     Condition, Container, Decision, Now, Obstacle, Probe, Situation, Status, Step, Target, Wait,
-    fence, readiness,
+    fencing, readiness,
 };
 
 /// The status that follows `previous`. The journal is carried over as it is.
@@ -210,7 +210,7 @@ fn failover_ready(situation: &Situation) -> Finding {
         return Finding::new(None, "NoPod", "there is not exactly one slurmctld pod");
     };
     let gaps = readiness::gaps(pod, situation);
-    match (gaps.first(), fence::choose(situation)) {
+    match (gaps.first(), fencing::choose(situation)) {
         (None, Ok(fence)) => {
             Finding::new(Some(true), "Ready", format!("a failover would use the {fence:?} fence"))
         }

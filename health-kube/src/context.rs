@@ -1,53 +1,15 @@
 //! What all tasks of one replica share.
 
 use std::collections::BTreeSet;
-use std::fmt::Debug;
-use std::net::SocketAddr;
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
-use health_core::Now;
 use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
 use kube::{Api, Client, Resource};
 
-use crate::leader::Leadership;
+use crate::leadership::Leadership;
 use crate::metrics::Metrics;
+use crate::options::{CONTROLLER, Options};
 use crate::roster::Roster;
-use crate::workload::WorkloadOptions;
-
-/// The name that the controller goes by in Leases, Events and taints.
-pub(crate) const CONTROLLER: &str = "slurm-health-controller";
-
-/// How to run the controller.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// Where to serve `/healthz`, `/readyz` and `/metrics`.
-    pub listen: SocketAddr,
-    /// Holds the leader's Lease and the node ledger. By default the pod's or the kubeconfig's.
-    pub namespace: Option<String>,
-    /// The only namespaces to watch. With none, all are watched.
-    pub watch_namespaces: Vec<String>,
-    /// The leader's Lease. Controllers that watch different namespaces each need their own.
-    pub lease_name: String,
-    /// CSI drivers whose detach is a fence, for every resource.
-    pub exclusive_drivers: Vec<String>,
-    /// Without these, `SlurmController` resources are left alone.
-    pub workloads: Option<WorkloadOptions>,
-}
-
-impl Options {
-    /// The defaults, serving on this address.
-    pub fn new(listen: SocketAddr) -> Self {
-        Self {
-            listen,
-            namespace: None,
-            watch_namespaces: Vec::new(),
-            lease_name: CONTROLLER.to_owned(),
-            exclusive_drivers: Vec::new(),
-            workloads: None,
-        }
-    }
-}
 
 pub(crate) struct Context {
     pub(crate) client: Client,
@@ -101,8 +63,4 @@ impl Context {
             None => Api::all(self.client.clone()),
         }
     }
-}
-
-pub(crate) fn now() -> Now {
-    Now { instant: Instant::now(), wall: chrono::Utc::now() }
 }

@@ -1,4 +1,4 @@
-//! One replica, from start to SIGTERM.
+//! One replica, from start to shutdown.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -8,8 +8,9 @@ use kube::{Client, Config};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::context::{Context, Options};
-use crate::{http, leader, roster, supervisor, taints, workload};
+use crate::context::Context;
+use crate::options::Options;
+use crate::{election, http, roster, stale_taints, supervisor, workload};
 
 /// Why the controller could not start. Once started, it retries whatever fails.
 #[derive(Debug, thiserror::Error)]
@@ -17,40 +18,62 @@ use crate::{http, leader, roster, supervisor, taints, workload};
 pub enum StartError {
     /// There is no usable kubeconfig or ServiceAccount.
     #[error("cannot find a cluster: run in a pod, or set KUBECONFIG ({0})")]
-    NoCluster(String),
+    NoCluster(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// The HTTP address cannot be bound.
     #[error("cannot listen on {0}: {1}; choose another address with --listen")]
-    Listen(SocketAddr, io::Error),
+    Listen(SocketAddr, #[source] io::Error),
     /// The operating system refused a thread or a signal handler.
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
 }
 
-/// Runs one replica of the controller, until SIGTERM or SIGINT.
+/// Runs one replica as the whole program: on a runtime of its own, with the cluster of the pod or of
+/// `KUBECONFIG`, until SIGTERM or SIGINT.
 pub fn run(options: Options) -> Result<(), StartError> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve(options))
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let signalled = async {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        };
+        let cluster = Config::infer().await.map_err(|error| StartError::NoCluster(error.into()))?;
+        serve(cluster, options, signalled).await
+    })
 }
 
-async fn serve(options: Options) -> Result<(), StartError> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let client = connect().await?;
+/// Runs one replica on the caller's tokio runtime, until `shutdown` completes.
+///
+/// It then stops acting and frees the leader's Lease, so that another replica takes over at once.
+/// Dropping the future also stops it, but leaves the Lease to expire. It sets no signal handler, and
+/// logs through `tracing`.
+///
+/// It makes its own client from `cluster`, one that repeats no request: a write that is tried again
+/// must be decided again.
+pub async fn serve(
+    mut cluster: Config,
+    options: Options,
+    shutdown: impl Future<Output = ()>,
+) -> Result<(), StartError> {
+    cluster.default_retry = false;
+    let client = Client::try_from(cluster).map_err(|error| StartError::NoCluster(error.into()))?;
     let listener = listen(options.listen).await;
     let listener = listener.map_err(|error| StartError::Listen(options.listen, error))?;
     let context = Arc::new(Context::new(client, options));
     tracing::info!(identity = context.identity, namespace = context.home, "started");
 
     tokio::select! {
-        () = leader::campaign(&context) => {}
+        () = election::campaign(&context) => {}
         () = supervisor::supervise(&context) => {}
-        () = roster::keep(&context) => {}
-        () = taints::lift_stale(&context) => {}
+        () = roster::keep(&context.roster, context.cluster()) => {}
+        () = stale_taints::keep_lifting(&context) => {}
         () = workload::reconcile_all(&context) => {}
         () = http::serve(listener, &context) => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = shutdown => {}
     }
-    leader::resign(&context).await;
+    election::resign(&context).await;
     Ok(())
 }
 
@@ -62,12 +85,4 @@ async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
         }
         bound => bound,
     }
-}
-
-async fn connect() -> Result<Client, StartError> {
-    let no_cluster = |error: &dyn std::error::Error| StartError::NoCluster(error.to_string());
-    let mut config = Config::infer().await.map_err(|error| no_cluster(&error))?;
-    // A write that is tried again must be decided again.
-    config.default_retry = false;
-    Client::try_from(config).map_err(|error| no_cluster(&error))
 }

@@ -7,7 +7,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{ObjectMeta, PostParams};
 
 use crate::api::call;
-use crate::context::{CONTROLLER, Context};
+use crate::context::Context;
+use crate::options::CONTROLLER;
 
 const MAX_NOTE_BYTES: usize = 1024;
 

@@ -74,7 +74,7 @@ impl Executor<'_> {
                 self.start_job(job, cron_job, node).await
             }
             Action::HandOverNode(node, conditions) => {
-                hand_over::set(context, &self.fetch(node).await?, conditions).await
+                hand_over::set(&context.cluster(), &self.fetch(node).await?, conditions).await
             }
             Action::DeleteNode(node) => {
                 let (nodes, params) = (context.cluster::<Node>(), only_if(&node.uid));

@@ -4,12 +4,11 @@ use health_core::NodeCondition;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
+use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use crate::api::{Result, call};
-use crate::context::Context;
 
 /// Tells our conditions from others, whatever types the spec has given them.
 const MESSAGE: &str = "slurm-health-controller: slurmctld failed on this node";
@@ -21,7 +20,7 @@ pub(crate) fn stands(status: &str, message: Option<&str>) -> bool {
 
 /// In one write, because soperatorchecks resets a drain that comes without maintenance.
 pub(crate) async fn set(
-    context: &Context,
+    nodes: &Api<Node>,
     node: &Node,
     conditions: &[NodeCondition],
 ) -> Result<()> {
@@ -40,7 +39,6 @@ pub(crate) async fn set(
         "metadata": {"resourceVersion": node.resource_version()},
         "status": {"conditions": conditions.iter().map(set).collect::<Vec<_>>()},
     }));
-    let (nodes, params) = (context.cluster::<Node>(), PatchParams::default());
-    let name = node.name_any();
+    let (name, params) = (node.name_any(), PatchParams::default());
     call("patch nodes/status", nodes.patch_status(&name, &params, &patch)).await.map(drop)
 }

@@ -37,7 +37,7 @@ pub(crate) async fn serve(listener: TcpListener, context: &Arc<Context>) {
 
 fn answer(path: &str, context: &Context) -> Response<String> {
     let (status, kind, body) = match path {
-        // All tasks share one thread, so an answer shows that none is stuck.
+        // Under `run` all tasks share one thread, so an answer shows that none is stuck.
         "/healthz" => (StatusCode::OK, TEXT, "ok\n".to_owned()),
         "/readyz" if context.leadership.is_in_touch() => (StatusCode::OK, TEXT, "ok\n".to_owned()),
         "/readyz" => {

@@ -14,8 +14,8 @@ use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use crate::api::{Result, call};
+use crate::scripts::MEND_STATE;
 
-pub(crate) const SCRIPT: &str = include_str!("mend-state.sh");
 pub(crate) const CONTAINER: &str = "slurm-health-mend";
 const MOUNT_PATH: &str = "/mnt/slurm-health-state";
 const MAX_LOSSES: usize = 32;
@@ -31,7 +31,7 @@ pub(crate) fn container(
     let directory = Path::new(MOUNT_PATH)
         .join(mount.sub_path.as_deref().unwrap_or_default())
         .join(directory.strip_prefix(&mount.mount_path).ok()?);
-    let command = ["sh", "-c", SCRIPT, "mend", directory.to_str()?, &started_at.to_string()];
+    let command = ["sh", "-c", MEND_STATE, "mend", directory.to_str()?, &started_at.to_string()];
     let (name, mount_path) = (mount.name.clone(), MOUNT_PATH.to_owned());
     mount.sub_path_expr.is_none().then(|| EphemeralContainer {
         name: CONTAINER.to_owned(),
@@ -77,16 +77,8 @@ mod tests {
 
     #[test]
     fn only_files_that_were_empty_before_the_start_are_mended() {
-        let story = r#"
-            cd "$(mktemp -d)" && trap 'rm -r "$PWD"' EXIT
-            for id in 1 2 10 12; do mkdir -p hash.2/job.$id; touch hash.2/job.$id/script hash.2/job.$id/environment; done
-            echo whole | tee hash.2/job.1/* hash.2/job.10/script >/dev/null
-            touch -d @50 clustername hash.2/job.1/* hash.2/job.2/* hash.2/job.10/*
-            sh -c "$1" mend . 100
-            [ ! -e clustername ] && [ ! -s hash.2/job.12/script ] && [ -s hash.2/job.2/environment ] &&
-                grep -q whole hash.2/job.1/script && grep -q whole emptied-jobs/100/10/script &&
-                ! sh hash.2/job.10/script"#;
-        let output = Command::new("sh").args(["-c", story, "story", SCRIPT]).output().unwrap();
+        let story = include_str!("scripts/mend-state.test.sh");
+        let output = Command::new("sh").args(["-c", story, "story", MEND_STATE]).output().unwrap();
         assert!(output.status.success(), "{output:?}");
         let ProbeReport::Mended { losses, changed } =
             report(&String::from_utf8_lossy(&output.stdout))

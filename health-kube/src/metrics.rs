@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 
-use crate::monitor::ResourceId;
+use crate::resource_id::ResourceId;
 
 type Labels = Vec<(&'static str, String)>;
 

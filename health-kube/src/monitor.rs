@@ -1,24 +1,24 @@
 //! The loop of one resource: observe, decide, execute, report.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use health_core::{
-    Action, ConditionStatus, Decision, History, Obstacle, Situation, Spec, Status, Step, Wait,
-    decide, report, report_obstacle,
+    Action, Decision, History, Obstacle, Situation, Spec, Status, Step, Wait, decide, report,
+    report_obstacle,
 };
-use kube::Resource;
 use tokio::sync::Notify;
 use tokio::time::sleep_until;
 
+use crate::announce::Announcer;
 use crate::api::{ApiError, call};
-use crate::context::{Context, now};
+use crate::clock::now;
+use crate::context::Context;
 use crate::crd::SlurmControllerHealth;
-use crate::events::{self, Severity};
 use crate::execute::{Executor, write_status};
 use crate::observe::{Look, Observer};
 use crate::probe::Prober;
+use crate::resource_id::ResourceId;
 
 /// Time between turns while all is well. Bad news from a probe cuts it short.
 const CALM_PACE: Duration = Duration::from_secs(5);
@@ -29,20 +29,6 @@ const BRISK_PACE: Duration = Duration::from_millis(100);
 /// How long a healthy resource may go by its watches alone. They do not show its Service or volume.
 const LEADER_REST: Duration = Duration::from_secs(5 * 60);
 const STANDBY_REST: Duration = Duration::from_secs(15 * 60);
-
-/// A resource. One that is deleted and created again is another.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct ResourceId {
-    pub(crate) namespace: String,
-    pub(crate) name: String,
-    pub(crate) uid: String,
-}
-
-impl fmt::Display for ResourceId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
 
 pub(crate) struct Monitor {
     context: Arc<Context>,
@@ -156,7 +142,7 @@ impl Monitor {
 
     /// Takes in a look, and gives what to do and what to say.
     fn assess(&mut self, resource: &SlurmControllerHealth, look: &Look) -> (Decision, Status) {
-        let Look { observation, aim, .. } = look;
+        let Look { observation, probe_target, .. } = look;
         let previous = resource.status.clone().unwrap_or_default();
         if let Some(prober) = &mut self.prober {
             // What came in during the look, such as a late answer, belongs to the old container.
@@ -167,7 +153,9 @@ impl Monitor {
         if let Some(memory) = &previous.probes {
             self.history.recall(memory);
         }
-        self.prober = aim.clone().map(|aim| Prober::aimed(self.prober.take(), aim, &self.context));
+        self.prober = probe_target.clone().map(|probe_target| {
+            Prober::for_target(self.prober.take(), probe_target, &self.context)
+        });
         if let Some(prober) = &mut self.prober {
             prober.may_mend = self.spec.allows_changes() && self.context.leadership.is_held();
         }
@@ -209,12 +197,16 @@ impl Monitor {
                 }
                 Err(error) => Some(error.to_string()),
             };
+            let announcer = Announcer { context: &self.context, resource };
             if error.is_none() && matches!(action, Action::WriteJournal(..)) {
-                self.announce_losses(resource, &status);
+                announcer.losses(&status);
             }
             let attempt = (action.clone(), error);
             let repeated = last_attempt.as_ref() == Some(&attempt);
-            self.announce(resource, &attempt, repeated);
+            self.context.metrics.count_action(&self.id, action.note().reason, attempt.1.is_none());
+            if !repeated {
+                announcer.attempt(action, attempt.1.as_deref());
+            }
             let (_, error) = self.last_attempt.insert(attempt);
             match error {
                 None if repeated => return ALERT_PACE,
@@ -232,24 +224,6 @@ impl Monitor {
                 CALM_PACE
             }
             _ => ALERT_PACE,
-        }
-    }
-
-    fn announce(
-        &self,
-        resource: &SlurmControllerHealth,
-        (action, error): &(Action, Option<String>),
-        repeated: bool,
-    ) {
-        let note = action.note();
-        self.context.metrics.count_action(&self.id, note.reason, error.is_none());
-        match error {
-            _ if repeated => {}
-            None => self.event(resource, Severity::Normal, note.reason, &note.message),
-            Some(error) => {
-                let message = format!("could not {}: {error}", note.message);
-                self.event(resource, Severity::Warning, "ActionFailed", &message);
-            }
         }
     }
 
@@ -289,42 +263,8 @@ impl Monitor {
             }
         };
         self.history.status_stored(stored.status.as_ref() == Some(&status));
-        self.announce_changes(resource, &status);
+        Announcer { context: &self.context, resource }.changes(&status);
         Some(SlurmControllerHealth { status: Some(status), ..stored })
-    }
-
-    /// Call it once `status` has replaced that of `resource`.
-    fn announce_changes(&self, resource: &SlurmControllerHealth, status: &Status) {
-        self.announce_losses(resource, status);
-        for new in &status.conditions {
-            let old = resource.status.as_ref().and_then(|old| old.condition(&new.kind));
-            if old.is_some_and(|old| old.reason == new.reason) {
-                continue;
-            }
-            let alarming = match &*new.kind {
-                "Healthy" => matches!(&*new.reason, "NotAnswering" | "ServiceUnreachable"),
-                "Monitoring" => new.reason == Wait::StaleCrd.reason(),
-                "NodeRemovalBlocked" => new.status == ConditionStatus::True,
-                "Remediating" => Wait::NEEDS_A_PERSON.contains(&&*new.reason),
-                _ => false,
-            };
-            if alarming {
-                self.event(resource, Severity::Warning, &new.reason, &new.message);
-            } else {
-                tracing::info!(condition = new.kind, reason = new.reason, "{}", new.message);
-            }
-        }
-    }
-
-    /// Call it once `written` has replaced the status of `resource`.
-    fn announce_losses(&self, resource: &SlurmControllerHealth, written: &Status) {
-        for (reason, note) in written.losses_since(resource.status.as_ref()) {
-            self.event(resource, Severity::Warning, reason, &note);
-        }
-    }
-
-    fn event(&self, about: &SlurmControllerHealth, severity: Severity, reason: &str, note: &str) {
-        events::publish(&self.context, about.object_ref(&()), severity, reason, note);
     }
 }
 

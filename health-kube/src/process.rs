@@ -4,9 +4,9 @@ use health_core::Obstacle;
 use tokio::time::timeout;
 
 use crate::api::{ApiError, DEADLINE, Result};
+use crate::scripts;
 use crate::shell::Shell;
 
-const END: &str = concat!(include_str!("process.sh"), include_str!("end-process.sh"));
 const MAX_OUTPUT_BYTES: u64 = 64;
 
 /// Returns once the first signal is on its way. Nothing is touched in a container that does not
@@ -15,7 +15,7 @@ pub(crate) async fn end(shell: &Shell, process: &str, grace_seconds: u32) -> Res
     let what = "end slurmctld";
     let arguments = [process.to_owned(), grace_seconds.to_string()];
     let first_line = async {
-        let mut script = shell.start(END, &arguments, MAX_OUTPUT_BYTES).await?;
+        let mut script = shell.start(scripts::END_PROCESS, &arguments, MAX_OUTPUT_BYTES).await?;
         match &*script.line().await {
             "" => script.finish().await.map(|()| false),
             line => Ok(line == "ending\n"),

@@ -13,13 +13,12 @@ use k8s_openapi::api::core::v1::{Node, NodeAddress, NodeSpec, Taint};
 use kube::api::ObjectMeta;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Config, Event, watcher};
-use kube::{Resource, ResourceExt};
+use kube::{Api, Resource, ResourceExt};
 use serde::Deserialize;
 use tokio::sync::Notify;
 
-use crate::context::Context;
 use crate::hand_over;
-use crate::supervisor::SteadyRetry;
+use crate::watching::{SteadyRetry, WATCH_SECONDS};
 
 /// Small pages keep memory flat in a cluster of any size.
 const PAGE: u32 = 50;
@@ -110,23 +109,23 @@ impl Roster {
     }
 }
 
-/// Keeps the context's roster up to date.
-pub(crate) async fn keep(context: &Context) {
-    let config = Config::default().page_size(PAGE).timeout(crate::supervisor::WATCH_SECONDS);
-    let mut events = pin!(watcher(context.cluster::<SlimNode>(), config).backoff(SteadyRetry));
+/// Keeps the roster up to date.
+pub(crate) async fn keep(roster: &Roster, nodes: Api<SlimNode>) {
+    let config = Config::default().page_size(PAGE).timeout(WATCH_SECONDS);
+    let mut events = pin!(watcher(nodes, config).backoff(SteadyRetry));
     let mut listed = OpenNodes::new();
     while let Some(event) = events.next().await {
-        context.roster.failed.store(event.is_err(), Ordering::Relaxed);
+        roster.failed.store(event.is_err(), Ordering::Relaxed);
         if let Ok(Event::Apply(node) | Event::InitApply(node)) = &event
             && node.labels().contains_key(TAINTED_LABEL)
         {
-            context.roster.tainted_node_changed.notify_one();
+            roster.tainted_node_changed.notify_one();
         }
-        let mut roster = context.roster.lock();
-        match (event, roster.as_mut()) {
+        let mut current = roster.lock();
+        match (event, current.as_mut()) {
             (Ok(Event::Init), _) => listed.clear(),
             (Ok(Event::InitApply(node)), _) => update(&mut listed, node),
-            (Ok(Event::InitDone), _) => *roster = Some(std::mem::take(&mut listed)),
+            (Ok(Event::InitDone), _) => *current = Some(std::mem::take(&mut listed)),
             (Ok(Event::Apply(node)), Some(nodes)) => update(nodes, node),
             (Ok(Event::Delete(node)), Some(nodes)) => drop(nodes.remove(&node.name_any())),
             (Ok(Event::Apply(_) | Event::Delete(_)), None) => {}

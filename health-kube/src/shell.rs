@@ -7,8 +7,6 @@ use kube::api::{AttachParams, AttachedProcess};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::api::{ApiError, classify};
-use crate::context::Context;
-use crate::probe::Aim;
 
 #[derive(Clone)]
 pub(crate) struct Shell {
@@ -24,9 +22,8 @@ pub(crate) struct Script {
 }
 
 impl Shell {
-    pub(crate) fn new(context: &Context, aim: &Aim) -> Self {
-        let (pod, container) = (aim.pod.name.clone(), aim.container.clone());
-        Self { pods: context.within(&aim.namespace), pod, container }
+    pub(crate) fn new(pods: Api<Pod>, pod: String, container: String) -> Self {
+        Self { pods, pod, container }
     }
 
     /// The arguments reach the script as `$1` and so on, and are never parsed by the shell.
@@ -67,6 +64,7 @@ impl Script {
         match status {
             Some(status) if status.status.as_deref() == Some("Success") => Ok(()),
             status => Err(match status.and_then(|status| status.message) {
+                // The container runtime has no code for this, only these words.
                 Some(why) if why.contains("executable file") => {
                     Obstacle::MissingProgram("sh".into())
                 }

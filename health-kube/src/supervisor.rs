@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::StreamExt;
 use futures::future::join_all;
 use kube::ResourceExt;
 use kube::core::PartialObjectMeta;
 use kube::runtime::WatchStreamExt;
-use kube::runtime::utils::Backoff;
 use kube::runtime::watcher::{Config, Event, watcher};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
@@ -18,29 +16,12 @@ use tracing::Instrument;
 
 use crate::context::Context;
 use crate::crd::SlurmControllerHealth;
-use crate::monitor::{Monitor, ResourceId};
+use crate::monitor::Monitor;
+use crate::resource_id::ResourceId;
+use crate::watching::{SteadyRetry, WATCH_SECONDS};
 
 /// Only metadata is watched, so a resource that cannot be read does not end the watch.
 type Metadata = PartialObjectMeta<SlurmControllerHealth>;
-
-/// A watch that a dead API server leaves hanging is replaced after about this long.
-pub(crate) const WATCH_SECONDS: u32 = 60;
-
-/// An API server that is still loading a CRD refuses a watch in a dozen lines, and kube takes each
-/// line for a failure. A growing backoff would make minutes of that.
-pub(crate) struct SteadyRetry;
-
-impl Iterator for SteadyRetry {
-    type Item = Duration;
-
-    fn next(&mut self) -> Option<Duration> {
-        Some(Duration::from_secs(1))
-    }
-}
-
-impl Backoff for SteadyRetry {
-    fn reset(&mut self) {}
-}
 
 struct Running {
     task: JoinHandle<()>,

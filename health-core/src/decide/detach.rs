@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use crate::liveness::Liveness;
-use crate::{Action, Failover, Fence, Node, Note, Situation, Step, Taint, Wait, fence};
+use crate::{Action, Failover, Fence, Node, Note, Situation, Step, Taint, Wait, fencing};
 
 /// A detach that takes longer is most likely held up by a machine that still has the disk mounted.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -16,7 +16,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub(super) fn next(failover: &Failover, node: &Node, situation: &Situation) -> Option<Step> {
     let facts = &situation.observation.failover;
     let attachment = failover.attachment.clone().filter(|_| facts.still_attached)?;
-    if let Some(step) = failover.fence.and_then(|fence| fence::raise(fence, failover, situation)) {
+    if let Some(step) = failover.fence.and_then(|fence| fencing::raise(fence, failover, situation))
+    {
         return Some(step);
     }
     let detach_is_the_fence = failover.fence == Some(Fence::ExclusiveVolume);

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use crate::liveness::Liveness;
 use crate::{
     Activity, Container, Fault, Fence, Node, Obstacle, Outcome, Pod, Probe, Situation, Target,
-    Wait, fence,
+    Wait, fencing,
 };
 
 pub(super) enum Diagnosis<'a> {
@@ -61,7 +61,7 @@ fn may_take_over_early(situation: &Situation) -> bool {
     let seen = &situation.history.pod;
     enough(seen.machine.failures, situation).is_ok()
         && seen.machine.failing_since.is_some_and(|since| seen.vitals.read_after(since).is_none())
-        && fence::choose(situation) == Ok(Fence::Guard)
+        && fencing::choose(situation) == Ok(Fence::Guard)
 }
 
 fn on_silent_node(node: &Node, situation: &Situation) -> Finding {

@@ -11,7 +11,7 @@ use super::{detach, planned, removal, restart};
 use crate::liveness::Liveness;
 use crate::{
     Action, Failover, Fault, JobState, Node, Note, Pod, Remediation, Situation, StateVolume, Step,
-    Taint, Target, Wait, fence,
+    Taint, Target, Wait, fencing,
 };
 
 /// How long the new pod of a switchover may go without a node.
@@ -25,7 +25,7 @@ pub(super) fn begin(pod: &Pod, node: &Node, fault: Fault, situation: &Situation)
     if !state_volume.follows_the_pod() {
         return Wait::StateWouldBeLost(fault).into();
     }
-    let fence = match fault.needs_fence().then(|| fence::choose(situation)).transpose() {
+    let fence = match fault.needs_fence().then(|| fencing::choose(situation)).transpose() {
         Ok(fence) => fence,
         Err(missing) => {
             return removal::request_unfenced(pod, node, fault, situation)
@@ -84,7 +84,7 @@ fn evict(failover: &Failover, node: &Node, diagnosis: Diagnosis, situation: &Sit
         }
         Diagnosis::Wait(wait) => return wait.into(),
     };
-    let fence_needed = fault.needs_fence().then(|| fence::choose(situation).ok());
+    let fence_needed = fault.needs_fence().then(|| fencing::choose(situation).ok());
     if fence_needed != failover.fence.map(Some) && !job_running {
         return call_off(failover, "the fault or its fence has changed", situation);
     }
@@ -92,7 +92,7 @@ fn evict(failover: &Failover, node: &Node, diagnosis: Diagnosis, situation: &Sit
         return Action::Taint(node.id.clone(), Taint::KeepOff).into();
     }
     let Some(fence) = failover.fence else { return restart::delete(pod, situation).into() };
-    fence::raise(fence, failover, situation)
+    fencing::raise(fence, failover, situation)
         .unwrap_or_else(|| Action::DeletePod { pod: pod.id.clone(), grace_seconds: 0 }.into())
 }
 

@@ -13,65 +13,9 @@ use std::time::Instant;
 use self::diagnose::{Diagnosis, diagnose};
 use crate::liveness::Liveness;
 use crate::{
-    Action, Fault, History, Journal, Node, NodeHistory, NodePolicy, Note, Now, Observation,
-    Remediation, Spec, Taint, Wait,
+    Action, Decision, Fault, Journal, Node, NodeHistory, NodePolicy, Note, Remediation, Situation,
+    Step, Taint, Wait,
 };
-
-/// All that a decision depends on.
-#[derive(Clone, Copy, Debug)]
-pub struct Situation<'a> {
-    /// What the user asks for.
-    pub spec: &'a Spec,
-    /// What the status records.
-    pub journal: &'a Journal,
-    /// The latest look at the cluster.
-    pub observation: &'a Observation,
-    /// What has been seen over time, including `observation`.
-    pub history: &'a History,
-    /// The present.
-    pub now: Now,
-}
-
-/// What to do next. The two are apart so that a blocked removal never keeps slurmctld down.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Decision {
-    /// About getting slurmctld to serve.
-    pub recovery: Step,
-    /// About removing failed nodes.
-    pub removal: Step,
-}
-
-impl Decision {
-    /// The one action to carry out before looking again.
-    pub fn action(&self) -> Option<&Action> {
-        [&self.recovery, &self.removal].into_iter().find_map(|step| match step {
-            Step::Act(action) => Some(action),
-            Step::Wait(_) => None,
-        })
-    }
-}
-
-/// An action, or the reason for none.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    /// Do this.
-    Act(Action),
-    /// Do nothing.
-    Wait(Wait),
-}
-
-impl From<Action> for Step {
-    fn from(action: Action) -> Self {
-        Self::Act(action)
-    }
-}
-
-impl From<Wait> for Step {
-    fn from(wait: Wait) -> Self {
-        Self::Wait(wait)
-    }
-}
 
 /// Decides what to do next. It reads no clock and changes nothing.
 pub fn decide(situation: &Situation) -> Decision {
@@ -89,7 +33,7 @@ pub fn decide(situation: &Situation) -> Decision {
             step => step,
         },
     };
-    Decision { recovery: situation.permit(recovery), removal: situation.permit(removal) }
+    Decision { recovery: permit(recovery, situation), removal: permit(removal, situation) }
 }
 
 /// Our taints that have served their purpose, on a node that no failover is using.
@@ -121,6 +65,9 @@ fn recover(situation: &Situation) -> Step {
         Diagnosis::Faulty(pod, _, _) if pod.stateful_set.is_none() => Wait::NotAStatefulSet.into(),
         Diagnosis::Faulty(pod, node, fault) if fault.needs_fence() => {
             failover::begin(pod, node, fault, situation)
+        }
+        Diagnosis::Faulty(pod, node, _) if restart::node_is_suspect(pod, node, situation) => {
+            failover::begin(pod, node, Fault::RestartsFailing, situation)
         }
         Diagnosis::Faulty(pod, node, fault) => restart::next(pod, node, fault, situation),
         Diagnosis::Wait(Wait::Healthy) if situation.journal.unrecovered().next().is_some() => {
@@ -154,35 +101,14 @@ fn manual_reset(situation: &Situation) -> Option<Action> {
     reset_ledger.or(reset_journal).or(Some(consume))
 }
 
-impl Situation<'_> {
-    /// After an API failure, even healthy nodes look stale for a while.
-    pub(crate) fn settling(&self) -> Option<Wait> {
-        let (since, obstacle) = self.history.last_obstacle.as_ref()?;
-        let until = *since + self.spec.nodes.silence_timeout.get();
-        (self.now.instant < until)
-            .then(|| Wait::Settling { after: obstacle.clone(), until: self.now.date_of(until) })
-    }
-
-    pub(crate) fn liveness(&self, node: &Node) -> Liveness {
-        self.history.nodes.get(&node.id.uid).map_or(Liveness::Unsure, |history| {
-            history.liveness(self.spec.nodes.silence_timeout.get(), self.now.instant)
-        })
-    }
-
-    /// For an action that slurmctld can be brought back without.
-    fn unless_refused(&self, action: Action) -> Option<Action> {
-        (!self.history.keeps_failing(&action, self.now.instant)).then_some(action)
-    }
-
-    /// The one gate that every remediation passes.
-    fn permit(&self, step: Step) -> Step {
-        let Step::Act(action) = &step else { return step };
-        if self.spec.paused {
-            Wait::Paused.into()
-        } else if self.spec.remediation == Remediation::Observe {
-            Wait::WouldAct { action: action.note().message }.into()
-        } else {
-            self.settling().map_or(step, Step::Wait)
-        }
+/// The one gate that every remediation passes.
+fn permit(step: Step, situation: &Situation) -> Step {
+    let Step::Act(action) = &step else { return step };
+    if situation.spec.paused {
+        Wait::Paused.into()
+    } else if situation.spec.remediation == Remediation::Observe {
+        Wait::WouldAct { action: action.note().message }.into()
+    } else {
+        situation.settling().map_or(step, Step::Wait)
     }
 }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use chrono::SubsecRound;
 
-use super::failover;
 use crate::{
     Action, Fault, Journal, Node, Note, Outcome, Pod, Remediation, Restart, Situation, StateVolume,
     Step, Wait,
@@ -19,9 +18,6 @@ pub(super) fn next(pod: &Pod, node: &Node, fault: Fault, situation: &Situation) 
     }
     if let Some(restart) = situation.journal.restart_of(&pod.id) {
         return end_in_place(restart, situation).unwrap_or_else(|| delete(pod, situation).into());
-    }
-    if node_is_suspect(pod, node, situation) {
-        return failover::begin(pod, node, Fault::RestartsFailing, situation);
     }
     match charge(pod, node, fault, situation) {
         Ok(journal) => {
@@ -88,11 +84,12 @@ pub(super) fn charge(
 }
 
 /// Restarts have failed here and nowhere else, and another node could be tried.
-fn node_is_suspect(pod: &Pod, node: &Node, situation: &Situation) -> bool {
+pub(super) fn node_is_suspect(pod: &Pod, node: &Node, situation: &Situation) -> bool {
     let Situation { spec, journal, observation, .. } = situation;
     let only_here =
         |restart: &Restart| restart.node == node.id.name && restart.fault != Fault::RestartsFailing;
     spec.remediation != Remediation::Pod
+        && journal.restart_of(&pod.id).is_none()
         && observation.surroundings.missing_permissions.is_empty()
         && observation.surroundings.spare_node
         && observation.surroundings.state_volume.follows_the_pod()

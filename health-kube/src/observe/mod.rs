@@ -23,12 +23,12 @@ use k8s_openapi::api::core::v1::{EphemeralContainer, Node, NodeSelector, PodSpec
 use kube::ResourceExt;
 use tokio::sync::Notify;
 
-use self::pod::Slurmctld;
+use self::pod::SlurmctldContainer;
 use self::watch::Watch;
 use crate::api::{Result, call};
 use crate::context::Context;
 use crate::crd::{RESET_ANNOTATION, SWITCHOVER_ANNOTATION, SlurmControllerHealth};
-use crate::probe::Aim;
+use crate::probe::ProbeTarget;
 use crate::{ledger, volumes};
 
 /// How old the facts that seldom change may be.
@@ -37,7 +37,7 @@ const ALERT_MAX_AGE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Look {
     pub(crate) observation: Observation,
-    pub(crate) aim: Option<Aim>,
+    pub(crate) probe_target: Option<ProbeTarget>,
     pub(crate) mender: Option<EphemeralContainer>,
     pub(crate) ledger_version: Option<String>,
 }
@@ -94,12 +94,12 @@ impl Observer {
         let [node] = &mut *look.observation.nodes else { return None };
         node.lease = Some(watch.fresh_lease()?);
         let spare = survey.spare(context);
-        let aimed_at_spare = look.aim.as_ref()?.machines.map(|machines| machines.spare);
+        let probed_spare = look.probe_target.as_ref()?.machines.map(|machines| machines.spare);
         let holds = watch.pod_is_at(&survey.basis.pod_version)
             && survey.basis.config.as_ref() == history.config()
             && context.roster.is_current()
             && spare.is_some() == look.observation.surroundings.spare_node
-            && spare.flatten() == aimed_at_spare;
+            && spare.flatten() == probed_spare;
         holds.then_some(look)
     }
 
@@ -124,17 +124,17 @@ impl Observer {
             ..Observation::default()
         };
 
-        let (mut aim, mut mender) = (None, None);
+        let (mut probe_target, mut mender) = (None, None);
         match &*pod::find(context, &namespace, spec).await? {
             [] => {}
             [only] => {
-                let slurmctld = Slurmctld::new(only, spec)?;
+                let slurmctld = SlurmctldContainer::new(only, spec)?;
                 let survey = self.survey(context, resource, &slurmctld, history).await?;
                 observation.surroundings = survey.surroundings.clone();
                 observation.target = Target::Found(slurmctld.describe());
                 let spare = survey.spare(context);
                 observation.surroundings.spare_node = spare.is_some();
-                aim = slurmctld.aim(survey.service, spare.flatten());
+                probe_target = slurmctld.probe_target(survey.service, spare.flatten());
                 mender = history.config().and_then(|config| slurmctld.mender(config));
                 observation.surroundings.missing_permissions =
                     self.permissions.missing(context, resource).await?;
@@ -164,14 +164,14 @@ impl Observer {
         for name in names {
             observation.nodes.extend(node::find(context, &name).await?);
         }
-        Ok(Look { observation, aim, mender, ledger_version })
+        Ok(Look { observation, probe_target, mender, ledger_version })
     }
 
     async fn survey(
         &mut self,
         context: &Context,
         resource: &SlurmControllerHealth,
-        slurmctld: &Slurmctld<'_>,
+        slurmctld: &SlurmctldContainer<'_>,
         history: &History,
     ) -> Result<&Survey> {
         let config = history.config();

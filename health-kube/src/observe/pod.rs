@@ -14,7 +14,7 @@ use super::scheduling::tolerates;
 use crate::api::{Result, call};
 use crate::context::Context;
 use crate::mend;
-use crate::probe::{Aim, Machines};
+use crate::probe::{Machines, ProbeTarget};
 use crate::taints::as_node_taint;
 
 /// Matches Slinky's pod (`slurmctld`) and Soperator's (`slurmcluster`), but not its placeholders.
@@ -41,13 +41,13 @@ pub(super) async fn find(context: &Context, namespace: &str, spec: &Spec) -> Res
 }
 
 /// The pod, and the container in it that runs slurmctld.
-pub(super) struct Slurmctld<'a> {
+pub(super) struct SlurmctldContainer<'a> {
     pub(super) pod: &'a Pod,
     pub(super) spec: &'a PodSpec,
     pub(super) container: &'a Container,
 }
 
-impl<'a> Slurmctld<'a> {
+impl<'a> SlurmctldContainer<'a> {
     pub(super) fn new(pod: &'a Pod, health: &Spec) -> std::result::Result<Self, Obstacle> {
         let named = health.target.as_ref().and_then(|target| target.container.as_deref());
         let name = named.unwrap_or(DEFAULT_CONTAINER);
@@ -98,12 +98,16 @@ impl<'a> Slurmctld<'a> {
     }
 
     /// What to probe, once the pod has a node.
-    pub(super) fn aim(&self, service: Option<SocketAddr>, spare: Option<IpAddr>) -> Option<Aim> {
+    pub(super) fn probe_target(
+        &self,
+        service: Option<SocketAddr>,
+        spare: Option<IpAddr>,
+    ) -> Option<ProbeTarget> {
         self.spec.node_name.as_ref()?;
         let status = self.pod.status.as_ref();
         let address = status.and_then(|status| status.pod_ip.as_ref());
         let machine = status.and_then(|status| status.host_ip.as_ref()?.parse().ok());
-        Some(Aim {
+        Some(ProbeTarget {
             namespace: self.namespace(),
             pod: self.id(),
             container: self.container.name.clone(),

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use kube::api::ListParams;
 
-use super::pod::Slurmctld;
+use super::pod::SlurmctldContainer;
 use crate::api::{Result, call};
 use crate::context::Context;
 
@@ -25,7 +25,7 @@ pub(super) struct Services {
 
 pub(super) async fn find(
     context: &Context,
-    slurmctld: &Slurmctld<'_>,
+    slurmctld: &SlurmctldContainer<'_>,
     config: Option<&SlurmConfig>,
 ) -> Result<Services> {
     let Some(config) = config else { return Ok(Services::default()) };
@@ -52,7 +52,7 @@ pub(super) async fn find(
 /// The port of this Service that leads to slurmctld's, or that bears its number.
 fn route<'a>(
     service: &'a ServiceSpec,
-    slurmctld: &Slurmctld,
+    slurmctld: &SlurmctldContainer,
     number: i32,
 ) -> Option<(&'a ServiceSpec, &'a ServicePort)> {
     let labels = slurmctld.pod.labels();

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::api::storage::v1::VolumeAttachment;
 
-use super::pod::Slurmctld;
+use super::pod::SlurmctldContainer;
 use crate::api::{Result, call};
 use crate::context::Context;
 use crate::volumes::attachment_name;
@@ -23,7 +23,7 @@ pub(super) struct State {
 
 pub(super) async fn find(
     context: &Context,
-    slurmctld: &Slurmctld<'_>,
+    slurmctld: &SlurmctldContainer<'_>,
     config: Option<&SlurmConfig>,
 ) -> Result<State> {
     let plain =
@@ -63,7 +63,7 @@ pub(super) fn fences_by_taint(attachment: &VolumeAttachment) -> bool {
     attachment.spec.attacher.contains("csi.ceph.com")
 }
 
-fn mounted_at<'a>(slurmctld: &Slurmctld<'a>, directory: &Path) -> Option<&'a Volume> {
+fn mounted_at<'a>(slurmctld: &SlurmctldContainer<'a>, directory: &Path) -> Option<&'a Volume> {
     let mount = slurmctld.mount_of(directory)?;
     slurmctld.spec.volumes.iter().flatten().find(|volume| volume.name == mount.name)
 }

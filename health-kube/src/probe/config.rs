@@ -9,60 +9,51 @@ use health_core::{ConfigReader, Obstacle, ProbeReport, SlurmConfig};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use super::{Errand, Turn};
-use crate::mend;
+use super::check::{Check, ExecPermit};
 use crate::shell::Shell;
+use crate::{mend, scripts};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const DEADLINE: Duration = Duration::from_secs(60);
-const FIND: &str = r#"
-for program in timeout cat readlink; do
-    command -v $program >/dev/null || { echo "$program" && exit; }
-done
-exec timeout -s KILL 20 sh -c 'for file; do [ -e "$file" ] && echo "$file" && exit; done; true' \
-    find "${SLURM_CONF:-/etc/slurm/slurm.conf}" /etc/slurm-llnl/slurm.conf /usr/local/etc/slurm.conf
-"#;
-const READ: &str = r#"exec timeout -s KILL 20 cat -- "$1""#;
-const RESOLVE: &str = r#"timeout -s KILL 5 readlink -f -- "$1" || printf '%s\n' "$1""#;
-/// Neither command touches the state volume. Prints nothing while the guard waits for its lease.
-const ASK_GUARD: &str =
-    r#"report=$("$1" status) && readlink "${1%/*}/state" && echo "$report"; true"#;
 
 /// Unless it is `needed`, a failure is no obstacle: slurm.conf may be on a share that hangs.
-pub(super) async fn refresh(shell: Shell, needed: bool, errand: Errand, _turn: Turn) {
+pub(super) async fn refresh(shell: Shell, needed: bool, check: Check, _permit: ExecPermit) {
     let late = || Err(Obstacle::CannotProbe("slurm.conf could not be read in time".into()));
     match timeout(DEADLINE, read(&shell)).await.unwrap_or_else(|_| late()) {
         Ok((config, guard)) => {
             // In this order, because a new config discards the reports that follow it.
-            errand.report(ProbeReport::Guard(guard));
-            errand.report(ProbeReport::Configured(config));
+            check.report(ProbeReport::Guard(guard));
+            check.report(ProbeReport::Configured(config));
         }
-        Err(obstacle) if needed => errand.report(ProbeReport::Obstructed(obstacle)),
+        Err(obstacle) if needed => check.report(ProbeReport::Obstructed(obstacle)),
         Err(obstacle) => tracing::debug!("keeping the last slurm.conf: {obstacle}"),
     }
 }
 
 /// Runs `mend-state.sh`. A failure is tried again at a later check.
-pub(super) async fn mend(shell: Shell, arguments: [String; 2], errand: Errand, _turn: Turn) {
-    match timeout(DEADLINE, output_of(&shell, mend::SCRIPT, &arguments)).await {
-        Ok(Ok(output)) => errand.report(mend::report(&output)),
+pub(super) async fn mend(shell: Shell, arguments: [String; 2], check: Check, _permit: ExecPermit) {
+    match timeout(DEADLINE, output_of(&shell, scripts::MEND_STATE, &arguments)).await {
+        Ok(Ok(output)) => check.report(mend::report(&output)),
         Ok(Err(obstacle)) => tracing::debug!("cannot look for emptied files: {obstacle}"),
         Err(_) => tracing::warn!("the search for emptied files has not ended in {DEADLINE:?}"),
     }
 }
 
 async fn read(shell: &Shell) -> Result<(SlurmConfig, Option<GuardReport>), Obstacle> {
-    let path = match output(shell, FIND, "").await?.trim_end() {
+    let path = match output(shell, scripts::FIND_CONFIG, "").await?.trim_end() {
         "" => return Err(Obstacle::CannotProbe("no slurm.conf: set SLURM_CONF in the pod".into())),
         path if path.contains('/') => path.to_owned(),
         program => return Err(Obstacle::MissingProgram(program.to_owned())),
     };
     let mut reader = ConfigReader::new(&path);
     while let Some(path) = reader.next_file()? {
-        let text = output(shell, READ, &path).await.map_err(|obstacle| match obstacle {
-            Obstacle::CannotProbe(why) => Obstacle::CannotProbe(format!("reading {path}: {why}")),
-            other => other,
-        });
+        let text =
+            output(shell, scripts::READ_FILE, &path).await.map_err(|obstacle| match obstacle {
+                Obstacle::CannotProbe(why) => {
+                    Obstacle::CannotProbe(format!("reading {path}: {why}"))
+                }
+                other => other,
+            });
         reader.feed(&text?);
     }
     let mut config = reader.finish()?;
@@ -70,14 +61,14 @@ async fn read(shell: &Shell) -> Result<(SlurmConfig, Option<GuardReport>), Obsta
         let (state_directory, report) = ask_guard(shell).await?;
         return Ok((SlurmConfig { state_directory, ..config }, Some(report)));
     }
-    let resolved = output(shell, RESOLVE, &config.state_directory).await?;
+    let resolved = output(shell, scripts::RESOLVE_PATH, &config.state_directory).await?;
     resolved.trim_end().clone_into(&mut config.state_directory);
     Ok((config, None))
 }
 
 /// Where its link leads, and its report.
 async fn ask_guard(shell: &Shell) -> Result<(String, GuardReport), Obstacle> {
-    let answer = output(shell, ASK_GUARD, GUARD_BINARY).await?;
+    let answer = output(shell, scripts::ASK_GUARD, GUARD_BINARY).await?;
     let unusable = |why: &str| Obstacle::CannotProbe(format!("{GUARD_BINARY} {why}"));
     let (directory, report) =
         answer.split_once('\n').ok_or_else(|| unusable("is missing, or waits for its lease"))?;

@@ -1,23 +1,28 @@
 //! When to probe. Checks overlap, so a slow answer neither delays the next nor gets lost.
 
+mod check;
 mod config;
 mod pulse;
 mod slurm;
+mod target;
 mod tcp;
 mod vitals;
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use health_core::{Container, History, Now, Outcome, PodRef, Probe, ProbeReport, Spec};
+use health_core::{Container, History, Outcome, Probe, ProbeReport, Spec};
+use tokio::sync::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::JoinSet;
 use tokio::time::sleep_until;
 
+use self::check::{Check, Message};
 pub(crate) use self::pulse::Machines;
-use crate::context::{Context, now};
+pub(crate) use self::target::ProbeTarget;
+use crate::clock::now;
+use crate::context::Context;
 use crate::shell::Shell;
 
 /// Time between checks in a deleted pod, whose slurmctld may have to be told to save.
@@ -25,53 +30,9 @@ const TERMINATING_INTERVAL: Duration = Duration::from_secs(1);
 /// How old our copy of slurm.conf may be while the probes fail.
 const CONFIG_MAX_AGE: Duration = Duration::from_secs(15);
 
-/// What to probe.
-#[derive(Clone, Debug)]
-pub(crate) struct Aim {
-    pub(crate) namespace: String,
-    pub(crate) pod: PodRef,
-    pub(crate) container: String,
-    pub(crate) state: Container,
-    pub(crate) address: Option<IpAddr>,
-    pub(crate) service: Option<SocketAddr>,
-    pub(crate) machines: Option<Machines>,
-    /// When the container started, in Unix seconds.
-    pub(crate) started_at: Option<i64>,
-    pub(crate) terminating: bool,
-}
-
-/// The right to start a command in the container. Without it, they would pile up on a busy node.
-type Turn = OwnedMutexGuard<()>;
-
-enum Message {
-    Report(ProbeReport, Now),
-    MissedPulse,
-}
-
-/// What every probe is given.
-#[derive(Clone)]
-struct Errand {
-    messages: UnboundedSender<Message>,
-    /// No answer by then is a failure.
-    timeout: Duration,
-    /// An answer by then is still an answer.
-    late_timeout: Duration,
-    /// Whether the container has a guard, whose report is to be renewed.
-    asks_guard: bool,
-    /// Whether something hints that slurmctld may not be there.
-    in_doubt: bool,
-}
-
-impl Errand {
-    fn report(&self, report: ProbeReport) {
-        // Nobody listens once the container is gone.
-        let _ = self.messages.send(Message::Report(report, now()));
-    }
-}
-
 /// The probes of one container. Dropping it ends them, so no result is put down to another.
 pub(crate) struct Prober {
-    aim: Aim,
+    target: ProbeTarget,
     shell: Shell,
     asking: Arc<Mutex<()>>,
     reading: Arc<Mutex<()>>,
@@ -92,16 +53,22 @@ pub(crate) struct Prober {
 
 impl Prober {
     /// Keeps `old` if it is about the same run of the same container.
-    pub(crate) fn aimed(old: Option<Self>, aim: Aim, context: &Context) -> Self {
-        if let Some(old) = old.filter(|old| old.aim.pod == aim.pod && old.aim.state == aim.state) {
+    pub(crate) fn for_target(old: Option<Self>, target: ProbeTarget, context: &Context) -> Self {
+        if let Some(old) =
+            old.filter(|old| old.target.pod == target.pod && old.target.state == target.state)
+        {
             // The Service is found only after slurm.conf, and would wait a whole interval.
-            let found_service = old.aim.service.is_none() && aim.service.is_some();
-            return Self { aim, checked_at: old.checked_at.filter(|_| !found_service), ..old };
+            let found_service = old.target.service.is_none() && target.service.is_some();
+            return Self { target, checked_at: old.checked_at.filter(|_| !found_service), ..old };
         }
         let (sender, messages) = unbounded_channel();
         Self {
-            shell: Shell::new(context, &aim),
-            aim,
+            shell: Shell::new(
+                context.within(&target.namespace),
+                target.pod.name.clone(),
+                target.container.clone(),
+            ),
+            target,
             asking: Arc::default(),
             reading: Arc::default(),
             mending: Arc::default(),
@@ -166,7 +133,7 @@ impl Prober {
         );
         self.mended |= matches!(report, ProbeReport::Mended { .. });
         self.answered |= matches!(report, ProbeReport::Result(Probe::Sinfo, Outcome::Pass));
-        let news = !(passes && history.is_healthy()) || self.aim.terminating;
+        let news = !(passes && history.is_healthy()) || self.target.terminating;
         let knew_of_guard = history.knows_of_guard();
         if matches!(&report, ProbeReport::Configured(new) if history.config() != Some(new)) {
             // A pass under the old config must not arm the probes of the new one.
@@ -184,7 +151,7 @@ impl Prober {
 
     fn next_check(&self, spec: &Spec, history: &History) -> Instant {
         let interval = match (history.is_healthy(), self.missed_pulse) {
-            _ if self.aim.terminating && self.answered => TERMINATING_INTERVAL,
+            _ if self.target.terminating && self.answered => TERMINATING_INTERVAL,
             (true, false) => spec.check_interval.get(),
             (true, true) if self.answered => Duration::ZERO,
             _ => spec.retry_interval.min(spec.check_interval).get(),
@@ -201,12 +168,12 @@ impl Prober {
 
     /// Only under the guard does it matter how soon a dead machine is known to be dead.
     fn machines(&self, history: &History) -> Option<Machines> {
-        self.aim.machines.filter(|_| history.is_guarded())
+        self.target.machines.filter(|_| history.is_guarded())
     }
 
     fn pulse(&mut self, history: &History) {
         self.pulsed_at = Instant::now();
-        let Some((address, config)) = self.aim.address.zip(history.config()) else { return };
+        let Some((address, config)) = self.target.address.zip(history.config()) else { return };
         let (address, sender) = (SocketAddr::new(address, config.port), self.sender.clone());
         let (machines, armed) = (self.machines(history), history.has_heard_machine());
         let was_reachable = history.is_reachable();
@@ -239,14 +206,14 @@ impl Prober {
         self.answered = false;
         self.missed_pulse = false;
         self.checked_at = Some(now);
-        let errand = Errand {
+        let check = Check {
             messages: self.sender.clone(),
             timeout: spec.probe_timeout.get(),
             late_timeout: spec.late_answer_timeout.get(),
             asks_guard: history.knows_of_guard() && history.is_guarded(),
             in_doubt,
         };
-        let running = matches!(self.aim.state, Container::Running(_));
+        let running = matches!(self.target.state, Container::Running(_));
 
         // Read again after a failure: a reconfigured slurmctld may merely have stopped hearing us.
         let stale = |read_at: Instant| {
@@ -256,37 +223,42 @@ impl Prober {
         };
         if running
             && self.config_read_at.is_none_or(stale)
-            && let Ok(turn) = self.reading.clone().try_lock_owned()
+            && let Ok(permit) = self.reading.clone().try_lock_owned()
         {
             self.config_read_at = Some(now);
             let needed = history.config().is_none();
-            self.tasks.spawn(config::refresh(self.shell.clone(), needed, errand.clone(), turn));
+            self.tasks.spawn(config::refresh(self.shell.clone(), needed, check.clone(), permit));
         }
         let Some(config) = history.config() else { return };
-        if running && let Ok(turn) = self.asking.clone().try_lock_owned() {
-            self.tasks.spawn(slurm::ask(self.shell.clone(), config.clone(), errand.clone(), turn));
+        if running && let Ok(permit) = self.asking.clone().try_lock_owned() {
+            self.tasks.spawn(slurm::ask(self.shell.clone(), config.clone(), check.clone(), permit));
         }
         let unguarded = history.knows_of_guard() && !history.is_guarded();
         if running
             && unguarded
             && self.may_mend
             && !self.mended
-            && let Some(started_at) = self.aim.started_at
-            && let Ok(turn) = self.mending.clone().try_lock_owned()
+            && let Some(started_at) = self.target.started_at
+            && let Ok(permit) = self.mending.clone().try_lock_owned()
         {
             let arguments = [config.state_directory.clone(), started_at.to_string()];
-            self.tasks.spawn(config::mend(self.shell.clone(), arguments, errand.clone(), turn));
+            self.tasks.spawn(config::mend(self.shell.clone(), arguments, check.clone(), permit));
         }
-        if let Some(service) = self.aim.service {
-            self.tasks.spawn(tcp::probe(Probe::Service, service, self.aim.address, errand.clone()));
+        if let Some(service) = self.target.service {
+            self.tasks.spawn(tcp::probe(
+                Probe::Service,
+                service,
+                self.target.address,
+                check.clone(),
+            ));
         }
-        match self.aim.address {
+        match self.target.address {
             Some(address) => {
                 let address = SocketAddr::new(address, config.port);
-                self.tasks.spawn(tcp::probe(Probe::Tcp, address, self.aim.address, errand));
+                self.tasks.spawn(tcp::probe(Probe::Tcp, address, self.target.address, check));
             }
             // Without this, a pod that was placed on a dead node would wait there for good.
-            None => errand.report(ProbeReport::Result(Probe::Tcp, Outcome::Fail)),
+            None => check.report(ProbeReport::Result(Probe::Tcp, Outcome::Fail)),
         }
     }
 }

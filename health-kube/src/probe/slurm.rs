@@ -8,47 +8,47 @@ use health_core::{Obstacle, Outcome, Probe, ProbeReport, SlurmConfig};
 use tokio::io::AsyncBufReadExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Errand, Turn, vitals};
+use super::check::{Check, ExecPermit};
+use super::vitals;
+use crate::scripts;
 use crate::shell::{Script, Shell};
 
-const SCRIPT: &str =
-    concat!(include_str!("../process.sh"), include_str!("vitals.sh"), include_str!("slurm.sh"));
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 /// Slurm complains about a longer MessageTimeout.
 const MAX_MESSAGE_SECONDS: u64 = 100;
 const START_DEADLINE: Duration = Duration::from_secs(30);
 
-/// `turn` is held until the commands run.
-pub(super) async fn ask(shell: Shell, config: SlurmConfig, errand: Errand, turn: Turn) {
-    let seconds = errand.late_timeout.as_secs().max(1);
+/// `permit` is held until the commands run.
+pub(super) async fn ask(shell: Shell, config: SlurmConfig, check: Check, permit: ExecPermit) {
+    let seconds = check.late_timeout.as_secs().max(1);
     let private_config = config.for_loopback(seconds.min(MAX_MESSAGE_SECONDS));
     let arguments = [
         seconds.to_string(),
         private_config,
         format!("{:04X}", config.port),
         GUARD_RUN_DIR.to_owned(),
-        if errand.asks_guard { GUARD_BINARY } else { "" }.to_owned(),
+        if check.asks_guard { GUARD_BINARY } else { "" }.to_owned(),
     ];
     let mut starting = pin!(timeout(START_DEADLINE, start(&shell, arguments)));
-    let started = match timeout(start_patience(errand.timeout), &mut starting).await {
+    let started = match timeout(start_patience(check.timeout), &mut starting).await {
         Ok(started) => started,
         Err(_) => {
             let obstacle = Obstacle::CannotProbe("the kubelet does not start them".into());
-            errand.report(ProbeReport::Obstructed(obstacle));
+            check.report(ProbeReport::Obstructed(obstacle));
             starting.await
         }
     };
-    drop(turn);
+    drop(permit);
     match started {
         Ok(Ok((script, lines))) => {
-            errand.report(ProbeReport::Vitals(vitals::parse(&lines)));
+            check.report(ProbeReport::Vitals(vitals::parse(&lines)));
             let guard = lines.iter().find_map(|line| line.strip_prefix("guard "));
             if let Some(report) = guard.and_then(|report| serde_json::from_str(report).ok()) {
-                errand.report(ProbeReport::Guard(Some(report)));
+                check.report(ProbeReport::Guard(Some(report)));
             }
-            collect(script, &errand).await;
+            collect(script, &check).await;
         }
-        Ok(Err(obstacle)) => errand.report(ProbeReport::Obstructed(obstacle)),
+        Ok(Err(obstacle)) => check.report(ProbeReport::Obstructed(obstacle)),
         Err(_) => {}
     }
 }
@@ -62,7 +62,7 @@ fn start_patience(probe_timeout: Duration) -> Duration {
 /// Returns once the commands run, so that a slow API server or kubelet is not held against Slurm.
 /// Also gives the lines that came before.
 async fn start(shell: &Shell, arguments: [String; 5]) -> Result<(Script, Vec<String>), Obstacle> {
-    let mut script = shell.start(SCRIPT, &arguments, MAX_OUTPUT_BYTES).await?;
+    let mut script = shell.start(scripts::PROBE, &arguments, MAX_OUTPUT_BYTES).await?;
     let mut lines = Vec::new();
     loop {
         let line = script.line().await;
@@ -81,13 +81,13 @@ async fn start(shell: &Shell, arguments: [String; 5]) -> Result<(Script, Vec<Str
     }
 }
 
-async fn collect(mut script: Script, errand: &Errand) {
-    let report = |probe, outcome| errand.report(ProbeReport::Result(probe, outcome));
+async fn collect(mut script: Script, check: &Check) {
+    let report = |probe, outcome| check.report(ProbeReport::Result(probe, outcome));
     let started = Instant::now();
     let mut lines = (&mut script.output).lines();
     let mut pending = vec![Probe::Ping, Probe::Sinfo];
     let unanswered = loop {
-        match timeout_at(started + errand.timeout, lines.next_line()).await {
+        match timeout_at(started + check.timeout, lines.next_line()).await {
             Ok(Ok(Some(line))) => {
                 let Some((probe, outcome)) = parse(&line) else { continue };
                 pending.retain(|&other| other != probe);
@@ -99,7 +99,7 @@ async fn collect(mut script: Script, errand: &Errand) {
     };
     pending.into_iter().for_each(|probe| report(probe, unanswered));
 
-    let deadline = started + errand.late_timeout;
+    let deadline = started + check.late_timeout;
     while let Ok(Ok(Some(line))) = timeout_at(deadline, lines.next_line()).await {
         if let Some((probe, Outcome::Pass)) = parse(&line) {
             report(probe, Outcome::Pass);

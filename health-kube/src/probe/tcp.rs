@@ -10,7 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::Errand;
+use super::check::Check;
 
 /// Nothing in a slurmctld pod listens here, so whatever accepts a connection is a mesh's proxy.
 const UNUSED_PORT: u16 = 1;
@@ -20,20 +20,20 @@ const PROXY_PATIENCE: Duration = Duration::from_millis(300);
 const OUTDATED_MESSAGE: [u8; 6] = [0, 0, 0, 2, 0, 0];
 
 /// `pod` is the address of the pod behind `address`.
-pub(super) async fn probe(probe: Probe, address: SocketAddr, pod: Option<IpAddr>, errand: Errand) {
+pub(super) async fn probe(probe: Probe, address: SocketAddr, pod: Option<IpAddr>, check: Check) {
     let mut answer = pin!(async {
         match (knock(address).await, pod) {
             (Outcome::Fail, _) => Outcome::Fail,
             // A proxy closes a connection for a dead port too, so only bytes prove anything.
-            (_, Some(pod)) if errand.in_doubt && is_proxied(pod).await => provoke(address).await,
+            (_, Some(pod)) if check.in_doubt && is_proxied(pod).await => provoke(address).await,
             (outcome, _) => outcome,
         }
     });
-    let in_time = timeout(errand.timeout, &mut answer).await;
-    errand.report(ProbeReport::Result(probe, *in_time.as_ref().unwrap_or(&Outcome::Fail)));
-    let extra = errand.late_timeout.saturating_sub(errand.timeout);
+    let in_time = timeout(check.timeout, &mut answer).await;
+    check.report(ProbeReport::Result(probe, *in_time.as_ref().unwrap_or(&Outcome::Fail)));
+    let extra = check.late_timeout.saturating_sub(check.timeout);
     if in_time.is_err() && timeout(extra, answer).await == Ok(Outcome::Pass) {
-        errand.report(ProbeReport::Result(probe, Outcome::Pass));
+        check.report(ProbeReport::Result(probe, Outcome::Pass));
     }
 }
 

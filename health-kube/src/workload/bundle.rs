@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::ConfigMap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::render::hash;
+use super::json::hash;
 
 /// Beside the files, so that a script can tell which of them the kubelet has delivered.
 pub const REVISION_FILE: &str = ".revision";
@@ -32,19 +33,19 @@ pub enum Part {
 
 impl Bundle {
     /// The reverse of [`Bundle::to_data`].
-    pub fn from_data(data: &Value, key_names: &[String]) -> Option<Self> {
-        let mut all = Files::deserialize(data).ok()?;
+    pub fn from_data(data: &Files, key_names: &[String]) -> Self {
+        let mut all = data.clone();
         all.remove(REVISION_FILE);
         let (keys, files) = all.into_iter().partition(|(name, _)| key_names.contains(name));
-        Some(Self { files, keys })
+        Self { files, keys }
     }
 
     /// The `data` of a Secret.
-    pub fn to_data(&self) -> Value {
+    pub fn to_data(&self) -> Files {
         let mut all = self.files.clone();
         all.extend(self.keys.clone());
         all.insert(REVISION_FILE.to_owned(), ByteString(self.revision().into_bytes()));
-        json!(all)
+        all
     }
 
     pub fn revision(&self) -> String {
@@ -59,9 +60,9 @@ impl Bundle {
     }
 }
 
-pub fn files_of_config_map(map: &Value) -> Files {
-    let texts = BTreeMap::<String, String>::deserialize(&map["data"]).unwrap_or_default();
-    let mut files = Files::deserialize(&map["binaryData"]).unwrap_or_default();
+pub fn files_of_config_map(map: &ConfigMap) -> Files {
+    let texts = map.data.clone().unwrap_or_default();
+    let mut files = map.binary_data.clone().unwrap_or_default();
     files.extend(texts.into_iter().map(|(name, text)| (name, ByteString(text.into_bytes()))));
     files
 }

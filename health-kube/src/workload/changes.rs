@@ -14,24 +14,23 @@ use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Config, Event, watcher};
 use kube::{Resource, ResourceExt};
 
-use super::render::CONTROLLER_LABEL;
-use super::resource::SlurmController;
+use super::owner::CONTROLLER_LABEL;
 use crate::context::Context;
-use crate::crd::SlurmControllerHealth;
-use crate::supervisor::SteadyRetry;
+use crate::crd::{SlurmController, SlurmControllerHealth};
+use crate::watching::SteadyRetry;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Name {
+pub struct ObjectName {
     pub namespace: String,
     pub name: String,
 }
 
 pub enum Change {
     /// A `SlurmController` is new or edited.
-    Resource(Name),
-    ResourceDeleted(Name),
+    Resource(ObjectName),
+    ResourceDeleted(ObjectName),
     /// Some other object, with the `SlurmController` whose label it bears.
-    Object(Name, Option<String>),
+    Object(ObjectName, Option<String>),
     /// A watch has started afresh.
     Anything,
 }
@@ -89,7 +88,7 @@ where
         {
             return None;
         }
-        let name = Name { namespace: object.namespace()?, name: object.name_any() };
+        let name = ObjectName { namespace: object.namespace()?, name: object.name_any() };
         Some(match interest {
             Interest::Resources if is_deleted => Change::ResourceDeleted(name),
             Interest::Resources => Change::Resource(name),

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::config::AuthType;
+use super::desired::Workload;
+use super::json::hash;
 use super::pods::{PROBE_CONFIG, START};
-use super::render::{Workload, hash};
 use super::slurmctld::DIRECT_CONFIG_HASH;
 
 impl Workload<'_> {

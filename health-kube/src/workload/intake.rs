@@ -3,17 +3,16 @@
 use std::net::Ipv6Addr;
 
 use k8s_openapi::ByteString;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use serde_json::json;
 
 use super::bundle::{Bundle, Files, JWT_KEY_FILE, files_of_config_map, texts};
-use super::config::{AuthType, Config};
-use super::inside::{Inside, Parsed, Told};
-use super::objects::Kind;
+use super::config::{AuthType, Config, ConfigError};
+use super::in_pod::{InPod, Parsed, Reconfigured};
+use super::json::hash;
 use super::pass::Pass;
 use super::problem::Problem;
-use super::render::hash;
-use super::rollout::{Rollout, Step, Surroundings};
+use super::rollout::{Rollout, StartConditions, TrialStage};
 use super::slurmctld::Slurmctld;
 
 const MIN_MUNGE_KEY_BYTES: usize = 32;
@@ -22,9 +21,9 @@ const MIN_MUNGE_KEY_BYTES: usize = 32;
 pub struct Intake<'a> {
     pass: &'a Pass<'a>,
     pod: Option<&'a Slurmctld>,
-    map: Option<Value>,
-    secret: Value,
-    jwt_secret: Value,
+    map: Option<ConfigMap>,
+    secret: Option<Secret>,
+    jwt_secret: Option<Secret>,
     /// The Service's, once it has one.
     address: Option<&'a str>,
 }
@@ -36,11 +35,11 @@ impl<'a> Intake<'a> {
         address: Option<&'a str>,
     ) -> Result<Self, Problem> {
         let (objects, auth) = (pass.objects, &pass.spec.auth);
-        let map = objects.get(Kind::ConfigMap, &pass.spec.config.config_map_name).await?;
-        let secret = objects.get(Kind::Secret, &auth.secret_name).await?.unwrap_or_default();
+        let map = objects.get(&pass.spec.config.config_map_name).await?;
+        let secret = objects.get(&auth.secret_name).await?;
         let jwt_secret = match &auth.jwt_secret_name {
-            Some(name) => objects.get(Kind::Secret, name).await?.unwrap_or_default(),
-            None => Value::Null,
+            Some(name) => objects.get(name).await?,
+            None => None,
         };
         Ok(Self { pass, pod, map, secret, jwt_secret, address })
     }
@@ -49,9 +48,9 @@ impl<'a> Intake<'a> {
     pub fn begin(&self) -> Result<Rollout, Problem> {
         let files = self.files(None)?;
         let bundle = self.with_keys(files)?;
-        let map = self.map.as_ref().unwrap_or(&Value::Null);
-        let key = &self.secret["data"][self.config(&bundle.files)?.auth.key_file()];
-        let direct_hash = hash(json!([map["data"], map["binaryData"], key]));
+        let map = self.map.clone().unwrap_or_default();
+        let key = key_in(self.secret.as_ref(), self.config(&bundle.files)?.auth.key_file());
+        let direct_hash = hash(json!([map.data, map.binary_data, key]));
         let runs_on_it = |pod: &&Slurmctld| pod.started && pod.start == direct_hash;
         Ok(match self.pod.filter(runs_on_it) {
             Some(pod) => Rollout::settled(bundle, pod.start.clone()),
@@ -59,9 +58,9 @@ impl<'a> Intake<'a> {
         })
     }
 
-    pub fn surroundings(&self) -> Surroundings {
+    pub fn start_conditions(&self) -> StartConditions {
         let spec = self.pass.spec;
-        Surroundings(hash(json!([
+        StartConditions(hash(json!([
             spec.image,
             spec.env,
             spec.volumes,
@@ -76,20 +75,20 @@ impl<'a> Intake<'a> {
         if wanted == rollout.live {
             return problems;
         }
-        let mut step = Step::Start;
+        let mut stage = TrialStage::Start;
         // Another image may know other settings.
         let parser = self.pod.filter(|pod| {
             pod.running_since.is_some() && !pod.terminating && pod.image == self.pass.spec.image
         });
         if let Some(pod) = parser.filter(|_| wanted.files != rollout.live.files) {
-            match self.inside(pod).parse(&wanted.files).await {
+            match self.in_pod(pod).parse(&wanted.files).await {
                 Ok(Parsed::Fine { can_reconfigure }) => {
                     if can_reconfigure && self.needs_no_new_pod(pod, rollout, &wanted) {
-                        step = Step::Reconfigure;
+                        stage = TrialStage::Reconfigure;
                     }
                 }
                 Ok(Parsed::Fatal(words)) => {
-                    rollout.reject(&wanted.files, words, &self.surroundings());
+                    rollout.reject(&wanted.files, words, &self.start_conditions());
                     (wanted, problems) = self.choose(rollout);
                 }
                 // A slurmctld that serves is worth the wait. One that does not may need this config.
@@ -102,7 +101,7 @@ impl<'a> Intake<'a> {
             if rollout.good.as_ref().is_some_and(|good| cluster(good) != cluster(&wanted)) {
                 rollout.forget_good();
             }
-            rollout.try_out(wanted, step, self.pod);
+            rollout.try_out(wanted, stage, self.pod);
         }
         problems
     }
@@ -111,18 +110,20 @@ impl<'a> Intake<'a> {
     pub async fn reconfigure(&self, rollout: &mut Rollout) -> Result<(), Problem> {
         let pod = self.pod.filter(|pod| rollout.is_for(pod) && pod.running_since.is_some());
         let Some(pod) = pod else { return Ok(()) };
-        match rollout.step() {
-            Some(Step::Reconfigure) => {
+        match rollout.stage() {
+            Some(TrialStage::Reconfigure) => {
                 let revision = rollout.live.revision();
                 self.pass.objects.have_volumes_renewed(pod, &revision).await?;
-                match self.inside(pod).reconfigure(&revision).await? {
-                    Told::NotYet => {}
-                    Told::Yes => rollout.advance_to(Step::Load),
-                    Told::Refused => rollout.try_out(rollout.live.clone(), Step::Start, self.pod),
+                match self.in_pod(pod).reconfigure(&revision).await? {
+                    Reconfigured::NotYet => {}
+                    Reconfigured::Yes => rollout.advance_to(TrialStage::Load),
+                    Reconfigured::Refused => {
+                        rollout.try_out(rollout.live.clone(), TrialStage::Start, self.pod)
+                    }
                 }
             }
             // A script that fails has most likely ended with the container, as the pod will show.
-            Some(Step::Load) if self.inside(pod).answers().await.unwrap_or(false) => {
+            Some(TrialStage::Load) if self.in_pod(pod).answers().await.unwrap_or(false) => {
                 rollout.accept()
             }
             _ => {}
@@ -138,7 +139,7 @@ impl<'a> Intake<'a> {
     fn choose(&self, rollout: &Rollout) -> (Bundle, Vec<Problem>) {
         let fallback = rollout.good.as_ref().unwrap_or(&rollout.live);
         let rejection =
-            |part: &Files| rollout.rejection_of(part, &self.surroundings()).map(str::to_owned);
+            |part: &Files| rollout.rejection_of(part, &self.start_conditions()).map(str::to_owned);
         let mut problems = Vec::new();
         let files = self.files(rollout.good.as_ref()).and_then(|files| match rejection(&files) {
             Some(why) => Err(Problem::ConfigRejected { name: self.map_name(), why }),
@@ -169,24 +170,16 @@ impl<'a> Intake<'a> {
         let (config, spec) = (self.config(&files)?, self.pass.spec);
         let before = good.filter(|_| spec.size > 0).and_then(|good| self.config(&good.files).ok());
         if let Some(before) = before.filter(|before| before.cluster != config.cluster) {
-            return Err(self.invalid(format!(
-                "ClusterName is {}, but the state is that of {}, and slurmctld would exit with \
-                 \"fatal: CLUSTER NAME MISMATCH\": restore the name, or change it while size is 0 \
-                 and give it another claim",
-                config.cluster, before.cluster
-            )));
+            let (old, new) = (before.cluster, config.cluster);
+            return Err(self.invalid(ConfigError::ClusterRenamed { old, new }));
         }
         let Some(address) = self.address.or(spec.cluster_ip.as_deref()) else { return Ok(files) };
         if address.parse::<Ipv6Addr>().is_ok() && !config.has_ipv6 {
-            return Err(self.invalid(format!(
-                "the Service's address is {address}, so it must say CommunicationParameters=EnableIPv6"
-            )));
+            return Err(self.invalid(ConfigError::Ipv6Disabled(address.to_owned())));
         }
         match config.address {
             Some(named) if named != address && Some(&named) == spec.cluster_ip.as_ref() => {
-                Err(self.invalid(format!(
-                    "SlurmctldHost has {named}, but the Service still has {address}"
-                )))
+                Err(self.invalid(ConfigError::AddressAhead { named, actual: address.to_owned() }))
             }
             _ => Ok(files),
         }
@@ -194,8 +187,8 @@ impl<'a> Intake<'a> {
 
     fn with_keys(&self, mut files: Files) -> Result<Bundle, Problem> {
         let (auth, names) = (self.config(&files)?.auth, &self.pass.spec.auth);
-        let key = |secret: &Value, name: &String, file: &'static str| {
-            let bytes = ByteString::deserialize(&secret["data"][file]).ok();
+        let key = |secret: &Option<Secret>, name: &String, file: &'static str| {
+            let bytes = key_in(secret.as_ref(), file).cloned();
             let missing = || Problem::SecretMissing { name: name.clone(), key: file };
             Ok((file.to_owned(), bytes.filter(|it| !it.0.is_empty()).ok_or_else(missing)?))
         };
@@ -222,15 +215,19 @@ impl<'a> Intake<'a> {
             && loopback(wanted) == loopback(&rollout.live)
     }
 
-    fn inside(&self, pod: &'a Slurmctld) -> Inside<'a> {
-        Inside { objects: self.pass.objects, pod }
+    fn in_pod(&self, pod: &'a Slurmctld) -> InPod<'a> {
+        InPod { objects: self.pass.objects, pod }
     }
 
     fn map_name(&self) -> String {
         self.pass.spec.config.config_map_name.clone()
     }
 
-    fn invalid(&self, why: String) -> Problem {
+    fn invalid(&self, why: ConfigError) -> Problem {
         Problem::ConfigInvalid { name: self.map_name(), why }
     }
+}
+
+fn key_in<'a>(secret: Option<&'a Secret>, file: &str) -> Option<&'a ByteString> {
+    secret?.data.as_ref()?.get(file)
 }

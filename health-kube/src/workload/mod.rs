@@ -7,23 +7,28 @@
 mod bundle;
 mod changes;
 mod config;
+mod desired;
 mod first_release;
-mod inside;
+mod in_pod;
 mod intake;
+mod json;
 mod objects;
+mod outcome;
+mod owner;
 mod pass;
 mod pods;
 mod problem;
 mod progress;
 mod reconcile;
 mod render;
-mod resource;
+mod restore;
 mod rollout;
 mod slurmctld;
 mod store;
 #[cfg(test)]
 mod tests;
 mod worker;
+mod writer;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -32,30 +37,11 @@ use std::time::Duration;
 use futures::StreamExt;
 
 use self::changes::Change;
-pub(crate) use self::resource::SlurmController;
 use self::worker::Worker;
 use crate::context::Context;
+use crate::options::WorkloadOptions;
 
 const LEADERSHIP_POLL: Duration = Duration::from_millis(500);
-
-/// What every `SlurmController`'s pods are given.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct WorkloadOptions {
-    /// An image that has `/slurmctld-guard`.
-    pub guard_image: String,
-    /// The PriorityClass of slurmctld.
-    pub priority_class: String,
-    /// The PriorityClass of its placeholders.
-    pub placeholder_priority_class: String,
-}
-
-impl WorkloadOptions {
-    /// From the fields, in their order.
-    pub fn new(guard_image: String, priority_class: String, placeholder_class: String) -> Self {
-        Self { guard_image, priority_class, placeholder_priority_class: placeholder_class }
-    }
-}
 
 /// Never returns. Only the leader watches and writes.
 pub(crate) async fn reconcile_all(context: &Arc<Context>) {

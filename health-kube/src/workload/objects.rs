@@ -1,59 +1,36 @@
 //! The API calls of the reconciler, each with a deadline.
 
+use std::fmt::Debug;
+
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{
-    ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
-    Preconditions,
-};
-use kube::{Api, ResourceExt};
+use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams, Preconditions};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::problem::Problem;
 use super::slurmctld::Slurmctld;
 use crate::api::DEADLINE;
-use crate::context::{CONTROLLER, Context};
+use crate::context::Context;
+use crate::crd::{SlurmController, SlurmControllerStatus};
+use crate::options::CONTROLLER;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    ConfigMap,
-    Deployment,
-    PersistentVolumeClaim,
-    Pod,
-    PodDisruptionBudget,
-    PriorityClass,
-    Secret,
-    Service,
-    SlurmController,
-    SlurmControllerHealth,
-    StatefulSet,
-    StorageClass,
-}
+/// A kind of object that an [`Api`] can read.
+pub trait Object: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned {}
 
-impl Kind {
-    pub fn resource(self) -> ApiResource {
-        let group = match self {
-            Self::Deployment | Self::StatefulSet => "apps",
-            Self::PodDisruptionBudget => "policy",
-            Self::PriorityClass => "scheduling.k8s.io",
-            Self::SlurmController | Self::SlurmControllerHealth => "health.slurm.io",
-            Self::StorageClass => "storage.k8s.io",
-            _ => "",
-        };
-        let kind = GroupVersionKind::gvk(group, "v1", &format!("{self:?}"));
-        match self {
-            Self::SlurmControllerHealth => {
-                ApiResource::from_gvk_with_plural(&kind, "slurmcontrollerhealths")
-            }
-            _ => ApiResource::from_gvk(&kind),
-        }
-    }
-}
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned> Object for K {}
+
+/// One that lives in a namespace.
+pub trait Namespaced: Object<Scope = NamespaceResourceScope> {}
+
+impl<K: Object<Scope = NamespaceResourceScope>> Namespaced for K {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum WriteMode {
     /// The API server checks the write, and stores nothing.
-    Try,
-    Write,
+    DryRun,
+    Store,
 }
 
 /// The objects of one namespace, and those of none.
@@ -63,14 +40,20 @@ pub struct Objects<'a> {
 }
 
 impl Objects<'_> {
-    pub async fn get(&self, kind: Kind, name: &str) -> Result<Option<Value>, Problem> {
-        Ok(call(kind, name, self.api(kind).get_opt(name)).await?.map(|object| json!(object)))
+    pub async fn get<K: Namespaced>(&self, name: &str) -> Result<Option<K>, Problem> {
+        call::<K, _>(name, self.api::<K>().get_opt(name)).await
+    }
+
+    pub async fn is_in_cluster<K: Object<Scope = ClusterResourceScope>>(
+        &self,
+        name: &str,
+    ) -> Result<bool, Problem> {
+        Ok(call::<K, _>(name, self.context.cluster::<K>().get_opt(name)).await?.is_some())
     }
 
     pub async fn pods(&self, selector: &str) -> Result<Vec<Pod>, Problem> {
-        let (api, params) =
-            (self.context.within::<Pod>(self.namespace), ListParams::default().labels(selector));
-        Ok(call(Kind::Pod, selector, api.list(&params)).await?.items)
+        let params = ListParams::default().labels(selector);
+        Ok(call::<Pod, _>(selector, self.api::<Pod>().list(&params)).await?.items)
     }
 
     pub fn check_leadership(&self) -> Result<(), Problem> {
@@ -79,25 +62,23 @@ impl Objects<'_> {
     }
 
     /// Makes the fields of `wanted` true of `existing`, which the caller has found to be ours.
-    pub async fn apply(
+    pub async fn apply<K: Namespaced>(
         &self,
-        kind: Kind,
         mut wanted: Value,
-        existing: Option<&Value>,
-        mode: Mode,
-    ) -> Result<Value, Problem> {
+        existing: Option<&K>,
+        mode: WriteMode,
+    ) -> Result<K, Problem> {
         self.check_leadership()?;
-        let ApiResource { api_version, kind: kind_name, .. } = kind.resource();
-        (wanted["apiVersion"], wanted["kind"]) = (json!(api_version), json!(kind_name));
+        (wanted["apiVersion"], wanted["kind"]) = (json!(K::api_version(&())), json!(K::kind(&())));
         // Unforced, or else bound to a UID: either way it cannot overwrite a stranger's object.
         let mut params = PatchParams::apply(CONTROLLER);
-        params.dry_run = mode == Mode::Try;
+        params.dry_run = mode == WriteMode::DryRun;
         if let Some(existing) = existing {
-            wanted["metadata"]["uid"] = existing["metadata"]["uid"].clone();
+            wanted["metadata"]["uid"] = json!(existing.uid());
             params = params.force();
         }
-        let (api, name) = (self.api(kind), name_of(&wanted));
-        call(kind, name, api.patch(name, &params, &Patch::Apply(&wanted))).await.map(|it| json!(it))
+        let name = name_of(&wanted);
+        call::<K, _>(name, self.api::<K>().patch(name, &params, &Patch::Apply(&wanted))).await
     }
 
     /// The kubelet renews a pod's files when the pod changes, and otherwise only once a minute.
@@ -109,8 +90,8 @@ impl Objects<'_> {
         self.check_leadership()?;
         let annotations = json!({"health.slurm.io/config-revision": revision});
         let patch = Patch::Merge(json!({"metadata": {"uid": pod.uid, "annotations": annotations}}));
-        let (api, params) = (self.api(Kind::Pod), PatchParams::default());
-        call(Kind::Pod, &pod.name, api.patch(&pod.name, &params, &patch)).await.map(drop)
+        let (api, params) = (self.api::<Pod>(), PatchParams::default());
+        call::<Pod, _>(&pod.name, api.patch(&pod.name, &params, &patch)).await.map(drop)
     }
 
     pub async fn delete_pod(&self, pod: &Pod) -> Result<(), Problem> {
@@ -118,23 +99,23 @@ impl Objects<'_> {
         let uid = pod.uid();
         let params =
             DeleteParams::default().preconditions(Preconditions { uid, resource_version: None });
-        let (api, name) = (self.api(Kind::Pod), &pod.name_any());
+        let (api, name) = (self.api::<Pod>(), &pod.name_any());
         tracing::info!(pod = name, "deleting a pod that is in the way");
-        call(Kind::Pod, name, api.delete(name, &params)).await.map(drop)
+        call::<Pod, _>(name, api.delete(name, &params)).await.map(drop)
     }
 
-    pub async fn write_status(&self, name: &str, status: Value) -> Result<(), Problem> {
-        let (api, params) = (self.api(Kind::SlurmController), PatchParams::default());
+    pub async fn write_status(
+        &self,
+        name: &str,
+        status: &SlurmControllerStatus,
+    ) -> Result<(), Problem> {
+        let (api, params) = (self.api::<SlurmController>(), PatchParams::default());
         let patch = Patch::Merge(json!({"status": status}));
-        call(Kind::SlurmController, name, api.patch_status(name, &params, &patch)).await.map(drop)
+        call::<SlurmController, _>(name, api.patch_status(name, &params, &patch)).await.map(drop)
     }
 
-    fn api(&self, kind: Kind) -> Api<DynamicObject> {
-        let (client, resource) = (self.context.client.clone(), kind.resource());
-        match kind {
-            Kind::PriorityClass | Kind::StorageClass => Api::all_with(client, &resource),
-            _ => Api::namespaced_with(client, self.namespace, &resource),
-        }
+    fn api<K: Namespaced>(&self) -> Api<K> {
+        self.context.within(self.namespace)
     }
 }
 
@@ -142,12 +123,12 @@ pub fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
-async fn call<T>(
-    kind: Kind,
+async fn call<K: Object, T>(
     name: &str,
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<T, Problem> {
-    let unavailable = |why: String| Problem::ApiUnavailable(format!("{kind:?} {name}: {why}"));
+    let kind = K::kind(&());
+    let unavailable = |why: String| Problem::ApiUnavailable(format!("{kind} {name}: {why}"));
     match tokio::time::timeout(DEADLINE, request).await {
         Ok(Ok(answer)) => Ok(answer),
         Ok(Err(kube::Error::Api(status))) if matches!(status.code, 429 | 503 | 504) => {
@@ -155,9 +136,14 @@ async fn call<T>(
         }
         // Even a 500, which is what a field that the schema lacks gets.
         Ok(Err(kube::Error::Api(status))) => Err(Problem::Refused {
-            kind: format!("{kind:?}"),
+            kind: kind.to_string(),
             name: name.to_owned(),
             message: status.message,
+        }),
+        Ok(Err(kube::Error::SerdeError(error))) => Err(Problem::Unreadable {
+            kind: kind.to_string(),
+            name: name.to_owned(),
+            why: error.to_string(),
         }),
         Ok(Err(error)) => Err(unavailable(error.to_string())),
         Err(_) => Err(unavailable(format!("no answer in {DEADLINE:?}"))),

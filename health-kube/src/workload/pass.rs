@@ -2,27 +2,28 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use serde_json::Value;
 
-use super::WorkloadOptions;
-use super::objects::{Kind, Objects};
+use super::objects::{Namespaced, Objects};
+use super::owner::{CONTROLLER_LABEL, Owner, ROLE_LABEL, Role};
 use super::problem::Problem;
-use super::render::{CONTROLLER_LABEL, Owner, ROLE_LABEL, Role};
-use super::resource::Spec;
 use super::slurmctld::Slurmctld;
+use crate::crd::SlurmControllerSpec;
+use crate::options::WorkloadOptions;
 
 pub struct Pass<'a> {
     pub objects: &'a Objects<'a>,
     pub options: &'a WorkloadOptions,
     pub owner: Owner<'a>,
-    pub spec: &'a Spec,
+    pub spec: &'a SlurmControllerSpec,
+    /// The reason of the condition `Reconciled`, if it is about this generation of the spec.
+    pub last_reason: Option<&'a str>,
 }
 
 impl Pass<'_> {
-    pub async fn find_own(&self, kind: Kind, name: &str) -> Result<Option<Value>, Problem> {
-        match self.objects.get(kind, name).await? {
+    pub async fn find_own<K: Namespaced>(&self, name: &str) -> Result<Option<K>, Problem> {
+        match self.objects.get::<K>(name).await? {
             Some(object) if !self.owner.owns(&object) => {
-                Err(Problem::NotOwned { kind: format!("{kind:?}"), name: name.to_owned() })
+                Err(Problem::NotOwned { kind: K::kind(&()).into_owned(), name: name.to_owned() })
             }
             found => Ok(found),
         }

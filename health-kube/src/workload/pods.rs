@@ -4,8 +4,11 @@ use health_core::lease::{GUARD_BINARY, GUARD_RUN_DIR};
 use serde_json::{Value, json};
 
 use super::config::{AuthType, CONFIG_DIR};
-use super::render::{CONTROLLER_LABEL, Role, Workload, concat};
-use super::resource::{Durability, Guard};
+use super::desired::Workload;
+use super::json::concat;
+use super::owner::{CONTROLLER_LABEL, Role};
+use crate::crd::{Durability, Guard};
+use crate::scripts::START_MUNGED;
 
 /// Where the guard is in its own image.
 const GUARD_IN_IMAGE: &str = "/slurmctld-guard";
@@ -64,10 +67,7 @@ impl Workload<'_> {
         let mut install = self.guard(guard_image, "install");
         install["volumeMounts"] = json!([guard_mount]);
         let munge = self.munge().map(|mut munge| {
-            // --force: the key and the socket's directory belong to root, and munged does not.
-            let munged = "mkdir -p /run/munge && exec munged --foreground --force \
-                          --key-file=/etc/munge/munge.key --seed-file=/run/munge/seed";
-            munge["command"] = json!(["sh", "-c", munged]);
+            munge["command"] = json!(["sh", "-c", START_MUNGED.lines().last()]);
             munge["startupProbe"] = json!({
                 "exec": {"command": ["munge", "--no-input"]},
                 "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 120,

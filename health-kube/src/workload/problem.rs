@@ -1,21 +1,28 @@
-//! Why a `SlurmController` cannot be made real. Each is shown as a condition.
+//! Explanation a `SlurmController` cannot be made real. Each is shown as a condition.
+
+use super::config::ConfigError;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
     #[error("ConfigMap {0} does not exist: create it, with the key slurm.conf")]
     ConfigMissing(String),
     #[error("ConfigMap {name}: {why}")]
-    ConfigInvalid { name: String, why: String },
+    ConfigInvalid { name: String, why: ConfigError },
     #[error(
         "ConfigMap {name} is not in use, because Slurm fails on it: {why}. Edit it to try again"
     )]
     ConfigRejected { name: String, why: String },
     #[error("the new key is not in use: {why}. Put another in the Secret")]
     KeyRejected { why: String },
-    #[error("the new config waits, because nothing can be run in pod {pod}: {why}")]
+    #[error("the change waits, because nothing can be run in pod {pod}: {why}")]
     CannotExec { pod: String, why: String },
     #[error("Secret {name} does not exist or has no {key}: create it, with that key")]
     SecretMissing { name: String, key: &'static str },
+    #[error(
+        "guard.restore names {name}, which is not on the volume, so nothing was restored: {}",
+        newest_of(.available.as_deref())
+    )]
+    SnapshotMissing { name: String, available: Option<Vec<String>> },
     #[error("StorageClass {0} does not exist: `kubectl get storageclass` lists those that do")]
     StorageClassMissing(String),
     #[error("PriorityClass {0} does not exist: the chart creates it")]
@@ -43,8 +50,8 @@ pub enum Problem {
     NotOwned { kind: String, name: String },
     #[error("the API server refuses {kind} {name}: {message}")]
     Refused { kind: String, name: String, message: String },
-    #[error("cannot read the SlurmController: {0}")]
-    Unreadable(String),
+    #[error("cannot read {kind} {name}: {why}")]
+    Unreadable { kind: String, name: String, why: String },
     #[error("{0}")]
     ApiUnavailable(String),
 }
@@ -55,6 +62,7 @@ impl Problem {
         matches!(
             self,
             Self::CannotExec { .. }
+                | Self::SnapshotMissing { .. }
                 | Self::StorageClassMissing(_)
                 | Self::PriorityClassMissing(_)
                 | Self::NotOwned { .. }
@@ -70,6 +78,7 @@ impl Problem {
             Self::KeyRejected { .. } => "KeyRejected",
             Self::CannotExec { .. } => "CannotExec",
             Self::SecretMissing { .. } => "SecretMissing",
+            Self::SnapshotMissing { .. } => "SnapshotMissing",
             Self::StorageClassMissing(_) => "StorageClassMissing",
             Self::PriorityClassMissing(_) => "PriorityClassMissing",
             Self::ClaimMissing(_) => "ClaimMissing",
@@ -78,8 +87,19 @@ impl Problem {
             Self::Refused { .. } | Self::SizeRefused { .. } | Self::AddressDiffers { .. } => {
                 "Refused"
             }
-            Self::Unreadable(_) => "Unreadable",
+            Self::Unreadable { .. } => "Unreadable",
             Self::ApiUnavailable(_) => "ApiUnavailable",
+        }
+    }
+}
+
+fn newest_of(snapshots: Option<&[String]>) -> String {
+    const SHOWN: usize = 5;
+    match snapshots {
+        None => "`slurmctld-guard snapshot list` names those that are".to_owned(),
+        Some([]) => "there are no snapshots".to_owned(),
+        Some(all) => {
+            format!("the newest are {}", all[all.len().saturating_sub(SHOWN)..].join(", "))
         }
     }
 }

@@ -2,15 +2,16 @@
 
 use chrono::{DateTime, SubsecRound, Utc};
 use health_core::{Condition, ConditionStatus};
+use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Pod, PodCondition};
-use serde_json::Value;
 
+use super::owner::Role;
 use super::pass::Pods;
 use super::problem::Problem;
-use super::render::Role;
-use super::resource::Status;
-use super::rollout::Step;
+use super::render::spares_its_pod;
+use super::rollout::TrialStage;
 use super::slurmctld::Slurmctld;
+use crate::crd::SlurmControllerStatus;
 
 pub const RECONCILED: &str = "Reconciled";
 /// A reason of Ready.
@@ -19,19 +20,19 @@ pub const EXITED: &str = "Exited";
 const SPARE_PATIENCE_SECONDS: i64 = 120;
 
 /// A reason and a message.
-type Why = (&'static str, String);
+type Explanation = (&'static str, String);
 
 pub struct Progress {
     node: Option<String>,
     pub ready_placeholders: u64,
-    not_ready: Option<Why>,
+    not_ready: Option<Explanation>,
     /// A placeholder on slurmctld's own node holds no room. An outdated slurmctld that does not
     /// start is one that some releases of Kubernetes never replace.
     pub in_the_way: Vec<Pod>,
 }
 
 impl Progress {
-    pub fn of(stateful_set: Option<&Value>, pods: &Pods) -> Self {
+    pub fn of(stateful_set: Option<&StatefulSet>, pods: &Pods) -> Self {
         let slurmctld = pods.with_role(Role::Slurmctld).next();
         let node = slurmctld.and_then(node_of);
         let (misplaced, apart): (Vec<_>, Vec<_>) = (pods.with_role(Role::Placeholder))
@@ -54,12 +55,12 @@ impl Progress {
     pub fn status(
         self,
         problems: &[Problem],
-        trial: Option<Step>,
-        previous: Option<&Status>,
+        trial: Option<TrialStage>,
+        previous: Option<&SlurmControllerStatus>,
         generation: Option<i64>,
         now: DateTime<Utc>,
-    ) -> Status {
-        let condition = |kind: &str, holds: Option<bool>, (reason, message): Why| {
+    ) -> SlurmControllerStatus {
+        let condition = |kind: &str, holds: Option<bool>, (reason, message): Explanation| {
             let status = ConditionStatus::from(holds);
             let mut earlier = previous.iter().flat_map(|status| &status.conditions);
             let same = earlier.find(|old| old.kind == kind && old.status == status);
@@ -70,7 +71,7 @@ impl Progress {
         let problem = problems.first().map(|first| (first.reason(), messages.join(". Also: ")));
         let (is_reconciled, why) = match (problem.clone(), trial) {
             (Some(why), _) => (Some(false), why),
-            (None, Some(step)) => (None, ("TryingConfig", describe(step).to_owned())),
+            (None, Some(stage)) => (None, ("TryingConfig", describe(stage).to_owned())),
             (None, None) => (Some(true), (RECONCILED, "all objects are as the spec says".into())),
         };
         let ready = match self.not_ready {
@@ -79,7 +80,7 @@ impl Progress {
             Some(why @ ("NoPod", _)) => condition("Ready", Some(false), problem.unwrap_or(why)),
             Some(why) => condition("Ready", Some(false), why),
         };
-        Status {
+        SlurmControllerStatus {
             observed_generation: generation,
             node_name: self.node,
             ready_placeholders: self.ready_placeholders,
@@ -101,16 +102,16 @@ impl Pods {
     }
 }
 
-fn describe(step: Step) -> &'static str {
-    match step {
-        Step::Start => "slurmctld is being restarted on the new config or key",
-        Step::Reconfigure => "slurmctld is about to be reconfigured",
-        Step::Load => "slurmctld is loading the new config",
+fn describe(stage: TrialStage) -> &'static str {
+    match stage {
+        TrialStage::Start => "slurmctld is being restarted on the new config or key",
+        TrialStage::Reconfigure => "slurmctld is about to be reconfigured",
+        TrialStage::Load => "slurmctld is loading the new config",
     }
 }
 
-fn why_not_ready(stateful_set: Option<&Value>, pod: Option<&Pod>) -> Option<Why> {
-    if stateful_set.is_some_and(|set| set["spec"]["replicas"] == 0) {
+fn why_not_ready(stateful_set: Option<&StatefulSet>, pod: Option<&Pod>) -> Option<Explanation> {
+    if stateful_set.is_some_and(|set| set.spec.as_ref().and_then(|spec| spec.replicas) == Some(0)) {
         return Some(("Stopped", "spec.size is 0".to_owned()));
     }
     let Some((set, pod)) = stateful_set.zip(pod) else {
@@ -118,8 +119,7 @@ fn why_not_ready(stateful_set: Option<&Value>, pod: Option<&Pod>) -> Option<Why>
         return Some(("NoPod", message.to_owned()));
     };
     let slurmctld = Slurmctld::from(pod);
-    let is_rolling = set["spec"]["updateStrategy"]["type"] != "OnDelete"
-        && (!is_observed(set) || is_outdated(&slurmctld, set));
+    let is_rolling = !spares_its_pod(set) && (!is_observed(set) || is_outdated(&slurmctld, set));
     if is_rolling || slurmctld.terminating {
         return Some(("Replacing", "the slurmctld pod is being replaced".to_owned()));
     }
@@ -142,12 +142,13 @@ fn why_not_ready(stateful_set: Option<&Value>, pod: Option<&Pod>) -> Option<Why>
     Some(("PodNotReady", complaint.unwrap_or_else(|| "the slurmctld pod is not Ready".to_owned())))
 }
 
-fn is_observed(set: &Value) -> bool {
-    set["status"]["observedGeneration"] == set["metadata"]["generation"]
+fn is_observed(set: &StatefulSet) -> bool {
+    set.status.as_ref().and_then(|status| status.observed_generation) == set.metadata.generation
 }
 
-fn is_outdated(pod: &Slurmctld, set: &Value) -> bool {
-    is_observed(set) && set["status"]["updateRevision"] != pod.template
+fn is_outdated(pod: &Slurmctld, set: &StatefulSet) -> bool {
+    let wanted = set.status.as_ref().and_then(|status| status.update_revision.as_ref());
+    is_observed(set) && wanted != Some(&pod.template)
 }
 
 fn node_of(pod: &Pod) -> Option<&String> {

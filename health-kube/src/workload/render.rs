@@ -1,101 +1,20 @@
 //! The objects that a `SlurmController` stands for, as plain values.
 
-use ring::digest::{SHA256, digest};
-use serde::Serialize;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::WorkloadOptions;
-use super::config::Config;
-use super::resource::{Spec, Storage};
+use super::desired::Workload;
+use super::json::{hash, without_nulls};
+use super::owner::Role;
 use super::slurmctld::Slurmctld;
-use crate::context::CONTROLLER;
+use crate::crd::SlurmControllerSpec;
 
-/// On all that belongs to one `SlurmController`, with its name.
-pub const CONTROLLER_LABEL: &str = "health.slurm.io/controller";
-pub const ROLE_LABEL: &str = "health.slurm.io/role";
 /// On the StatefulSet: a hash of all in the pod but the guard's image, and that image.
 const REVISION: &str = "health.slurm.io/revision";
 const GUARD_IMAGE: &str = "health.slurm.io/guard-image";
 /// On the StatefulSet: the last spec that the API server took.
 const APPLIED_SPEC: &str = "health.slurm.io/applied-spec";
-
-#[derive(Clone, Copy)]
-pub enum Role {
-    Slurmctld,
-    Placeholder,
-}
-
-impl Role {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Slurmctld => "slurmctld",
-            Self::Placeholder => "placeholder",
-        }
-    }
-}
-
-/// The `SlurmController`, as its objects name it.
-#[derive(Clone, Copy)]
-pub struct Owner<'a> {
-    pub name: &'a str,
-    pub uid: &'a str,
-}
-
-impl Owner<'_> {
-    pub fn claim_name(&self, storage: &Storage) -> String {
-        storage.existing_claim.clone().unwrap_or_else(|| format!("{}-state", self.name))
-    }
-
-    pub fn live_config_name(&self) -> String {
-        format!("{}-live-config", self.name)
-    }
-
-    pub fn good_config_name(&self) -> String {
-        format!("{}-good-config", self.name)
-    }
-
-    pub fn owns(&self, object: &Value) -> bool {
-        let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        owners.any(|owner| owner["uid"] == self.uid)
-    }
-
-    pub fn selector(&self, role: Role) -> Value {
-        json!({CONTROLLER_LABEL: self.name, ROLE_LABEL: role.label()})
-    }
-
-    pub fn labels(&self, role: Role) -> Value {
-        let mut labels = self.selector(role);
-        labels["app.kubernetes.io/managed-by"] = json!(CONTROLLER);
-        if let Role::Slurmctld = role {
-            // What a SlurmControllerHealth with no target looks for.
-            labels["app.kubernetes.io/name"] = json!("slurmctld");
-            labels["app.kubernetes.io/component"] = json!("controller");
-        }
-        labels
-    }
-
-    pub fn metadata(&self, name: &str, role: Role) -> Value {
-        let owner = json!({
-            "apiVersion": "health.slurm.io/v1",
-            "kind": "SlurmController",
-            "name": self.name,
-            "uid": self.uid,
-            "controller": true,
-        });
-        json!({"name": name, "labels": self.labels(role), "ownerReferences": [owner]})
-    }
-}
-
-#[derive(Clone)]
-pub struct Workload<'a> {
-    pub owner: Owner<'a>,
-    pub spec: &'a Spec,
-    pub options: &'a WorkloadOptions,
-    pub config: Config,
-    /// Changes when the config or a key needs a new pod.
-    pub start: String,
-    pub claim_name: String,
-}
 
 impl Workload<'_> {
     /// It has no owner, so that no deletion cascades to it.
@@ -129,23 +48,22 @@ impl Workload<'_> {
     }
 
     /// An upgrade of the controller restarts no slurmctld: its guard waits for the next roll.
-    pub fn guard_image(&self, stateful_set: Option<&Value>) -> String {
-        let in_use = stateful_set
-            .map(|set| &set["metadata"]["annotations"])
-            .filter(|notes| notes[REVISION] == self.revision())
-            .and_then(|notes| notes[GUARD_IMAGE].as_str());
+    pub fn guard_image(&self, set: Option<&StatefulSet>) -> String {
+        let in_use = set
+            .filter(|set| annotation(set, REVISION) == Some(&self.revision()))
+            .and_then(|set| annotation(set, GUARD_IMAGE));
         self.spec.guard_image.as_deref().or(in_use).unwrap_or(&self.options.guard_image).to_owned()
     }
 
     /// Whether this pod, of an earlier release, differs from the template for no reason of the
     /// user's. It then runs on, and only its successor is made from the template.
-    pub fn spares(&self, pod: &Slurmctld, set: Option<&Value>) -> bool {
-        let spec_is_unchanged = |set: &Value| {
-            let revision = &set["metadata"]["annotations"][REVISION];
-            match set["spec"]["updateStrategy"]["type"] == "OnDelete" {
-                true => *revision == self.revision(),
-                false => *revision == self.revision_in_first_release(),
-            }
+    pub fn spares(&self, pod: &Slurmctld, set: Option<&StatefulSet>) -> bool {
+        let spec_is_unchanged = |set: &StatefulSet| {
+            let revision = match spares_its_pod(set) {
+                true => self.revision(),
+                false => self.revision_in_first_release(),
+            };
+            annotation(set, REVISION) == Some(&revision)
         };
         pod.mounts_originals
             && pod.start == self.start
@@ -164,7 +82,11 @@ impl Workload<'_> {
             "template": self.slurmctld_pod(guard_image),
         });
         let mut set = self.owned(self.owner.name, Role::Slurmctld, spec);
-        let applied = without_nulls(json!(Spec { health: None, size: 1, ..self.spec.clone() }));
+        let applied = without_nulls(json!(SlurmControllerSpec {
+            health: None,
+            size: 1,
+            ..self.spec.clone()
+        }));
         set["metadata"]["annotations"] = json!({
             REVISION: self.revision(),
             GUARD_IMAGE: guard_image,
@@ -219,42 +141,22 @@ impl Workload<'_> {
     }
 }
 
-pub fn applied_spec(stateful_set: &Value) -> Option<Spec> {
-    serde_json::from_str(stateful_set["metadata"]["annotations"][APPLIED_SPEC].as_str()?).ok()
+pub fn applied_spec(set: &StatefulSet) -> Option<SlurmControllerSpec> {
+    serde_json::from_str(annotation(set, APPLIED_SPEC)?).ok()
 }
 
-pub fn claim_in_use(stateful_set: &Value) -> Option<&str> {
-    let volumes = stateful_set["spec"]["template"]["spec"]["volumes"].as_array()?;
-    volumes.iter().find(|it| it["name"] == "state")?["persistentVolumeClaim"]["claimName"].as_str()
+pub fn claim_in_use(set: &StatefulSet) -> Option<&str> {
+    let volumes = set.spec.as_ref()?.template.spec.as_ref()?.volumes.as_ref()?;
+    let state = volumes.iter().find(|volume| volume.name == "state")?;
+    Some(&state.persistent_volume_claim.as_ref()?.claim_name)
 }
 
-/// The same in every release, because a change restarts slurmctld.
-pub fn hash(mut value: Value) -> String {
-    value.sort_all_objects();
-    digest(&SHA256, value.to_string().as_bytes())
-        .as_ref()
-        .iter()
-        .take(8)
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+/// Whether a change to the template leaves the pod running.
+pub fn spares_its_pod(set: &StatefulSet) -> bool {
+    let strategy = set.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref());
+    strategy.is_some_and(|strategy| strategy.type_.as_deref() == Some("OnDelete"))
 }
 
-/// A JSON array with more items.
-pub fn concat(mut array: Value, more: &[impl Serialize]) -> Value {
-    if let Value::Array(items) = &mut array {
-        items.extend(more.iter().map(|item| json!(item)));
-    }
-    array
-}
-
-/// To server-side apply, a null claims a field, and only an absent one leaves it to others.
-fn without_nulls(value: Value) -> Value {
-    match value {
-        Value::Object(fields) => {
-            let set = fields.into_iter().filter(|(_, value)| !value.is_null());
-            set.map(|(key, value)| (key, without_nulls(value))).collect()
-        }
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
-        other => other,
-    }
+fn annotation<'a>(set: &'a StatefulSet, key: &str) -> Option<&'a str> {
+    set.annotations().get(key).map(String::as_str)
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::bundle::{Bundle, Files, Part};
-use super::render::hash;
+use super::json::hash;
 use super::slurmctld::Slurmctld;
 
 /// As long as the startup probe waits.
@@ -43,14 +43,14 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Trial {
-    pub step: Step,
+    pub stage: TrialStage,
     /// The container that had last exited when the trial began.
     earlier_exit: Option<String>,
     running_since: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub enum Step {
+pub enum TrialStage {
     /// A new pod is to start on the config.
     Start,
     /// The running slurmctld is to be told, once it has the files.
@@ -66,12 +66,12 @@ struct Rejection {
 }
 
 /// A hash of what decides, besides the config, whether slurmctld starts. A change lifts a rejection.
-pub struct Surroundings(pub String);
+pub struct StartConditions(pub String);
 
 impl Rollout {
     pub fn first(live: Bundle) -> Self {
         let mut rollout = Self { live: live.clone(), good: None, record: Record::default() };
-        rollout.try_out(live, Step::Start, None);
+        rollout.try_out(live, TrialStage::Start, None);
         rollout
     }
 
@@ -80,8 +80,8 @@ impl Rollout {
         Self { live: good.clone(), good: Some(good), record: Record { start, ..Record::default() } }
     }
 
-    pub fn step(&self) -> Option<Step> {
-        self.record.trial.as_ref().map(|trial| trial.step)
+    pub fn stage(&self) -> Option<TrialStage> {
+        self.record.trial.as_ref().map(|trial| trial.stage)
     }
 
     /// Whether this is a pod that the live config is meant for, and not one on its way out.
@@ -89,18 +89,18 @@ impl Rollout {
         pod.start == self.record.start && !pod.terminating
     }
 
-    /// `step` is [`Step::Start`] or [`Step::Reconfigure`].
-    pub fn try_out(&mut self, bundle: Bundle, step: Step, pod: Option<&Slurmctld>) {
+    /// `stage` is [`TrialStage::Start`] or [`TrialStage::Reconfigure`].
+    pub fn try_out(&mut self, bundle: Bundle, stage: TrialStage, pod: Option<&Slurmctld>) {
         self.live = bundle;
-        if step == Step::Start {
+        if stage == TrialStage::Start {
             self.replace_pod();
         }
         let earlier_exit = pod.and_then(|pod| Some(pod.failure.as_ref()?.container.clone()));
-        self.record.trial = Some(Trial { step, earlier_exit, running_since: None });
+        self.record.trial = Some(Trial { stage, earlier_exit, running_since: None });
     }
 
-    pub fn advance_to(&mut self, step: Step) {
-        self.record.trial.iter_mut().for_each(|trial| trial.step = step);
+    pub fn advance_to(&mut self, stage: TrialStage) {
+        self.record.trial.iter_mut().for_each(|trial| trial.stage = stage);
     }
 
     pub fn accept(&mut self) {
@@ -114,7 +114,12 @@ impl Rollout {
     }
 
     /// Ends the trial, if the pod's status shows how it went.
-    pub fn judge(&mut self, pod: Option<&Slurmctld>, around: &Surroundings, now: DateTime<Utc>) {
+    pub fn judge(
+        &mut self,
+        pod: Option<&Slurmctld>,
+        conditions: &StartConditions,
+        now: DateTime<Utc>,
+    ) {
         let pod = pod.filter(|pod| self.is_for(pod));
         let Some(trial) = &mut self.record.trial else { return };
         let Some(pod) = pod else { return };
@@ -125,12 +130,12 @@ impl Rollout {
         }
         let waited = trial.running_since.map_or(0, |since| (now - since).num_minutes());
         let has_settled = pod.running_since.is_some_and(|since| now - since >= SETTLING);
-        if trial.step == Step::Start && pod.started && has_settled {
+        if trial.stage == TrialStage::Start && pod.started && has_settled {
             self.accept();
         } else if let Some(failure) = failure {
-            self.fall_back(failure.words.clone(), around);
+            self.fall_back(failure.words.clone(), conditions);
         } else if waited >= PATIENCE_MINUTES {
-            self.fall_back(format!("no answer in {PATIENCE_MINUTES} minutes"), around);
+            self.fall_back(format!("no answer in {PATIENCE_MINUTES} minutes"), conditions);
         }
     }
 
@@ -139,23 +144,23 @@ impl Rollout {
         self.record.trial.iter_mut().for_each(|trial| trial.running_since = None);
     }
 
-    pub fn reject(&mut self, part: &Files, why: String, around: &Surroundings) {
+    pub fn reject(&mut self, part: &Files, why: String, conditions: &StartConditions) {
         let rejections = &mut self.record.rejections;
-        rejections.insert(0, Rejection { of: fingerprint(part, around), why });
+        rejections.insert(0, Rejection { of: fingerprint(part, conditions), why });
         rejections.truncate(MAX_REJECTIONS);
     }
 
     /// Slurm's words, if it has failed on these files or keys.
-    pub fn rejection_of(&self, part: &Files, around: &Surroundings) -> Option<&str> {
-        let wanted = fingerprint(part, around);
+    pub fn rejection_of(&self, part: &Files, conditions: &StartConditions) -> Option<&str> {
+        let wanted = fingerprint(part, conditions);
         self.record.rejections.iter().find(|each| each.of == wanted).map(|each| &*each.why)
     }
 
-    fn fall_back(&mut self, why: String, around: &Surroundings) {
+    fn fall_back(&mut self, why: String, conditions: &StartConditions) {
         let Some(good) = self.good.clone().filter(|good| *good != self.live) else { return };
         let blamed = if good.files == self.live.files { Part::Keys } else { Part::Files };
         let failed = std::mem::replace(&mut self.live, good);
-        self.reject(failed.part(blamed), why, around);
+        self.reject(failed.part(blamed), why, conditions);
         // A new pod, since the kubelet holds a failed container back and is slow to renew its files.
         self.replace_pod();
         self.record.trial = None;
@@ -166,8 +171,8 @@ impl Rollout {
     }
 }
 
-fn fingerprint(part: &Files, around: &Surroundings) -> String {
-    hash(json!([part, around.0]))
+fn fingerprint(part: &Files, conditions: &StartConditions) -> String {
+    hash(json!([part, conditions.0]))
 }
 
 #[cfg(test)]
@@ -194,8 +199,8 @@ mod tests {
         Slurmctld { start, failure, running_since: Some(NOW), ..Slurmctld::default() }
     }
 
-    fn around() -> Surroundings {
-        Surroundings("image".into())
+    fn conditions() -> StartConditions {
+        StartConditions("image".into())
     }
 
     #[test]
@@ -203,41 +208,41 @@ mod tests {
         let (good, bad) = (bundle("good", "k"), bundle("bad", "k"));
         let mut rollout = Rollout::settled(good.clone(), "0".into());
         let crashed_before = pod(&rollout, Some("old"));
-        rollout.try_out(bad.clone(), Step::Reconfigure, Some(&crashed_before));
-        rollout.judge(Some(&crashed_before), &around(), NOW);
+        rollout.try_out(bad.clone(), TrialStage::Reconfigure, Some(&crashed_before));
+        rollout.judge(Some(&crashed_before), &conditions(), NOW);
         assert_eq!((&rollout.live, &*rollout.record.start), (&bad, "0"));
 
-        rollout.judge(Some(&pod(&rollout, Some("new"))), &around(), NOW);
-        assert_eq!((&rollout.live, rollout.step()), (&good, None));
+        rollout.judge(Some(&pod(&rollout, Some("new"))), &conditions(), NOW);
+        assert_eq!((&rollout.live, rollout.stage()), (&good, None));
         assert_ne!(rollout.record.start, "0");
-        assert_eq!(rollout.rejection_of(&bad.files, &around()), Some("fatal: no"));
-        assert_eq!(rollout.rejection_of(&bad.keys, &around()), None);
-        assert_eq!(rollout.rejection_of(&bad.files, &Surroundings("newer".into())), None);
+        assert_eq!(rollout.rejection_of(&bad.files, &conditions()), Some("fatal: no"));
+        assert_eq!(rollout.rejection_of(&bad.keys, &conditions()), None);
+        assert_eq!(rollout.rejection_of(&bad.files, &StartConditions("newer".into())), None);
     }
 
     #[test]
     fn the_old_pod_proves_nothing_about_a_config_that_needs_a_new_one() {
         let mut rollout = Rollout::settled(bundle("c", "old"), "0".into());
         let old = Slurmctld { started: true, ..pod(&rollout, None) };
-        rollout.try_out(bundle("c", "new"), Step::Start, Some(&old));
-        rollout.judge(Some(&old), &around(), NOW + SETTLING);
-        assert_eq!(rollout.step(), Some(Step::Start));
+        rollout.try_out(bundle("c", "new"), TrialStage::Start, Some(&old));
+        rollout.judge(Some(&old), &conditions(), NOW + SETTLING);
+        assert_eq!(rollout.stage(), Some(TrialStage::Start));
 
         let new = Slurmctld { started: true, ..pod(&rollout, None) };
-        rollout.judge(Some(&new), &around(), NOW + SETTLING);
-        assert_eq!((rollout.step(), rollout.good), (None, Some(bundle("c", "new"))));
+        rollout.judge(Some(&new), &conditions(), NOW + SETTLING);
+        assert_eq!((rollout.stage(), rollout.good), (None, Some(bundle("c", "new"))));
     }
 
     #[test]
     fn a_key_on_which_slurmctld_never_answers_is_given_up() {
         let (good, bad) = (bundle("c", "old"), bundle("c", "new"));
         let mut rollout = Rollout::settled(good.clone(), "0".into());
-        rollout.try_out(bad.clone(), Step::Start, None);
+        rollout.try_out(bad.clone(), TrialStage::Start, None);
         let silent = pod(&rollout, None);
         for (minutes, live) in [(600, &bad), (629, &bad), (630, &good)] {
-            rollout.judge(Some(&silent), &around(), NOW + TimeDelta::minutes(minutes));
+            rollout.judge(Some(&silent), &conditions(), NOW + TimeDelta::minutes(minutes));
             assert_eq!(&rollout.live, live);
         }
-        assert!(rollout.rejection_of(&bad.keys, &around()).is_some());
+        assert!(rollout.rejection_of(&bad.keys, &conditions()).is_some());
     }
 }

@@ -19,7 +19,7 @@ pub struct Slurmctld {
     pub name: String,
     pub uid: String,
     pub image: String,
-    /// See [`Record::start`](super::rollout::Record::start).
+    /// Changes when the config or a key needs a new pod.
     pub start: String,
     /// Made by release 0.1.0, whose pods mount the user's ConfigMap and not a copy.
     pub mounts_originals: bool,

@@ -1,18 +1,20 @@
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::apps::v1::StatefulSet;
 use serde_json::{Value, json};
 
-use super::WorkloadOptions;
 use super::config::Config;
+use super::desired::Workload;
+use super::owner::Owner;
 use super::pass::Pods;
 use super::progress::Progress;
-use super::render::{Owner, Workload};
 use super::slurmctld::Slurmctld;
+use crate::options::WorkloadOptions;
 
 /// The StatefulSet that a controller of this version makes of these changes to a plain spec.
 fn stateful_set(version: &str, changes: Value, existing: Option<&Value>) -> Value {
     with_workload(version, changes, |workload| {
-        workload.stateful_set(&workload.guard_image(existing), false)
+        workload.stateful_set(&workload.guard_image(existing.map(typed).as_ref()), false)
     })
 }
 
@@ -36,6 +38,10 @@ fn with_workload<T>(version: &str, changes: Value, use_it: impl FnOnce(&Workload
         claim_name: "a-state".to_owned(),
     };
     use_it(&workload)
+}
+
+fn typed(set: &Value) -> StatefulSet {
+    serde_json::from_value(set.clone()).unwrap()
 }
 
 fn guard_image(set: &Value) -> &Value {
@@ -62,8 +68,9 @@ fn the_pod_is_the_same_as_in_the_last_release() {
 #[test]
 fn a_pod_of_the_last_release_runs_on_until_the_user_changes_something() {
     let pod = Slurmctld { mounts_originals: true, ..Slurmctld::default() };
-    let spares =
-        |changes, set: &Value| with_workload("v2", changes, |it| it.spares(&pod, Some(set)));
+    let spares = |changes, set: &Value| {
+        with_workload("v2", changes, |it| it.spares(&pod, Some(&typed(set))))
+    };
     // What that release gave the plain spec. Never change it.
     let stored =
         json!({"metadata": {"annotations": {"health.slurm.io/revision": "b8a2d6b34cfbc651"}}});
@@ -85,7 +92,7 @@ fn an_outdated_pod_is_deleted_only_if_it_has_not_started() {
         let pod =
             json!({"metadata": {"labels": labels}, "status": {"containerStatuses": [container]}});
         let pods = Pods(vec![serde_json::from_value(pod).unwrap()]);
-        assert_eq!(Progress::of(Some(&set), &pods).in_the_way.len(), deleted);
+        assert_eq!(Progress::of(Some(&typed(&set)), &pods).in_the_way.len(), deleted);
     }
 }
 

@@ -5,22 +5,22 @@ use std::time::Duration;
 
 use health_core::{Condition, ConditionStatus};
 use kube::{Resource, ResourceExt};
-use serde_json::json;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tracing::Instrument;
 
-use super::WorkloadOptions;
-use super::changes::Name;
-use super::objects::{Kind, Objects};
+use super::changes::ObjectName;
+use super::objects::Objects;
+use super::owner::Owner;
 use super::pass::Pass;
 use super::problem::Problem;
 use super::progress::{EXITED, RECONCILED};
 use super::reconcile::{converge, survey};
-use super::render::Owner;
-use super::resource::{SlurmController, Status};
-use crate::context::{Context, now};
+use crate::clock::now;
+use crate::context::Context;
+use crate::crd::{SlurmController, SlurmControllerStatus};
 use crate::events::{Severity, publish};
+use crate::options::WorkloadOptions;
 
 /// Lets a burst of changes share one pass.
 const PAUSE: Duration = Duration::from_millis(300);
@@ -37,7 +37,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn start(context: Arc<Context>, options: WorkloadOptions, name: Name) -> Self {
+    pub fn start(context: Arc<Context>, options: WorkloadOptions, name: ObjectName) -> Self {
         let (changed, (sender, inputs)) = (Arc::new(Notify::new()), watch::channel(Vec::new()));
         let span =
             tracing::info_span!("workload", resource = format!("{}/{}", name.namespace, name.name));
@@ -64,7 +64,7 @@ impl Drop for Worker {
 struct Task {
     context: Arc<Context>,
     options: WorkloadOptions,
-    name: Name,
+    name: ObjectName,
     inputs: watch::Sender<Vec<String>>,
     /// The labels of the metrics that it has set.
     series: Vec<Vec<(&'static str, String)>>,
@@ -85,9 +85,7 @@ impl Task {
     /// Gives the time until the next turn, if nothing changes.
     async fn turn(&mut self) -> Result<Duration, Problem> {
         let objects = Objects { context: &self.context, namespace: &self.name.namespace };
-        let resource = objects.get(Kind::SlurmController, &self.name.name).await?;
-        let resource: Option<SlurmController> = (resource.map(serde_json::from_value).transpose())
-            .map_err(|error| Problem::Unreadable(error.to_string()))?;
+        let resource = objects.get::<SlurmController>(&self.name.name).await?;
         // In a foreground deletion, we would create again what the garbage collector removes.
         let Some(resource) = resource.filter(|it| it.metadata.deletion_timestamp.is_none()) else {
             self.export(&[]);
@@ -97,7 +95,10 @@ impl Task {
         self.inputs.send_replace(spec.inputs());
         let previous = resource.status.as_ref();
         let owner = Owner { name: &self.name.name, uid: &resource.uid().unwrap_or_default() };
-        let pass = Pass { objects: &objects, options: &self.options, owner, spec };
+        let last_reason = conditions(previous)
+            .find(|it| it.kind == RECONCILED && it.observed_generation == generation)
+            .map(|it| &*it.reason);
+        let pass = Pass { objects: &objects, options: &self.options, owner, spec, last_reason };
 
         let outcome = converge(&pass).await;
         // That says nothing about the spec, so the status stands.
@@ -116,14 +117,14 @@ impl Task {
         let status =
             progress.status(&outcome.problems, outcome.trial, previous, generation, now().wall);
         if previous != Some(&status) {
-            objects.write_status(&self.name.name, json!(status)).await?;
+            objects.write_status(&self.name.name, &status).await?;
             self.announce(&resource, &status);
         }
         self.export(&status.conditions);
         Ok(pace)
     }
 
-    fn announce(&self, resource: &SlurmController, status: &Status) {
+    fn announce(&self, resource: &SlurmController, status: &SlurmControllerStatus) {
         for Condition { kind, status, reason, message, .. } in &status.conditions {
             let old = conditions(resource.status.as_ref()).find(|old| old.kind == *kind);
             if old.is_some_and(|old| old.message == *message) {
@@ -168,6 +169,6 @@ impl Drop for Task {
     }
 }
 
-fn conditions(status: Option<&Status>) -> impl Iterator<Item = &Condition> {
+fn conditions(status: Option<&SlurmControllerStatus>) -> impl Iterator<Item = &Condition> {
     status.into_iter().flat_map(|status| &status.conditions)
 }

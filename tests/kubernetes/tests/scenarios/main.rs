@@ -4,6 +4,7 @@ mod api_outage;
 mod bad_input;
 mod budgets;
 mod chart;
+mod embedding;
 mod failover;
 mod operators;
 mod planned;

@@ -1,9 +1,11 @@
-//! What is asked of Slurm's own programs, in slurmctld's container.
+//! What is asked of Slurm's own programs and of the guard, in slurmctld's container.
 
 use std::time::Duration;
 
+use health_core::lease::GUARD_BINARY;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::AttachParams;
+use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::bundle::{Files, REVISION_FILE, texts};
@@ -12,6 +14,7 @@ use super::objects::Objects;
 use super::pods::{CONTAINER, PROBE_DIR};
 use super::problem::Problem;
 use super::slurmctld::{Slurmctld, complaint};
+use crate::scripts;
 
 const DEADLINE: Duration = Duration::from_secs(45);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
@@ -24,34 +27,27 @@ pub enum Parsed {
     Fatal(String),
 }
 
-pub enum Told {
+pub enum Reconfigured {
     /// The kubelet has not delivered the files, or slurmctld is busy.
     NotYet,
     Yes,
     Refused,
 }
 
-pub struct Inside<'a> {
+pub struct InPod<'a> {
     pub objects: &'a Objects<'a>,
     pub pod: &'a Slurmctld,
 }
 
-impl Inside<'_> {
+impl InPod<'_> {
     /// Has Slurm's parser read these files, out of slurmctld's sight.
     pub async fn parse(&self, files: &Files) -> Result<Parsed, Problem> {
-        let mut script = format!("rm -rf {CANDIDATE_DIR}; mkdir {CANDIDATE_DIR} || exit\n");
+        let mut arguments = vec![probe_config(), CANDIDATE_DIR.to_owned()];
         for (name, text) in texts(files) {
-            let path = self.quote(&format!("{CANDIDATE_DIR}/{name}"))?;
-            let text = self.quote(&with_includes_moved(&text))?;
-            script += &format!("printf %s {text} >{path} || exit\n");
+            arguments.extend([name, with_includes_moved(&text).replace('\0', "")]);
         }
-        script += &format!(
-            "export SLURM_CONF={CANDIDATE_DIR}/slurm.conf
-             timeout 30 scontrol show hostnames a 2>&1 >/dev/null
-             rm -r {CANDIDATE_DIR}
-             SLURM_CONF={PROBE_DIR}/slurm.conf scontrol --version"
-        );
-        let output = self.run(&script).await?.replace(CANDIDATE_DIR, CONFIG_DIR);
+        let output =
+            self.run(scripts::PARSE_CONFIG, &arguments).await?.replace(CANDIDATE_DIR, CONFIG_DIR);
         Ok(match complaint(&output).filter(|_| output.contains("fatal: ")) {
             Some(words) => Parsed::Fatal(words),
             None => Parsed::Fine { can_reconfigure: release(&output) >= Some(FULL_RECONFIGURE) },
@@ -59,41 +55,46 @@ impl Inside<'_> {
     }
 
     /// A reply that times out still counts: slurmctld saves its state before it replies.
-    pub async fn reconfigure(&self, revision: &str) -> Result<Told, Problem> {
-        let script = format!(
-            r#"export SLURM_CONF={PROBE_DIR}/slurm.conf
-            if [ "$(cat {CONFIG_DIR}/{REVISION_FILE})" = {revision} ] && scontrol ping >/dev/null; then
-                scontrol reconfigure 2>&1 && echo told || echo refused
-            fi"#
-        );
-        let output = self.run(&script).await?;
+    pub async fn reconfigure(&self, revision: &str) -> Result<Reconfigured, Problem> {
+        let arguments =
+            [probe_config(), format!("{CONFIG_DIR}/{REVISION_FILE}"), revision.to_owned()];
+        let output = self.run(scripts::RECONFIGURE, &arguments).await?;
         Ok(match output.lines().last() {
-            None => Told::NotYet,
-            Some(last) if last == "told" || output.contains("timed out") => Told::Yes,
-            Some(_) => Told::Refused,
+            None => Reconfigured::NotYet,
+            Some(last) if last == "told" || output.contains("timed out") => Reconfigured::Yes,
+            Some(_) => Reconfigured::Refused,
         })
     }
 
-    /// Twice, since some settings are fatal only once slurmctld's threads have started.
     pub async fn answers(&self) -> Result<bool, Problem> {
-        let script = format!(
-            "export SLURM_CONF={PROBE_DIR}/slurm.conf
-             sinfo --local >/dev/null && sleep 3 && sinfo --local >/dev/null && echo yes"
-        );
-        Ok(self.run(&script).await?.trim() == "yes")
+        Ok(self.run(scripts::ANSWERS, &[probe_config()]).await?.trim() == "yes")
+    }
+
+    /// The names of the snapshots, oldest first. A guard that is too old to take any lists none.
+    pub async fn snapshots(&self) -> Result<Vec<String>, Problem> {
+        #[derive(Deserialize)]
+        struct Snapshot {
+            name: String,
+        }
+        let output = self.run(scripts::LIST_SNAPSHOTS, &[GUARD_BINARY.to_owned()]).await?;
+        let snapshots: Vec<Snapshot> = serde_json::from_str(&output).unwrap_or_default();
+        Ok(snapshots.into_iter().map(|snapshot| snapshot.name).collect())
     }
 
     /// Over standard input, since a config does not fit in a command line.
-    async fn run(&self, script: &str) -> Result<String, Problem> {
+    async fn run(&self, script: &str, arguments: &[String]) -> Result<String, Problem> {
         const END: &str = "end of script\n";
         self.objects.check_leadership()?;
+        let arguments = shlex::try_join(arguments.iter().map(String::as_str));
+        let arguments = arguments.map_err(|error| self.unreachable(error))?;
         let pods = self.objects.context.within::<Pod>(self.objects.namespace);
         let params = AttachParams::default().container(CONTAINER).stdin(true).stderr(false);
         let exchange = async {
             let mut process = pods.exec(&self.pod.name, ["sh"], &params).await?;
             let (mut input, output) = process.stdin().zip(process.stdout()).ok_or("no streams")?;
             // In braces, so that nothing runs unless all has arrived.
-            let script = format!("{{\n{script}\nprintf '{END}'; exit\n}} </dev/null\n");
+            let script =
+                format!("{{\nset -- {arguments}\n{script}\nprintf '{END}'; exit\n}} </dev/null\n");
             input.write_all(script.as_bytes()).await?;
             let mut bytes = Vec::new();
             output.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
@@ -107,14 +108,13 @@ impl Inside<'_> {
         }
     }
 
-    fn quote(&self, text: &str) -> Result<String, Problem> {
-        let text = text.replace('\0', "");
-        shlex::try_quote(&text).map(String::from).map_err(|error| self.unreachable(error))
-    }
-
     fn unreachable(&self, why: impl ToString) -> Problem {
         Problem::CannotExec { pod: self.pod.name.clone(), why: why.to_string() }
     }
+}
+
+fn probe_config() -> String {
+    format!("{PROBE_DIR}/slurm.conf")
 }
 
 fn with_includes_moved(text: &str) -> String {

@@ -1,6 +1,4 @@
 //! Leader election on a Lease, by compare-and-swap and our own monotonic clock.
-//!
-//! Leadership is a deadline, not a flag: it lapses by itself when renewing fails or hangs.
 
 use std::time::{Duration, Instant};
 
@@ -8,36 +6,12 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::PostParams;
-use tokio::sync::watch;
 
-use crate::api::{self, ApiError, Result, call};
+use crate::api::{ApiError, Result, call};
 use crate::context::Context;
+use crate::leadership::{LEASE, LEASE_SECONDS};
 
-/// How long a Lease must stay unchanged before another replica takes it.
-const LEASE_SECONDS: u8 = 15;
-const LEASE: Duration = Duration::from_secs(LEASE_SECONDS as u64);
-/// How long after a renewal the leader may begin a write.
-const TENURE: Duration = LEASE.saturating_sub(api::DEADLINE);
 const RETRY: Duration = Duration::from_secs(2);
-
-/// This replica's standing in the election.
-#[derive(Default)]
-pub(crate) struct Leadership {
-    renewed_at: watch::Sender<Option<Instant>>,
-    in_touch_at: watch::Sender<Option<Instant>>,
-}
-
-impl Leadership {
-    /// Whether this replica may begin a write now.
-    pub(crate) fn is_held(&self) -> bool {
-        self.renewed_at.borrow().is_some_and(|time| time.elapsed() < TENURE)
-    }
-
-    /// Whether it leads, or could take over.
-    pub(crate) fn is_in_touch(&self) -> bool {
-        self.in_touch_at.borrow().is_some_and(|time| time.elapsed() < LEASE)
-    }
-}
 
 /// A version of the Lease, and when we first saw it.
 type Sighting = Option<(Option<String>, Instant)>;
@@ -49,10 +23,7 @@ pub(crate) async fn campaign(context: &Context) {
         // The tenure counts from before the request, which others may see at any time after.
         let started = Instant::now();
         match try_to_lead(context, &mut sighting).await {
-            Ok(leads) => {
-                leadership.renewed_at.send_replace(leads.then_some(started));
-                leadership.in_touch_at.send_replace(Some(started));
-            }
+            Ok(leads) => leadership.record(leads, started),
             Err(ApiError::Outdated { .. }) => tracing::debug!("another replica wrote the Lease"),
             Err(error) => tracing::warn!("{error}"),
         }
@@ -96,7 +67,7 @@ async fn try_to_lead(context: &Context, sighting: &mut Sighting) -> Result<bool>
 
 /// Frees the Lease, so that the standby need not wait for it to expire.
 pub(crate) async fn resign(context: &Context) {
-    if context.leadership.renewed_at.send_replace(None).is_none() {
+    if !context.leadership.give_up() {
         return;
     }
     let (leases, name) = (context.within::<Lease>(&context.home), &context.options.lease_name);

@@ -17,7 +17,7 @@ const OBJECT_NAME: &str = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
     version = "v1",
     kind = "SlurmController",
     namespaced,
-    status = "Status",
+    status = "SlurmControllerStatus",
     shortname = "slurmctld",
     doc = "One slurmctld that survives the loss of its node.",
     validation = Rule::new("self.metadata.name.matches('^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$')")
@@ -35,7 +35,7 @@ const OBJECT_NAME: &str = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
     {"rule": "!has(self.health) || !has(self.health.target)",
      "message": "health.target is set for you: leave it out"},
 ]))]
-pub struct Spec {
+pub struct SlurmControllerSpec {
     /// An image with slurmctld, scontrol, sinfo, sh and coreutils.
     #[schemars(pattern(r"^\S+$"), length(max = 512))]
     pub image: String,
@@ -58,7 +58,7 @@ pub struct Spec {
     /// The volume for the state. It is never deleted.
     pub storage: Storage,
     /// slurm.conf and the files beside it.
-    pub config: Config,
+    pub config: ConfigSource,
     /// The key for the AuthType that slurm.conf names.
     pub auth: Auth,
     /// A fixed address for the Service, so that Slurm needs no DNS.
@@ -92,9 +92,9 @@ pub struct Spec {
     pub health: Option<health_core::Spec>,
 }
 
-impl Spec {
+impl SlurmControllerSpec {
     /// The names of the user's objects that it refers to.
-    pub(super) fn inputs(&self) -> Vec<String> {
+    pub(crate) fn inputs(&self) -> Vec<String> {
         let optional = self.auth.jwt_secret_name.iter().chain(&self.storage.existing_claim);
         [&self.config.config_map_name, &self.auth.secret_name]
             .into_iter()
@@ -110,7 +110,7 @@ fn one() -> u8 {
 
 /// A piece of a pod's spec. The API server checks it when the StatefulSet is written.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Verbatim(Map<String, Value>);
+pub struct Verbatim(pub Map<String, Value>);
 
 impl JsonSchema for Verbatim {
     fn schema_name() -> std::borrow::Cow<'static, str> {
@@ -150,6 +150,7 @@ fn default_size() -> String {
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[expect(missing_docs, reason = "with doc comments the schema would not be a plain enum")]
 pub enum AccessMode {
     #[default]
     ReadWriteOnce,
@@ -159,7 +160,7 @@ pub enum AccessMode {
 /// slurm.conf and the files beside it.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Config {
+pub struct ConfigSource {
     /// A ConfigMap whose keys become the files of /etc/slurm. A change is checked, and then
     /// reconfigures or restarts slurmctld.
     #[schemars(pattern(OBJECT_NAME), length(max = 253))]
@@ -208,6 +209,7 @@ pub struct Guard {
 
 // Not On and Off, which YAML reads as booleans.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[expect(missing_docs, reason = "with doc comments the schema would not be a plain enum")]
 pub enum Durability {
     Preferred,
     Required,
@@ -232,7 +234,7 @@ pub struct Placement {
 /// How far the workload has come. Health and lost jobs are in the SlurmControllerHealth.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Status {
+pub struct SlurmControllerStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
     /// The node of the slurmctld pod.

@@ -3,18 +3,17 @@
 #![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
 
 use health_core::{Spec, Status};
-use kube::{CustomResource, CustomResourceExt};
+use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::workload::SlurmController;
-
 /// Set to `true` on a resource to clear its restart budget and the node ledger.
-pub(crate) const RESET_ANNOTATION: &str = "health.slurm.nebius.io/manual-reset";
+pub const RESET_ANNOTATION: &str = "health.slurm.nebius.io/manual-reset";
 /// Set to `true` on a resource to move its slurmctld to another node.
-pub(crate) const SWITCHOVER_ANNOTATION: &str = "health.slurm.io/switchover";
+pub const SWITCHOVER_ANNOTATION: &str = "health.slurm.io/switchover";
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[expect(missing_docs, reason = "a doc comment would replace the description of `Spec` in the CRD")]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[serde(transparent)]
 #[kube(
     group = "health.slurm.io",
@@ -52,11 +51,4 @@ pub(crate) const SWITCHOVER_ANNOTATION: &str = "health.slurm.io/switchover";
         priority = 1
     )
 )]
-pub(crate) struct HealthSpec(pub(crate) Spec);
-
-/// The CustomResourceDefinitions, as a stream of YAML documents.
-pub fn crds() -> Result<String, impl std::error::Error> {
-    let documents = [SlurmControllerHealth::crd(), SlurmController::crd()]
-        .map(|crd| serde_saphyr::to_string(&crd));
-    documents.into_iter().map(|yaml| yaml.map(|yaml| format!("---\n{yaml}"))).collect()
-}
+pub struct HealthSpec(pub Spec);
