@@ -19,3 +19,21 @@ prepare_chart() {
     "${buildah[@]}" push --quiet $tag "docker-archive:$images/chart.tar:$tag"
     "$LAB" load "$images/chart.tar" n1 n2
 }
+
+LAST_RELEASE=ff0747a
+
+# Unpacks the last release from the repository's history, and gives the lab its image.
+# FLURM_LAB_LAST_RELEASE_BIN_DIR names its programs, if they are built already.
+prepare_last_release() {
+    FLURM_LAST_RELEASE=$(cargo_target_dir)/release-$LAST_RELEASE
+    export FLURM_LAST_RELEASE
+    mkdir -p "$FLURM_LAST_RELEASE"
+    git -C "$FLURM_ROOT" archive $LAST_RELEASE | tar -x -C "$FLURM_LAST_RELEASE"
+    local programs=${FLURM_LAB_LAST_RELEASE_BIN_DIR:-}
+    if [ -z "$programs" ]; then
+        cargo build --manifest-path "$FLURM_LAST_RELEASE/Cargo.toml" --target-dir "$FLURM_LAST_RELEASE/target" \
+            -p slurm-health-controller -p slurmctld-guard
+        programs=$FLURM_LAST_RELEASE/target/debug
+    fi
+    "$LAB" load "$("$LAB" image last-release "$programs"/{slurm-health-controller,slurmctld-guard})" n1 n2
+}

@@ -17,7 +17,6 @@ const MINUTE: Duration = Duration::from_secs(60);
 pub fn among_many_nodes(_runs: usize) -> Vec<Row> {
     let _cluster = Cluster::up();
     let site = Site::named("scale").start();
-    site.count_controller_requests();
     let names: Vec<_> = (0..RESOURCES).map(|index| format!("watcher-{index}")).collect();
     for name in &names {
         site.apply_health(name, json!({"remediation": "Observe"})).unwrap();
@@ -52,9 +51,11 @@ pub fn among_many_nodes(_runs: usize) -> Vec<Row> {
 }
 
 fn requests_in_a_minute(site: &Site) -> Samples {
-    let before = site.controller_requests();
+    let before = site.controller_requests().len();
     sleep(MINUTE);
-    Samples::new("a minute", vec![site.controller_requests() - before])
+    let requests = site.controller_requests().split_off(before);
+    let but_probes = requests.iter().filter(|request| !request.ends_with("pods/exec"));
+    Samples::new("a minute", vec![but_probes.count() as f64])
 }
 
 fn add_nodes(lab: &Lab) {

@@ -35,6 +35,7 @@ start_control_plane() {
         --advertise-address "$API" --bind-address "$API" --service-cluster-ip-range 10.96.0.0/16 \
         --authorization-mode Node,RBAC --enable-admission-plugins NodeRestriction \
         --admission-control-config-file "$HERE/admission.yaml" --feature-gates "${FLURM_KUBE_FEATURE_GATES:-}" \
+        --audit-policy-file "$HERE/audit.yaml" --audit-log-path "$RUN/log/requests.log" --audit-log-maxsize 1000 \
         --tls-cert-file "$PKI/apiserver.crt" --tls-private-key-file "$PKI/apiserver.key" \
         --client-ca-file "$PKI/ca.crt" --kubelet-certificate-authority "$PKI/ca.crt" \
         --kubelet-client-certificate "$PKI/admin.crt" --kubelet-client-key "$PKI/admin.key" \

@@ -81,14 +81,14 @@ unpack_images() {
         wait' "$1"
 }
 
-# archive NAME ROOT ENTRYPOINT_JSON FILE: localhost/NAME:lab, in the format of `docker save`.
+# archive NAME ROOT ENTRYPOINT_JSON FILE [USER]: localhost/NAME:lab, in the format of `docker save`.
 archive() {
     local dir
     dir=$(mktemp -d "$4.XXXX")
     tar -C "$2" --numeric-owner --exclude='./dev/*' -cf "$dir/layer.tar" .
     cat >"$dir/config.json" <<E
 {"architecture": "$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')", "os": "linux",
- "config": {"Env": ["PATH=/usr/sbin:/usr/bin:/bin"], "Entrypoint": $3},
+ "config": {"Env": ["PATH=/usr/sbin:/usr/bin:/bin"], "Entrypoint": $3, "User": "${5:-}"},
  "rootfs": {"type": "layers", "diff_ids": ["sha256:$(openssl sha256 -r "$dir/layer.tar" | cut -c1-64)"]}}
 E
     cat >"$dir/manifest.json" <<E
@@ -98,14 +98,14 @@ E
     rm -r "$dir"
 }
 
-# image NAME PROGRAM: the program and its libraries, and nothing else. Prints the archive's path.
+# image NAME PROGRAM...: the programs and their libraries; the first is the entrypoint. Prints the archive's path.
 image() {
     local root=$RUN/images/$1.root
     mkdir -p "$root"
-    cp "$2" "$root/"
-    { ldd "$2" || true; } | { grep -o '/[^ ]*' || true; } | xargs -r cp -L --parents -t "$root"
+    cp "${@:2}" "$root/"
+    { ldd "${@:2}" || true; } | { grep -oP '\s\K/\S+' || true; } | sort -u | xargs -r cp -L --parents -t "$root"
     chmod -R a+rX "$root"
-    archive "$1" "$root" "[\"/${2##*/}\"]" "$RUN/images/$1.tar"
+    archive "$1" "$root" "[\"/${2##*/}\"]" "$RUN/images/$1.tar" 65532:65532
     rm -r "$root"
     echo "$RUN/images/$1.tar"
 }

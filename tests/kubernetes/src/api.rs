@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::Lab;
+use crate::{Lab, wait_for};
 
 impl Lab {
     /// The object at an API path, or `Null` if there is none.
     pub fn get(&self, path: &str) -> Value {
-        match self.request("GET", path, &Value::Null) {
+        match self.request_until_served("GET", path, &Value::Null) {
             (200, body) => serde_json::from_str(&body).expect("the API server speaks JSON"),
             (404, _) => Value::Null,
             (status, body) => panic!("GET {path}: {status} {body}"),
@@ -25,8 +25,16 @@ impl Lab {
 
     /// Applies a JSON merge patch.
     pub fn patch(&self, path: &str, patch: &Value) {
-        let (status, body) = self.request("PATCH", path, patch);
+        let (status, body) = self.request_until_served("PATCH", path, patch);
         assert_eq!(status, 200, "PATCH {path}: {body}");
+    }
+
+    /// For a request that is safe to repeat. An API server that is short of processor time sheds some.
+    fn request_until_served(&self, method: &str, path: &str, body: &Value) -> (u16, String) {
+        wait_for(&format!("the API server answers {method} {path}"), || {
+            let answer = self.try_request(method, path, body).ok();
+            answer.filter(|(status, _)| !matches!(status, 0 | 429 | 500..))
+        })
     }
 
     /// Any request; gives the status code and the body.

@@ -1,5 +1,7 @@
 //! The controller of a site, and its `SlurmControllerHealth`.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use crate::api::{condition, text};
@@ -49,25 +51,19 @@ impl Site {
         self.lab().patch(&self.health_path(), &json!({"metadata": {"annotations": annotations}}));
     }
 
-    /// Starts the count that [`Site::controller_requests`] reads.
-    pub fn count_controller_requests(&self) {
-        self.apply(include_str!("../manifests/counted-requests.yaml"));
-    }
-
-    /// How many API requests the controller has made. The API server leaves `exec` out.
-    pub fn controller_requests(&self) -> f64 {
-        let name = "apiserver_flowcontrol_dispatched_requests_total";
-        let counter = format!(r#"{name}{{flow_schema="{}""#, self.namespace());
-        wait_for("the controller has made a request", || {
-            let metrics = self.lab().request("GET", "/metrics", &Value::Null).1;
-            metrics
-                .lines()
-                .find(|line| line.starts_with(&counter))?
-                .rsplit(' ')
-                .next()?
-                .parse()
-                .ok()
-        })
+    /// The API requests that the controller has made so far, oldest first, such as `get pods/exec`.
+    pub fn controller_requests(&self) -> Vec<String> {
+        let log = fs::read_to_string(self.lab().dir().join("log/requests.log"));
+        let user = format!("system:serviceaccount:{}:controller", self.namespace());
+        let describe = |line: &str| {
+            let request: Value = serde_json::from_str(line).ok()?;
+            let [resource, part] =
+                ["resource", "subresource"].map(|it| text(&request["objectRef"][it]));
+            let what = format!("{} {resource}/{part}", text(&request["verb"]));
+            Some(what.trim_end_matches('/').to_owned())
+        };
+        let log = log.expect("the API server keeps an audit log");
+        log.lines().filter(|line| line.contains(&user)).filter_map(describe).collect()
     }
 
     /// The API path of the site's `SlurmControllerHealth`.

@@ -1,10 +1,14 @@
 //! Waiting for conditions, never for time to pass.
 
+use std::sync::LazyLock;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 /// Far longer than anything takes, so that a loaded machine fails no scenario.
-const PATIENCE: Duration = Duration::from_secs(180);
+static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
+    let given = std::env::var("FLURM_LAB_PATIENCE").ok();
+    Duration::from_secs(given.map_or(300, |it| it.parse().expect("FLURM_LAB_PATIENCE is seconds")))
+});
 const POLL: Duration = Duration::from_millis(400);
 
 /// Polls until `probe` gives a value.
@@ -15,7 +19,7 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = probe() {
             return value;
         }
-        assert!(start.elapsed() < PATIENCE, "waited {PATIENCE:?} in vain for: {what}");
+        assert!(start.elapsed() < *PATIENCE, "waited {:?} in vain for: {what}", *PATIENCE);
         sleep(POLL);
     }
 }

@@ -81,26 +81,30 @@ fn what_cannot_be_watched_gives_a_condition_and_delays_nothing_else() {
     assert_eq!(site.restarts(), 0);
 }
 
-#[test]
-#[ignore = "needs the lab"]
-fn a_missing_permission_is_named() {
-    let site = Site::named("forbidden").start();
-    site.watch_closely(json!({}));
-    let pod = site.slurmctld();
+mod soak {
+    use super::*;
 
-    let binding = format!("clusterrolebinding/{}", site.namespace());
-    site.kubectl(&["delete", &binding]).unwrap();
-    assert!(site.await_condition("Monitoring", "Forbidden").contains("not allowed to get"));
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_missing_permission_is_named() {
+        let site = Site::named("forbidden").start();
+        site.watch_closely(json!({}));
+        let pod = site.slurmctld();
 
-    let account = format!("--serviceaccount={}:controller", site.namespace());
-    let read = ["--verb=get,list", "--resource=nodes,persistentvolumes,volumeattachments"];
-    site.kubectl(&[&["create", "clusterrole", site.namespace()], &read[..]].concat()).unwrap();
-    let role = format!("--clusterrole={}", site.namespace());
-    site.kubectl(&["create", "clusterrolebinding", site.namespace(), &role, &account]).unwrap();
-    site.change_spec(json!({"nodes": {"removal": "Delete"}}));
-    kubernetes_lab::wait_until("the status names what only an outage would need", || {
-        site.await_condition("FailoverReady", "Forbidden")
-            .contains("watch nodes, patch nodes, delete")
-    });
-    assert!(site.is_untouched(&pod));
+        let binding = format!("clusterrolebinding/{}", site.namespace());
+        site.kubectl(&["delete", &binding]).unwrap();
+        assert!(site.await_condition("Monitoring", "Forbidden").contains("not allowed to get"));
+
+        let account = format!("--serviceaccount={}:controller", site.namespace());
+        let read = ["--verb=get,list", "--resource=nodes,persistentvolumes,volumeattachments"];
+        site.kubectl(&[&["create", "clusterrole", site.namespace()], &read[..]].concat()).unwrap();
+        let role = format!("--clusterrole={}", site.namespace());
+        site.kubectl(&["create", "clusterrolebinding", site.namespace(), &role, &account]).unwrap();
+        site.change_spec(json!({"nodes": {"removal": "Delete"}}));
+        kubernetes_lab::wait_until("the status names what only an outage would need", || {
+            site.await_condition("FailoverReady", "Forbidden")
+                .contains("watch nodes, patch nodes, delete")
+        });
+        assert!(site.is_untouched(&pod));
+    }
 }

@@ -88,32 +88,36 @@ fn without_a_fence_the_pod_stays_until_a_job_has_powered_the_node_off() {
     assert_eq!(site.queue(), queue);
 }
 
-#[test]
-#[ignore = "needs the lab"]
-fn a_stalled_disk_is_left_behind_even_if_our_leader_is_killed_on_the_way() {
-    let site = Site::named("stall").own_nodes(2).controller_replicas(2).start();
-    let restarts = json!({"gracePeriod": "2s", "terminatingTimeout": "5s"});
-    site.watch_closely(json!({"stallTimeout": "15s", "restarts": restarts}));
-    let (queue, old) = (site.fill_queue(), site.slurmctld());
+mod soak {
+    use super::*;
 
-    site.lab().run(&["freeze", &site.state_volume()]);
-    // The next write hangs while it holds slurmctld's locks.
-    site.client("timeout 3 sbatch --hold --wrap=true").unwrap_err();
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_stalled_disk_is_left_behind_even_if_our_leader_is_killed_on_the_way() {
+        let site = Site::named("stall").own_nodes(2).controller_replicas(2).start();
+        let restarts = json!({"gracePeriod": "2s", "terminatingTimeout": "5s"});
+        site.watch_closely(json!({"stallTimeout": "15s", "restarts": restarts}));
+        let (queue, old) = (site.fill_queue(), site.slurmctld());
 
-    site.await_condition("Remediating", "Stalling");
-    let status = site.status();
-    assert_eq!([&status["pingHealthy"], &status["overallHealthy"]], [true, false], "{status}");
-    wait_until("the pod is deleted", || !site.is_untouched(&old));
-    assert_eq!(site.status()["restarts"][0]["fault"], "Stalled");
-    site.kill_container(&site.leader());
+        site.lab().run(&["freeze", &site.state_volume()]);
+        // The next write hangs while it holds slurmctld's locks.
+        site.client("timeout 3 sbatch --hold --wrap=true").unwrap_err();
 
-    // A process that waits for its disk survives SIGKILL, so only the fence ends this.
-    let new = site.await_replacement(&old);
-    assert_ne!(new.node, old.node);
-    assert_eq!(site.queue(), queue);
-    site.await_healthy();
-    wait_until("the node is handed over", || {
-        site.lab().node_is(&old.node, "SoperatorChecksNodeMaintenance")
-    });
-    assert_eq!((site.restarts(), site.slurmctld_pods_created()), (1, 2));
+        site.await_condition("Remediating", "Stalling");
+        let status = site.status();
+        assert_eq!([&status["pingHealthy"], &status["overallHealthy"]], [true, false], "{status}");
+        wait_until("the pod is deleted", || !site.is_untouched(&old));
+        assert_eq!(site.status()["restarts"][0]["fault"], "Stalled");
+        site.kill_container(&site.leader());
+
+        // A process that waits for its disk survives SIGKILL, so only the fence ends this.
+        let new = site.await_replacement(&old);
+        assert_ne!(new.node, old.node);
+        assert_eq!(site.queue(), queue);
+        site.await_healthy();
+        wait_until("the node is handed over", || {
+            site.lab().node_is(&old.node, "SoperatorChecksNodeMaintenance")
+        });
+        assert_eq!((site.restarts(), site.slurmctld_pods_created()), (1, 2));
+    }
 }

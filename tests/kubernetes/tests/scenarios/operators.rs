@@ -33,12 +33,6 @@ fn outlives_a_hang_and_a_dead_node(name: &str, stand_in: &StandIn) {
 
 #[test]
 #[ignore = "needs the lab"]
-fn soperator_outlives_a_hang_and_a_dead_node() {
-    outlives_a_hang_and_a_dead_node("soperator", &StandIn::new(Operator::Soperator));
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn guarded_slinky_outlives_a_hang_and_a_dead_node() {
     outlives_a_hang_and_a_dead_node("slinky-guard", &StandIn::new(Operator::Slinky).guarded());
 }
@@ -79,5 +73,11 @@ mod soak {
         assert_eq!(site.queue(), queue);
         assert!(site.is_untouched(&primary) && site.is_untouched(&backup));
         assert_eq!(site.lab().taints(&primary.node), [""; 0]);
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn soperator_outlives_a_hang_and_a_dead_node() {
+        outlives_a_hang_and_a_dead_node("soperator", &StandIn::new(Operator::Soperator));
     }
 }

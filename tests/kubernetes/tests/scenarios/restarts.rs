@@ -43,56 +43,6 @@ fn the_sample_resource_gets_a_stopped_slurmctld_replaced() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn a_stopped_munged_gets_the_pod_replaced() {
-    let site = Site::named("munged").start();
-    site.watch_closely(json!({"remediation": "Pod"}));
-    let (queue, old) = (site.fill_queue(), site.slurmctld());
-
-    site.signal_munged("STOP");
-
-    site.await_replacement(&old);
-    assert_eq!(site.queue(), queue);
-    assert_eq!(site.status()["restarts"][0]["fault"], "Unresponsive");
-}
-
-#[test]
-#[ignore = "needs the lab"]
-fn a_restart_in_place_keeps_the_pod_unless_slurmctld_survives_it() {
-    let site = Site::named("in-place").start();
-    site.watch_closely(json!({"restarts": {"inPlace": true, "hungGracePeriod": "1s"}}));
-    let (queue, old) = (site.fill_queue(), site.slurmctld());
-
-    site.signal_slurmctld("STOP");
-
-    site.await_event("ProcessEnded");
-    wait_until("the container is another", || site.slurmctld().container != old.container);
-    site.await_healthy();
-    assert!(site.is_untouched(&old));
-    assert_eq!(site.queue(), queue);
-
-    // Without an init, slurmctld is the container's first process, and deaf to signals from inside.
-    let container =
-        json!({"name": "slurmctld", "command": ["/lab/boot"], "args": ["slurmctld", "-D"]});
-    site.change_slurmctld(&json!({"containers": [container]}));
-    let old = site.slurmctld();
-    site.change_spec(json!({"restarts": {"hungGracePeriod": "2s"}}));
-    site.await_healthy();
-
-    site.signal_container(&old, "STOP");
-
-    site.await_replacement(&old);
-    assert_eq!(site.queue(), queue);
-    assert_eq!(site.restarts(), 2, "the attempt and the delete count as one");
-    assert!(site.status()["restarts"][1]["process"].is_string());
-    let metrics = site.http(&site.leader(), "/metrics").1;
-    assert!(
-        metrics.contains(r#"action="ProcessEnded",result="success"} 2"#),
-        "each is sent once: {metrics}"
-    );
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn a_pod_replaced_between_decision_and_delete_is_not_deleted() {
     let site = Site::named("replaced").controller_replicas(0).start();
     let tap = DeleteTap::start(&site);
@@ -108,4 +58,58 @@ fn a_pod_replaced_between_decision_and_delete_is_not_deleted() {
     assert_eq!(tap.deliver(&delete), "HTTP/1.1 409");
     site.await_healthy();
     assert!(site.is_untouched(&new));
+}
+
+mod soak {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_stopped_munged_gets_the_pod_replaced() {
+        let site = Site::named("munged").start();
+        site.watch_closely(json!({"remediation": "Pod"}));
+        let (queue, old) = (site.fill_queue(), site.slurmctld());
+
+        site.signal_munged("STOP");
+
+        site.await_replacement(&old);
+        assert_eq!(site.queue(), queue);
+        assert_eq!(site.status()["restarts"][0]["fault"], "Unresponsive");
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_restart_in_place_keeps_the_pod_unless_slurmctld_survives_it() {
+        let site = Site::named("in-place").start();
+        site.watch_closely(json!({"restarts": {"inPlace": true, "hungGracePeriod": "1s"}}));
+        let (queue, old) = (site.fill_queue(), site.slurmctld());
+
+        site.signal_slurmctld("STOP");
+
+        site.await_event("ProcessEnded");
+        wait_until("the container is another", || site.slurmctld().container != old.container);
+        site.await_healthy();
+        assert!(site.is_untouched(&old));
+        assert_eq!(site.queue(), queue);
+
+        // Without an init, slurmctld is the container's first process, and deaf to signals from inside.
+        let container =
+            json!({"name": "slurmctld", "command": ["/lab/boot"], "args": ["slurmctld", "-D"]});
+        site.change_slurmctld(&json!({"containers": [container]}));
+        let old = site.slurmctld();
+        site.change_spec(json!({"restarts": {"hungGracePeriod": "2s"}}));
+        site.await_healthy();
+
+        site.signal_container(&old, "STOP");
+
+        site.await_replacement(&old);
+        assert_eq!(site.queue(), queue);
+        assert_eq!(site.restarts(), 2, "the attempt and the delete count as one");
+        assert!(site.status()["restarts"][1]["process"].is_string());
+        let metrics = site.http(&site.leader(), "/metrics").1;
+        assert!(
+            metrics.contains(r#"action="ProcessEnded",result="success"} 2"#),
+            "each is sent once: {metrics}"
+        );
+    }
 }

@@ -25,34 +25,6 @@ fn a_slurmctld_that_serves_without_its_kubelet_is_left_alone() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn neither_a_flood_nor_a_broken_service_deletes_the_pod() {
-    let site = Site::named("slow").start();
-    site.watch(json!({"checkInterval": "3s"}));
-    let pod = site.slurmctld();
-
-    // A lab's slurmctld outruns any flood, so it also gets the processor only part of the time.
-    let flood =
-        "for _ in {1..40}; do timeout 25 nice sh -c 'while :; do squeue; done' & done; wait";
-    let starve = "p=$(</run/slurmctld.pid); \
-                  for _ in {1..4}; do kill -STOP $p; sleep 6; kill -CONT $p; sleep 1; done";
-    std::thread::scope(|scope| {
-        scope.spawn(|| site.client(&format!("exec >/dev/null 2>&1; {flood}")));
-        scope.spawn(|| site.exec_on_node(&pod, starve).unwrap());
-    });
-    site.await_event("NotAnswering");
-    site.await_healthy();
-
-    wait_until("the Service probe is armed", || site.status()["serviceHealthy"] == true);
-    let service = site.path("api/v1", "services/ctld");
-    site.lab().patch(&service, &json!({"spec": {"ports": [{"port": 6817, "targetPort": 1}]}}));
-    site.await_condition("Healthy", "ServiceUnreachable");
-    assert!(!site.serves());
-    holds_for(10, "the pod stays", || site.is_untouched(&pod));
-    assert_eq!(site.restarts(), 0);
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn a_slow_start_observe_mode_and_pause_delete_nothing() {
     let site = Site::named("observe").start();
     site.watch_closely(json!({}));
@@ -79,4 +51,36 @@ fn a_slow_start_observe_mode_and_pause_delete_nothing() {
     site.await_condition("Remediating", "Paused");
     holds_for(3, "the pod stays", || site.is_untouched(&pod));
     assert_eq!(site.restarts(), 0);
+}
+
+mod soak {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn neither_a_flood_nor_a_broken_service_deletes_the_pod() {
+        let site = Site::named("slow").start();
+        site.watch(json!({"checkInterval": "3s"}));
+        let pod = site.slurmctld();
+
+        // A lab's slurmctld outruns any flood, so it also gets the processor only part of the time.
+        let flood =
+            "for _ in {1..40}; do timeout 25 nice sh -c 'while :; do squeue; done' & done; wait";
+        let starve = "p=$(</run/slurmctld.pid); \
+                  for _ in {1..4}; do kill -STOP $p; sleep 6; kill -CONT $p; sleep 1; done";
+        std::thread::scope(|scope| {
+            scope.spawn(|| site.client(&format!("exec >/dev/null 2>&1; {flood}")));
+            scope.spawn(|| site.exec_on_node(&pod, starve).unwrap());
+        });
+        site.await_event("NotAnswering");
+        site.await_healthy();
+
+        wait_until("the Service probe is armed", || site.status()["serviceHealthy"] == true);
+        let service = site.path("api/v1", "services/ctld");
+        site.lab().patch(&service, &json!({"spec": {"ports": [{"port": 6817, "targetPort": 1}]}}));
+        site.await_condition("Healthy", "ServiceUnreachable");
+        assert!(!site.serves());
+        holds_for(10, "the pod stays", || site.is_untouched(&pod));
+        assert_eq!(site.restarts(), 0);
+    }
 }

@@ -43,6 +43,8 @@ enum Fence {
 pub enum Violation {
     TwoWriters,
     LostUnreported(BTreeSet<u64>),
+    /// Named or not.
+    LostUnderTheGuard(BTreeSet<u64>),
     Reused(BTreeSet<u64>),
     /// The controller has restarted slurmctld this often, which is more than the fault called for.
     Restarts(usize),
@@ -120,10 +122,21 @@ impl<'a> Story<'a> {
             site.lab().kubectl(&["cordon", &old.node], "").unwrap();
             site.kubectl(&["delete", "pod", self.pod, "--force", "--wait=false"]).unwrap();
         }
+        // A wait of its own: without the guard a restart may follow, which takes as long again.
+        if !matches!(fault, Fault::Crash | Fault::Hang) {
+            wait_until("another pod has a container", || {
+                site.pod(self.pod)
+                    .is_some_and(|pod| pod.uid != old.uid && !pod.container.is_empty())
+            });
+        }
         wait_until("another slurmctld runs", || {
             let other = self.writers.now().iter().any(|process| *process != slurmctld);
             other && site.pod(self.pod).is_some_and(|pod| pod.ready)
         });
+        if self.fence == Fence::ExclusiveDisk {
+            // Until then it may exit at a launch, with jobs unsaved that only the guard could name.
+            wait_until("the emptied jobs are mended", || self.is_mended());
+        }
         wait_until("the new slurmctld takes jobs", || !self.receipts.submit(site, 3).is_empty());
 
         self.repair(fault, &old, &frozen);
@@ -145,10 +158,26 @@ impl<'a> Story<'a> {
         self.verdict()
     }
 
+    /// Like [`Self::tell`], but a guard must have kept every job that Slurm acknowledged.
+    pub fn tell_durably(&self, fault: Fault) -> Result<BTreeSet<u64>, Violation> {
+        match self.tell(fault)? {
+            lost if self.fence == Fence::Guard && !lost.is_empty() => {
+                Err(Violation::LostUnderTheGuard(lost))
+            }
+            lost => Ok(lost),
+        }
+    }
+
     fn check_restarts(&self, before: usize, allowed: usize) -> Result<(), Violation> {
         self.await_calm();
         let made = self.site.restarts().saturating_sub(before);
         if made > allowed { Err(Violation::Restarts(made)) } else { Ok(()) }
+    }
+
+    fn is_mended(&self) -> bool {
+        let script = format!("find {}/ -path '*/hash.*' -type f -empty", self.state);
+        let empty = self.site.pod(self.pod).map(|pod| self.site.exec_on_node(&pod, &script));
+        empty == Some(Ok(String::new()))
     }
 
     /// The jobs whose script is no longer the one that was submitted.

@@ -33,42 +33,13 @@ fn a_slurmctld_that_is_still_alive_hands_over_and_loses_nothing() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn a_frozen_or_dead_node_loses_no_job_without_naming_it() {
+fn a_frozen_or_dead_node_loses_no_job() {
     let site = guarded_site("silent");
     let story = Story::guarded(&site);
 
-    story.tell(Fault::FrozenMidSave).unwrap();
+    assert_eq!(story.tell(Fault::FrozenMidSave), Ok(BTreeSet::new()));
     // Its successor also shows that the woken slurmctld left the state readable.
-    story.tell(Fault::DeadNode).unwrap();
-}
-
-#[test]
-#[ignore = "needs the lab"]
-fn without_the_guard_a_partition_ends_with_two_writers() {
-    assert_eq!(without_the_guard(Fault::Partition), Err(Violation::TwoWriters));
-}
-
-#[test]
-#[ignore = "needs the lab"]
-fn the_recipe_guards_a_pod_that_is_not_ours() {
-    let site = Installed::new(Site::named("recipe").storage(Storage::Shared));
-    site.watch(brisk_health());
-    let (queue, old) = (site.fill_queue(), site.slurmctld());
-    let no_fence = || site.status()["conditions"].to_string().contains("there is no fence");
-    assert!(no_fence());
-
-    let patch = fs::read_to_string(format!("{DEPLOY}/examples/guard-patch.yaml")).unwrap();
-    let patch = patch.replace("/var/spool/slurmctld", "/state/slurm");
-    site.before_each_start(
-        "sed -i s,/state/slurm,/run/slurmctld-guard/state, /etc/slurm/slurm.conf",
-    );
-    let patch = patch.replace("/usr/local/bin/entrypoint.sh", "env");
-    site.kubectl(&["patch", "statefulset", "ctld", "--patch", &patch]).unwrap();
-
-    site.await_replacement(&old);
-    assert_eq!(site.queue(), queue);
-    wait_until("the guard counts as a fence", || !no_fence());
-    Story::with_guard(&site, "ctld-0", site.state_volume()).conclude().unwrap();
+    assert_eq!(story.tell(Fault::DeadNode), Ok(BTreeSet::new()));
 }
 
 /// Also the one scenario in which the chart watches every namespace.
@@ -93,8 +64,41 @@ pub fn api_outage(seconds: u64) {
     site.uninstall();
 }
 
-#[test]
-#[ignore = "needs the lab"]
-fn an_api_outage_of_two_lease_timeouts_does_not_interrupt_slurm() {
-    api_outage(20);
+mod soak {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn without_the_guard_a_partition_ends_with_two_writers() {
+        assert_eq!(without_the_guard(Fault::Partition), Err(Violation::TwoWriters));
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn the_recipe_guards_a_pod_that_is_not_ours() {
+        let site = Installed::new(Site::named("recipe").storage(Storage::Shared));
+        site.watch(brisk_health());
+        let (queue, old) = (site.fill_queue(), site.slurmctld());
+        let no_fence = || site.status()["conditions"].to_string().contains("there is no fence");
+        assert!(no_fence());
+
+        let patch = fs::read_to_string(format!("{DEPLOY}/examples/guard-patch.yaml")).unwrap();
+        let patch = patch.replace("/var/spool/slurmctld", "/state/slurm");
+        site.before_each_start(
+            "sed -i s,/state/slurm,/run/slurmctld-guard/state, /etc/slurm/slurm.conf",
+        );
+        let patch = patch.replace("/usr/local/bin/entrypoint.sh", "env");
+        site.kubectl(&["patch", "statefulset", "ctld", "--patch", &patch]).unwrap();
+
+        site.await_replacement(&old);
+        assert_eq!(site.queue(), queue);
+        wait_until("the guard counts as a fence", || !no_fence());
+        Story::with_guard(&site, "ctld-0", site.state_volume()).conclude().unwrap();
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn an_api_outage_of_two_lease_timeouts_does_not_interrupt_slurm() {
+        api_outage(20);
+    }
 }

@@ -70,10 +70,13 @@ impl Installed {
     }
 
     pub fn install_as(&self, release: &str, options: &[&str]) {
+        self.helm_in_lab("install", release, &format!("{DEPLOY}/chart"), options);
+    }
+
+    /// Installs or upgrades a release, with the values that the lab needs.
+    pub fn helm_in_lab(&self, verb: &str, release: &str, chart: &str, options: &[&str]) {
         let common = ["--set=exclusiveDrivers={exclusive.lab}", "--set=nodeSelector.lab/pool=base"];
-        self.helm(
-            &[&["install", release, &format!("{DEPLOY}/chart")], &common[..], options].concat(),
-        );
+        self.helm(&[&[verb, release, chart], &common[..], options].concat());
     }
 
     pub fn upgrade(&self, option: &str) {

@@ -53,110 +53,115 @@ fn what_is_missing_is_named_and_what_is_not_ours_is_left_alone() {
     assert!(site.claim().is_null() && site.object("apis/apps/v1", "statefulsets").is_null());
 }
 
-#[test]
-#[ignore = "needs the lab"]
-fn changes_drift_upgrades_and_removal_keep_the_queue() {
-    let site = Installed::new(Site::named("changes").without_slurm());
-    let spec = on_shared_volume();
-    site.deploy(AUTH_SLURM, spec.clone());
-    site.client("timeout 150 sbatch --wait --output=/dev/null --wrap=true").unwrap();
-    let (receipts, claim) = (Receipts::default(), site.claim());
-    let submit = || assert_eq!(receipts.submit(&site, 3).len(), 3);
+mod soak {
+    use super::*;
 
-    // A new config.
-    site.apply_config(&format!("{AUTH_SLURM}\nPartitionName=added Nodes=worker"));
-    submit();
-    wait_until("Slurm has it", || site.client("sinfo").is_ok_and(|all| all.contains("added")));
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_restart_in_place_lets_a_stopped_slurmctld_save() {
+        let site = Installed::new(Site::named("in-place").without_slurm());
+        let mut health = brisk_health();
+        health["restarts"] = json!({"inPlace": true, "hungGracePeriod": "5s"});
+        site.deploy("", json!({"health": health}));
+        site.await_healthy();
+        let (pod, receipts) = (site.await_slurm(), Receipts::default());
 
-    // An image that does not exist, and back.
-    let mut mistaken = spec.clone();
-    mistaken["image"] = json!("localhost/slurm:typo");
-    submit();
-    site.apply_resource(mistaken).unwrap();
-    wait_until("the status names the image", || {
-        site.await_reason("Ready", "PodNotReady").contains("slurm:typo")
-    });
-    site.apply_resource(spec.clone()).unwrap();
-    let slurmctld = site.await_slurm();
+        receipts.submit(&site, 5);
+        let stop = "kill -STOP $(grep -lsx slurmctld /proc/[0-9]*/comm | cut -d/ -f3)";
+        site.exec_on_node(&pod, stop).unwrap();
 
-    // An upgrade, after which the new controller repairs drift and restarts nothing.
-    for node in ["n1", "n2"] {
-        let tag = ["ctr", "--namespace=k8s.io", "images", "tag", "--force", IMAGE];
-        site.lab().run(&[&["exec", node], &tag[..], &[&IMAGE.replace("0.1.0", "next")]].concat());
+        site.await_event("ProcessEnded");
+        site.await_healthy();
+        assert!(site.is_untouched(&pod));
+        assert_eq!(receipts.missing(&site), BTreeSet::new());
     }
-    site.upgrade("--set=image.tag=next");
-    let drift = json!({"spec": {"publishNotReadyAddresses": false}});
-    site.lab().patch(&site.path("api/v1", &format!("services/{NAME}")), &drift);
-    site.kubectl(&["delete", "deployment", &format!("{NAME}-placeholder")]).unwrap();
-    wait_until("the drift is repaired", || {
-        site.object("api/v1", "services")["spec"]["publishNotReadyAddresses"] == true
-            && site.kubectl(&["get", "deployment", &format!("{NAME}-placeholder")]).is_ok()
-    });
 
-    site.uninstall();
-    holds_for(2, "slurmctld runs on", || site.is_untouched(&slurmctld));
-    submit();
+    #[test]
+    #[ignore = "needs the lab"]
+    fn changes_drift_upgrades_and_removal_keep_the_queue() {
+        let site = Installed::new(Site::named("changes").without_slurm());
+        let spec = on_shared_volume();
+        site.deploy(AUTH_SLURM, spec.clone());
+        site.client("timeout 150 sbatch --wait --output=/dev/null --wrap=true").unwrap();
+        let (receipts, claim) = (Receipts::default(), site.claim());
+        let submit = || assert_eq!(receipts.submit(&site, 3).len(), 3);
 
-    // The claim outlives the resource, and the next one of that name finds it.
-    site.kubectl(&["delete", "slurmcontroller", NAME]).unwrap();
-    wait_until("slurmctld has gone", || site.pod(POD).is_none());
-    site.install(&[]);
-    site.apply_resource(spec).unwrap();
-    site.await_slurm();
-    assert_eq!(site.claim()["metadata"]["uid"], claim["metadata"]["uid"]);
-    assert_eq!(receipts.missing(&site), BTreeSet::new());
-    assert!(site.status()["lostJobs"].is_null());
-}
+        // A new config.
+        site.apply_config(&format!("{AUTH_SLURM}\nPartitionName=added Nodes=worker"));
+        submit();
+        wait_until("Slurm has it", || site.client("sinfo").is_ok_and(|all| all.contains("added")));
 
-#[test]
-#[ignore = "needs the lab"]
-fn a_restart_in_place_lets_a_stopped_slurmctld_save() {
-    let site = Installed::new(Site::named("in-place").without_slurm());
-    let mut health = brisk_health();
-    health["restarts"] = json!({"inPlace": true, "hungGracePeriod": "5s"});
-    site.deploy("", json!({"health": health}));
-    site.await_healthy();
-    let (pod, receipts) = (site.await_slurm(), Receipts::default());
+        // An image that does not exist, and back.
+        let mut mistaken = spec.clone();
+        mistaken["image"] = json!("localhost/slurm:typo");
+        submit();
+        site.apply_resource(mistaken).unwrap();
+        wait_until("the status names the image", || {
+            site.await_reason("Ready", "PodNotReady").contains("slurm:typo")
+        });
+        site.apply_resource(spec.clone()).unwrap();
+        let slurmctld = site.await_slurm();
 
-    receipts.submit(&site, 5);
-    let stop = "kill -STOP $(grep -lsx slurmctld /proc/[0-9]*/comm | cut -d/ -f3)";
-    site.exec_on_node(&pod, stop).unwrap();
+        // An upgrade, after which the new controller repairs drift and restarts nothing.
+        for node in ["n1", "n2"] {
+            let tag = ["ctr", "--namespace=k8s.io", "images", "tag", "--force", IMAGE];
+            site.lab()
+                .run(&[&["exec", node], &tag[..], &[&IMAGE.replace("0.1.0", "next")]].concat());
+        }
+        site.upgrade("--set=image.tag=next");
+        let drift = json!({"spec": {"publishNotReadyAddresses": false}});
+        site.lab().patch(&site.path("api/v1", &format!("services/{NAME}")), &drift);
+        site.kubectl(&["delete", "deployment", &format!("{NAME}-placeholder")]).unwrap();
+        wait_until("the drift is repaired", || {
+            site.object("api/v1", "services")["spec"]["publishNotReadyAddresses"] == true
+                && site.kubectl(&["get", "deployment", &format!("{NAME}-placeholder")]).is_ok()
+        });
 
-    site.await_event("ProcessEnded");
-    site.await_healthy();
-    assert!(site.is_untouched(&pod));
-    assert_eq!(receipts.missing(&site), BTreeSet::new());
-}
+        site.uninstall();
+        holds_for(2, "slurmctld runs on", || site.is_untouched(&slurmctld));
+        submit();
 
-#[test]
-#[ignore = "needs the lab"]
-fn jobs_lost_in_a_crash_are_named_exactly_and_their_ids_are_not_reused() {
-    let site = Installed::new(Site::named("crash").without_slurm());
-    site.deploy("", json!({"health": brisk_health(), "guard": {"durability": "Disabled"}}));
-    let story = Story::guarded(&site);
-    site.await_condition("Durable", "TurnedOff");
+        // The claim outlives the resource, and the next one of that name finds it.
+        site.kubectl(&["delete", "slurmcontroller", NAME]).unwrap();
+        wait_until("slurmctld has gone", || site.pod(POD).is_none());
+        site.install(&[]);
+        site.apply_resource(spec).unwrap();
+        site.await_slurm();
+        assert_eq!(site.claim()["metadata"]["uid"], claim["metadata"]["uid"]);
+        assert_eq!(receipts.missing(&site), BTreeSet::new());
+        assert!(site.status()["lostJobs"].is_null());
+    }
 
-    // A save may fall between the last sbatch and the kill.
-    let lost = wait_for("a crash loses jobs", || {
-        Some(story.conclude().unwrap()).filter(|lost| !lost.is_empty())
-    });
+    #[test]
+    #[ignore = "needs the lab"]
+    fn jobs_lost_in_a_crash_are_named_exactly_and_their_ids_are_not_reused() {
+        let site = Installed::new(Site::named("crash").without_slurm());
+        site.deploy("", json!({"health": brisk_health(), "guard": {"durability": "Disabled"}}));
+        let story = Story::guarded(&site);
+        site.await_condition("Durable", "TurnedOff");
 
-    let reported = story.reported();
-    assert_eq!(&reported - &story.due_soon.lock().unwrap(), lost);
-    let (first, last) = (lost.first().unwrap(), lost.last().unwrap());
-    let script = format!("cat /run/slurmctld-guard/state/lost-jobs/term.*/job.{last}/script");
-    assert!(site.exec(POD, &script).unwrap().contains("echo job-"));
-    wait_until("one Event names them", || {
-        let mut events = site.events();
-        events.retain(|(reason, _)| reason == "JobsLost");
-        events.len() == 1 && events[0].1.contains(&first.to_string())
-    });
-    wait_until("a metric counts them", || {
-        site.replicas().iter().flat_map(|pod| [site.http(pod, "/metrics").1]).any(|metrics| {
-            metrics.lines().any(|line| {
-                line.starts_with("slurm_health_lost_jobs{")
-                    && line.ends_with(&format!(" {}", reported.len()))
+        // A save may fall between the last sbatch and the kill.
+        let lost = wait_for("a crash loses jobs", || {
+            Some(story.conclude().unwrap()).filter(|lost| !lost.is_empty())
+        });
+
+        let reported = story.reported();
+        assert_eq!(&reported - &story.due_soon.lock().unwrap(), lost);
+        let (first, last) = (lost.first().unwrap(), lost.last().unwrap());
+        let script = format!("cat /run/slurmctld-guard/state/lost-jobs/term.*/job.{last}/script");
+        assert!(site.exec(POD, &script).unwrap().contains("echo job-"));
+        wait_until("one Event names them", || {
+            let mut events = site.events();
+            events.retain(|(reason, _)| reason == "JobsLost");
+            events.len() == 1 && events[0].1.contains(&first.to_string())
+        });
+        wait_until("a metric counts them", || {
+            site.replicas().iter().flat_map(|pod| [site.http(pod, "/metrics").1]).any(|metrics| {
+                metrics.lines().any(|line| {
+                    line.starts_with("slurm_health_lost_jobs{")
+                        && line.ends_with(&format!(" {}", reported.len()))
+                })
             })
-        })
-    });
+        });
+    }
 }

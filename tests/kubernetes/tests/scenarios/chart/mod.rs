@@ -11,5 +11,7 @@ mod jobs;
 mod lifecycle;
 mod platforms;
 mod rights;
+mod snapshots;
 mod soak;
+mod upgrade;
 mod writers;

@@ -62,27 +62,34 @@ fn each_role_does_its_work_and_reaches_no_further() {
     site.await_healthy();
 }
 
-/// The lab treats this one system class as GKE treats both.
-#[test]
-#[ignore = "needs the lab"]
-fn two_releases_in_one_namespace_both_act_even_under_gkes_quota_rule() {
-    let site = Installed::without_chart(Site::named("releases").without_slurm());
-    let others =
-        [1, 2].map(|_| Site::named("watched").without_slurm().controller_replicas(0).start());
-    let [first, second] = others.each_ref().map(Site::namespace);
-    let common = "--set=replicas=1,priorityClassName=system-node-critical";
-    site.install(&[common, &format!("--set=watchNamespace={}", site.namespace())]);
-    site.install_as("second", &[common, &format!("--set=watchNamespaces={{{first},{second}}}")]);
+mod soak {
+    use super::*;
 
-    for each in [&*site, &others[0], &others[1]] {
-        each.apply_health("any", json!({})).unwrap();
-        each.await_condition_of("any", "Monitoring", "NoPod");
-    }
-    for each in &others {
-        each.apply(include_str!("../../../../../deploy/examples/slurm-controller.yaml"));
-        let resource = each.path("apis/health.slurm.io/v1", "slurmcontrollers/slurm");
-        wait_until("the SlurmController is looked at", || {
-            !each.lab().get(&resource)["status"].is_null()
-        });
+    /// The lab treats this one system class as GKE treats both.
+    #[test]
+    #[ignore = "needs the lab"]
+    fn two_releases_in_one_namespace_both_act_even_under_gkes_quota_rule() {
+        let site = Installed::without_chart(Site::named("releases").without_slurm());
+        let others =
+            [1, 2].map(|_| Site::named("watched").without_slurm().controller_replicas(0).start());
+        let [first, second] = others.each_ref().map(Site::namespace);
+        let common = "--set=replicas=1,priorityClassName=system-node-critical";
+        site.install(&[common, &format!("--set=watchNamespace={}", site.namespace())]);
+        site.install_as(
+            "second",
+            &[common, &format!("--set=watchNamespaces={{{first},{second}}}")],
+        );
+
+        for each in [&*site, &others[0], &others[1]] {
+            each.apply_health("any", json!({})).unwrap();
+            each.await_condition_of("any", "Monitoring", "NoPod");
+        }
+        for each in &others {
+            each.apply(include_str!("../../../../../deploy/examples/slurm-controller.yaml"));
+            let resource = each.path("apis/health.slurm.io/v1", "slurmcontrollers/slurm");
+            wait_until("the SlurmController is looked at", || {
+                !each.lab().get(&resource)["status"].is_null()
+            });
+        }
     }
 }

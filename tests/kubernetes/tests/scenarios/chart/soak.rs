@@ -84,12 +84,13 @@ fn under_submissions(site: &Site, story: &Story, next_fault: impl Fn() -> Option
 fn endure(site: &Site, story: &Story, next_fault: impl Fn() -> Option<(u32, Fault)>) {
     let name = site.namespace();
     while let Some((round, fault)) = next_fault() {
-        let lost = story.tell(fault).map(|lost| lost.len());
+        let lost = story.tell_durably(fault).map(|lost| lost.len());
         let acknowledged = story.receipts.count();
         say(format!("{round}, {fault:?} in {name}: {lost:?} lost of {acknowledged} so far"));
         lost.unwrap();
     }
-    let lost = story.conclude().unwrap().len();
+    // So that the last verdict is on what the disk holds.
+    let lost = story.tell_durably(Fault::Crash).unwrap().len();
     let (acknowledged, named) = (story.receipts.count(), story.reported().len());
     say(format!("{name}: {acknowledged} jobs acknowledged, {lost} lost, {named} named"));
 }

@@ -2,13 +2,13 @@
 //!
 //! It knows nothing of leases: a writer is a slurmctld whose `StateSaveLocation` exists.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -18,12 +18,24 @@ pub struct Writers {
     /// `StateSaveLocation`.
     location: &'static str,
     seen_two: Arc<AtomicBool>,
+    known: Arc<Mutex<BTreeMap<Process, Access>>>,
+}
+
+/// A new process may not have entered its container yet.
+const SETTLING: Duration = Duration::from_secs(10);
+
+/// Spares each sample a read of every process of the machine.
+#[derive(Clone, Copy)]
+enum Access {
+    NewSince(Instant),
+    HasVolume,
+    LacksVolume,
 }
 
 impl Writers {
     /// Samples ten times a second, until the last clone is dropped.
     pub fn watch(volume: String, location: &'static str) -> Self {
-        let writers = Self { volume, location, seen_two: Arc::default() };
+        let writers = Self { volume, location, seen_two: Arc::default(), known: Arc::default() };
         let sampler = writers.clone();
         thread::spawn(move || {
             while Arc::strong_count(&sampler.seen_two) > 1 {
@@ -48,12 +60,31 @@ impl Writers {
 
     /// The processes of this name whose container has the volume.
     pub fn running(&self, name: &str) -> Vec<Process> {
+        let mut found = self.candidates();
+        // Debian's slurmctld takes the name slurmctld-wlm when it reconfigures.
+        found.retain(|process| process.read("comm").trim_end().trim_end_matches("-wlm") == name);
+        found.retain(|process| process.mounts(&self.volume));
+        found
+    }
+
+    /// Every process but those that have settled in a container without the volume.
+    fn candidates(&self) -> Vec<Process> {
+        let mut known = self.known.lock().unwrap();
         let entries = fs::read_dir("/proc").unwrap().flatten();
         let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Process));
-        // Debian's slurmctld takes the name slurmctld-wlm when it reconfigures.
-        let named =
-            all.filter(|process| process.read("comm").trim_end().trim_end_matches("-wlm") == name);
-        named.filter(|process| process.mounts(&self.volume)).collect()
+        let access = |process: Process| match known.get(&process) {
+            None => Access::NewSince(Instant::now()),
+            Some(Access::NewSince(since)) if since.elapsed() > SETTLING => {
+                // Until it executes the container's command, runc has the node's mounts.
+                let may_write =
+                    process.read("comm").starts_with("runc") || process.mounts(&self.volume);
+                if may_write { Access::HasVolume } else { Access::LacksVolume }
+            }
+            Some(access) => *access,
+        };
+        *known = all.map(|process| (process, access(process))).collect();
+        let candidates = known.iter().filter(|(_, access)| !matches!(access, Access::LacksVolume));
+        candidates.map(|(process, _)| *process).collect()
     }
 
     /// A path by which we reach the state directory as that process sees it.
@@ -75,7 +106,7 @@ impl Writers {
 }
 
 /// A process of the lab, by its id outside it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Process(i32);
 
 impl Process {

@@ -1,5 +1,6 @@
 //! What operators, meshes and upgrades put around slurmctld and the controller.
 
+use std::collections::BTreeMap;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -85,21 +86,24 @@ fn a_crd_that_drops_a_part_of_the_status_is_named() {
 #[test]
 #[ignore = "needs the lab"]
 fn a_healthy_resource_costs_at_most_twenty_requests_a_minute() {
-    const MINUTES: u32 = 5;
-    const CHECKS_PER_MINUTE: f64 = 2.0 * 4.0;
     let site = Site::named("requests").controller_replicas(2).start();
     let per_minute = |minutes: u32| {
-        let before = site.controller_requests();
+        let before = site.controller_requests().len();
         sleep(Duration::from_secs(60) * minutes);
-        (site.controller_requests() - before) / f64::from(minutes)
+        let mut rates = BTreeMap::<String, f64>::new();
+        for request in site.controller_requests().split_off(before) {
+            *rates.entry(request).or_default() += 1.0 / f64::from(minutes);
+        }
+        println!("requests a minute: {rates:.1?}");
+        rates.values().sum::<f64>()
     };
-    site.count_controller_requests();
     let idle = per_minute(1);
     site.watch(json!({}));
     wait_until("the Service has been found", || site.status()["serviceHealthy"] == true);
+    site.await_condition("Monitoring", "Probing");
 
-    let cost = per_minute(MINUTES) - idle + CHECKS_PER_MINUTE;
+    let cost = per_minute(5) - idle;
 
-    println!("{cost} requests a minute, on top of {idle}");
-    assert!(cost <= 20.0, "{cost}");
+    println!("{cost:.1} requests a minute, on top of {idle:.1}");
+    assert!(idle > 0.0 && cost <= 20.0, "{cost}");
 }
