@@ -202,6 +202,13 @@ impl History {
         self.memory.guard.is_some()
     }
 
+    /// Whether this pod has no guard, by its own word or by that of a pod of the same revision.
+    pub fn is_known_unguarded(&self) -> bool {
+        let same_revision =
+            self.pod.revision.is_some() && self.pod.revision == self.memory.revision;
+        !self.is_guarded() && (self.knows_of_guard() || same_revision)
+    }
+
     /// Whether the pod's machine has ever answered us.
     pub fn has_heard_machine(&self) -> bool {
         self.pod.machine_has_answered

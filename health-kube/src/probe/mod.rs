@@ -139,7 +139,7 @@ impl Prober {
             // A pass under the old config must not arm the probes of the new one.
             self.tasks.abort_all();
             while self.messages.try_recv().is_ok() {}
-            (self.asking, self.checked_at) = (Arc::default(), None);
+            (self.asking, self.checked_at, self.mended) = (Arc::default(), None, false);
         }
         history.record(report, time);
         if !knew_of_guard && history.knows_of_guard() && !history.is_guarded() {
@@ -233,9 +233,9 @@ impl Prober {
         if running && let Ok(permit) = self.asking.clone().try_lock_owned() {
             self.tasks.spawn(slurm::ask(self.shell.clone(), config.clone(), check.clone(), permit));
         }
-        let unguarded = history.knows_of_guard() && !history.is_guarded();
+        // Without waiting for slurm.conf to be read again: slurmctld may launch a job at any moment.
         if running
-            && unguarded
+            && history.is_known_unguarded()
             && self.may_mend
             && !self.mended
             && let Some(started_at) = self.target.started_at
