@@ -10,7 +10,7 @@ use std::sync::mpsc::Sender;
 use std::thread;
 use std::time::Duration;
 
-use health_core::lease::{Durability, Unchecked};
+use health_core::lease::Durability;
 use rustix::net::sockopt::{Timeout, set_socket_timeout, socket_peercred};
 use rustix::process::Pid;
 
@@ -72,9 +72,6 @@ struct Save {
     written: Result<u64>,
 }
 
-/// Tells one `job_state` from the next, though inodes are used again.
-type Version = Option<(u64, i64, i64)>;
-
 pub struct AnswerGate {
     context: GateContext,
     job_files: JobFileSyncer,
@@ -84,11 +81,13 @@ pub struct AnswerGate {
     /// The answers that wait for the next save. An answer whose connection is dropped is never sent.
     waiting: Vec<UnixStream>,
     save: Option<Save>,
-    /// The `job_state` that the last notice of a save left.
-    last_seen_save: Version,
+    /// The inode of the `job_state` that the last notice of a save left.
+    last_seen_save: Option<u64>,
     ticks_since_unseen_save: u32,
     /// Whether Slurm may have saved a job whose files could not be synced.
     has_unsynced_job: bool,
+    /// Whether slurmctld is being stopped because it must not answer without the disk.
+    is_stopping: bool,
 }
 
 impl AnswerGate {
@@ -99,9 +98,10 @@ impl AnswerGate {
             slurmctld: None,
             waiting: Vec::new(),
             save: None,
-            last_seen_save: version(&context.state.dir),
+            last_seen_save: inode(&context.state.dir.join(JOB_STATE)).ok(),
             ticks_since_unseen_save: 0,
             has_unsynced_job: false,
+            is_stopping: false,
             context,
         })
     }
@@ -176,8 +176,10 @@ impl AnswerGate {
     fn sync_job_files(&mut self) -> Result<u64> {
         let synced = self.job_files.sync_new_jobs();
         // Without the mark, the next start reads the files of recent jobs before it trusts them.
-        if matches!(self.proof, Proof::Done) && self.has_unsynced_job != synced.is_err() {
-            _ = self.context.state.mark_durable(synced.is_ok());
+        if matches!(self.proof, Proof::Done)
+            && self.has_unsynced_job != synced.is_err()
+            && self.context.state.mark_durable(synced.is_ok()).is_ok()
+        {
             self.has_unsynced_job = synced.is_err();
         }
         synced?;
@@ -186,20 +188,19 @@ impl AnswerGate {
 
     /// Returns whether another save is wanted at once.
     fn end_save(&mut self, sync_failed: bool) -> bool {
-        (self.last_seen_save, self.ticks_since_unseen_save) = (version(&self.context.state.dir), 0);
+        (self.last_seen_save, self.ticks_since_unseen_save) = (self.saved_inode().ok(), 0);
         let Some(Save { mut answers, spacing_seen, written }) = self.save.take() else {
             self.count_save_without_proof();
             return !matches!(self.proof, Proof::Failed);
         };
         let written = if sync_failed { Err(Error::SaveFailed) } else { written };
-        if let Err(error) = written.and_then(|inode| self.while_syncing(|this| this.commit(inode)))
-        {
+        let mut outcome = written.and_then(|inode| self.while_syncing(|this| this.commit(inode)));
+        if matches!(self.proof, Proof::Running { .. }) {
+            outcome = outcome.and_then(|()| self.finish_proof(spacing_seen));
+        }
+        if let Err(error) = outcome {
             self.publish(Durability::Failing { why: error.to_string() });
             return false;
-        }
-
-        if matches!(self.proof, Proof::Running { .. }) {
-            self.finish_proof(spacing_seen);
         }
         match self.proof {
             Proof::Done => {
@@ -219,11 +220,10 @@ impl AnswerGate {
     }
 
     fn commit(&self, written: u64) -> Result<()> {
-        let state = &self.context.state.dir;
-        if inode(&state.join(JOB_STATE))? != written {
+        if self.saved_inode()? != written {
             return Err(Error::SaveFailed);
         }
-        files::sync(state)?;
+        files::sync(&self.context.state.dir)?;
         // A successor that had begun by now might have copied the state without this save.
         while !self.context.lease.is_fresh() {
             thread::sleep(TICK / 10);
@@ -232,10 +232,10 @@ impl AnswerGate {
     }
 
     /// A whole save has gone through the hooks. This looks at what is left to prove.
-    fn finish_proof(&mut self, spacing_seen: bool) {
-        let protocol = match state_dir::last_save(&self.context.state.dir) {
-            Ok(Some(save)) => save.map(|save| save.protocol()),
-            Ok(None) | Err(_) => Err(Unchecked::UnknownHeader),
+    fn finish_proof(&mut self, spacing_seen: bool) -> Result<()> {
+        let protocol = match state_dir::last_save(&self.context.state.dir)? {
+            Some(save) => save.map(|save| save.protocol()),
+            None => return Err(Error::SaveFailed),
         };
         let has_queue = |slurmctld: Process| slurmctld.has_thread_named("rpcq");
         match protocol {
@@ -250,9 +250,10 @@ impl AnswerGate {
             Ok(_) => {
                 // Without the mark, a crash is only reported with more caution than it needs.
                 _ = self.context.state.mark_durable(true);
-                self.proof = Proof::Done;
+                (self.proof, self.has_unsynced_job) = (Proof::Done, false);
             }
         }
+        Ok(())
     }
 
     fn count_save_without_proof(&mut self) {
@@ -273,8 +274,7 @@ impl AnswerGate {
             Proof::AwaitingSlurmctld if descendants().iter().any(is_running) => {
                 self.give_up(DurabilityObstacle::NotLoaded);
             }
-            _ if self.save.is_some() || version(&self.context.state.dir) == self.last_seen_save => {
-            }
+            _ if self.save.is_some() || !self.has_unseen_save() => {}
             _ if self.ticks_since_unseen_save < MAX_TICKS_SINCE_UNSEEN_SAVE => {
                 self.ticks_since_unseen_save += 1
             }
@@ -282,20 +282,31 @@ impl AnswerGate {
         }
     }
 
+    fn saved_inode(&self) -> Result<u64> {
+        inode(&self.context.state.dir.join(JOB_STATE))
+    }
+
+    /// Every save makes a new file. One that is touched, deleted or unreadable says nothing of the
+    /// hooks, and a failing disk must not be a reason to stop holding answers.
+    fn has_unseen_save(&self) -> bool {
+        self.saved_inode().is_ok_and(|inode| Some(inode) != self.last_seen_save)
+    }
+
     fn give_up(&mut self, obstacle: DurabilityObstacle) {
         self.proof = Proof::Failed;
         self.waiting.extend(self.save.take().into_iter().flat_map(|save| save.answers));
         let unmarked = self.context.state.mark_durable(false);
         if let Err(error) = unmarked.and_then(|()| self.context.give_up(obstacle)) {
+            self.is_stopping = true;
             _ = self.context.events.send(Event::MustStop(error));
         }
         self.stop_holding_answers();
     }
 
-    /// With no proof, answers leave as they would without the guard, unless the site forbids that.
+    /// With no proof, answers leave as they would without the guard, unless slurmctld must stop.
     fn stop_holding_answers(&mut self) {
         let answers = take(&mut self.waiting);
-        if self.context.mode != DurabilityMode::Required {
+        if !self.is_stopping {
             release(answers);
         }
     }
@@ -313,12 +324,6 @@ fn release(answers: Vec<UnixStream>) {
 
 fn inode(path: &Path) -> Result<u64> {
     fs::metadata(path).map(|file| file.ino()).context("look at", path)
-}
-
-fn version(state: &Path) -> Version {
-    fs::metadata(state.join(JOB_STATE))
-        .ok()
-        .map(|file| (file.ino(), file.mtime(), file.mtime_nsec()))
 }
 
 #[cfg(test)]

@@ -155,3 +155,26 @@ fn saves_that_the_hooks_see_in_part_or_not_at_all_prove_nothing() {
     }
     assert!(matches!(fixture.obstacle(), DurabilityObstacle::UnseenSaves));
 }
+
+#[test]
+fn a_job_state_that_is_touched_or_deleted_does_not_end_the_holding() {
+    let touch = |path: &Path| fs::File::open(path)?.set_modified(std::time::UNIX_EPOCH);
+    for disturb in [touch, |path: &Path| fs::remove_file(path)] {
+        let mut fixture = Fixture::new(DurabilityMode::On);
+        fixture.save(NEWEST_PROTOCOL);
+        disturb(&fixture.dir.path().join(JOB_STATE)).unwrap();
+        for _ in 0..=MAX_TICKS_SINCE_UNSEEN_SAVE {
+            fixture.gate.look_for_missing_hooks();
+        }
+        assert_eq!(fate(&fixture.tell(notice::HOLD, false)), Answer::Held);
+    }
+}
+
+#[test]
+fn no_answer_leaves_unsaved_while_the_volume_still_says_that_none_does() {
+    let mut fixture = Fixture::new(DurabilityMode::On);
+    fs::create_dir(fixture.dir.path().join("durable.1")).unwrap();
+    fixture.tell(notice::LOADED, false);
+    assert!(matches!(fixture.events.try_recv(), Ok(Event::MustStop(Error::Io { .. }))));
+    assert_eq!(fate(&fixture.tell(notice::HOLD, false)), Answer::Dropped);
+}
