@@ -200,17 +200,16 @@ hook! {
 }
 
 hook! {
-    /// The guard syncs the new jobs' files while Slurm syncs `job_state.new`.
+    /// The guard goes first, so that one commit of the journal serves `job_state.new` and the
+    /// new jobs' files.
     fn fsync[real](fd: c_int) -> c_int {
         if !is_saver() || !SAVING.load(SeqCst) {
             return real(fd);
         }
-        let guard = Connection::tell(notice::SAVE_WRITTEN, false);
+        Connection::tell(notice::SAVE_WRITTEN, false).and_then(|guard| guard.reply(NO_TIMEOUT));
         let (result, errno) = (real(fd), libc::errno());
         // Slurm tries again, and Linux reports a lost write only once.
         SYNC_FAILED.fetch_or(result != 0 && errno != libc::EINTR, SeqCst);
-        guard.and_then(|guard| guard.reply(NO_TIMEOUT));
-        libc::set_errno(errno);
         result
     }
 }

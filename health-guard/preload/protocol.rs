@@ -19,7 +19,7 @@ pub mod notice {
     pub const HOLD: u8 = b'H';
     /// The jobs are about to be packed. Flag: the saver's pause went through a hook. No reply.
     pub const SAVE_BEGINS: u8 = b'B';
-    /// `job_state.new` is written, and is not renamed before the reply.
+    /// `job_state.new` is written, and is not synced or renamed before the reply.
     pub const SAVE_WRITTEN: u8 = b'W';
     /// The save is over, whether or not it worked. Flag: a sync has failed.
     pub const SAVE_ENDED: u8 = b'E';

@@ -6,6 +6,9 @@ use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use flurm_os::{Access, replace_file};
+use rustix::fs::{Advice, fadvise};
+
 use crate::error::{Context, Result};
 
 /// Turns "no such file" into `None`.
@@ -59,16 +62,22 @@ pub fn sync(path: &Path) -> Result<()> {
     File::open(path).and_then(|file| file.sync_all()).context("sync", path)
 }
 
+/// Starts to write a file out, and does not wait. Files that are started together and then synced
+/// share one commit of the journal.
+pub fn start_writeback(path: &Path) {
+    if let Ok(file) = File::open(path) {
+        _ = fadvise(file, 0, None, Advice::DontNeed);
+    }
+}
+
 pub fn write_synced(path: &Path, contents: &[u8]) -> Result<()> {
     let write = |mut file: File| file.write_all(contents).and_then(|()| file.sync_all());
     File::create(path).and_then(write).context("write", path)
 }
 
-/// Replaces a file so that a reader sees the old contents or the new.
+/// Replaces a file so that a reader, or the disk after a power cut, has the old one or the new.
 pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
-    let draft = path.with_extension("new");
-    write_synced(&draft, contents)?;
-    rename(&draft, path)
+    replace_file(path, contents, Access::PUBLIC).context("write", path)
 }
 
 /// Makes sure of a directory with the mode of `model` and, if we are root, its owner.

@@ -10,7 +10,7 @@ use std::path::Path;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::TempDir;
 
-use crate::error::{Context, DurabilityObstacle, Result};
+use crate::error::{Context, DurabilityObstacle};
 use crate::files;
 use crate::protocol::{FINDER_FILE, HOOKS_FILE, SOCKET_VARIABLE};
 
@@ -29,7 +29,7 @@ pub struct Preload {
 
 impl Preload {
     /// The hooks will send their notices to `socket`.
-    pub fn install(run_dir: &Path, socket: &Path) -> std::result::Result<Self, DurabilityObstacle> {
+    pub fn install(run_dir: &Path, socket: &Path) -> Result<Self, DurabilityObstacle> {
         let mut preload = Self::default();
         let dir = if can_load_from(run_dir) {
             run_dir.to_owned()
@@ -37,7 +37,9 @@ impl Preload {
             // Debian and its relatives mount /run with noexec.
             let dir = tempfile::tempdir().context("create a directory in", env::temp_dir())?;
             let path = dir.path().to_owned();
-            make_readable(&path)?;
+            // At a reconfigure it is SlurmUser who loads them.
+            fs::set_permissions(&path, Permissions::from_mode(0o755))
+                .context("set the mode of", &path)?;
             // systemd-tmpfiles leaves a locked directory alone, and a reconfigure needs the hooks.
             let lock =
                 File::open(&path).and_then(|it| it.lock().map(|()| it)).context("lock", &path)?;
@@ -48,7 +50,6 @@ impl Preload {
         };
         for (name, bytes) in LIBRARIES {
             files::replace(&dir.join(name), bytes)?;
-            make_readable(&dir.join(name))?;
         }
 
         let mut list = dir.join(FINDER_FILE).into_os_string();
@@ -65,9 +66,4 @@ fn can_load_from(dir: &Path) -> bool {
     // LD_PRELOAD gives these a meaning, and has no way to escape them.
     !dir.as_os_str().as_bytes().iter().any(|byte| b": $".contains(byte))
         && statvfs(dir).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
-}
-
-/// At a reconfigure it is SlurmUser who loads them.
-fn make_readable(path: &Path) -> Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(0o755)).context("set the mode of", path)
 }

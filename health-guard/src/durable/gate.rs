@@ -174,6 +174,8 @@ impl AnswerGate {
     }
 
     fn sync_job_files(&mut self) -> Result<u64> {
+        let draft = self.context.state.dir.join(JOB_STATE).with_extension("new");
+        files::start_writeback(&draft);
         let synced = self.job_files.sync_new_jobs();
         // Without the mark, the next start reads the files of recent jobs before it trusts them.
         if matches!(self.proof, Proof::Done)
@@ -183,7 +185,7 @@ impl AnswerGate {
             self.has_unsynced_job = synced.is_err();
         }
         synced?;
-        inode(&self.context.state.dir.join(JOB_STATE).with_extension("new"))
+        inode(&draft)
     }
 
     /// Returns whether another save is wanted at once.

@@ -8,10 +8,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use health_core::lease::{JobFile, JobId};
-use rustix::fs::{Advice, fadvise};
 
 use crate::error::{Context, Result};
-use crate::files::optional;
+use crate::files::{self, optional};
 use crate::state_dir::{self, job_dir};
 
 pub struct JobFileSyncer {
@@ -56,10 +55,7 @@ impl JobFileSyncer {
 
 fn sync(dirs: Vec<PathBuf>) -> Result<()> {
     let files = || dirs.iter().flat_map(|dir| JobFile::BOTH.map(|file| dir.join(file.name())));
-    // This starts all the writes at once, so that one commit of the journal serves them all.
-    for file in files().filter_map(|path| File::open(path).ok()) {
-        _ = fadvise(file, 0, None, Advice::DontNeed);
-    }
+    files().for_each(|path| files::start_writeback(&path));
     let buckets: BTreeSet<_> = dirs.iter().filter_map(|dir| Some(dir.parent()?.into())).collect();
     for path in files().chain(dirs.iter().cloned()).chain(buckets) {
         // slurmctld may have purged the job meanwhile.

@@ -33,8 +33,7 @@ impl Snapshots {
         self.volume.replace_missing_term()?;
         let request = Request { snapshot: name.to_owned(), next_job_id: next_job_id.map(JobId) };
         let path = self.request_path();
-        files::replace(&path, &serde_json::to_vec(&request).context("write", &path)?)?;
-        files::sync(self.volume.layout())
+        files::replace(&path, &serde_json::to_vec(&request).context("write", &path)?)
     }
 
     /// Lets a guard start on a deleted state, if it is about to restore `name`.
