@@ -5,19 +5,77 @@ use std::fs;
 use slurm_lab::{Host, Lab, Section};
 
 const GPUS: &str = "Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n";
+const TUTORIAL: &str = "docs/tutorial.md";
+
+fn read(page: &str) -> String {
+    fs::read_to_string(format!("{}/../../{page}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn words(line: &str) -> String {
+    line.split_whitespace().collect::<Vec<_>>().join(" ")
+}
 
 /// Runs a command, which the page must have as a line or in backquotes, and gives its output.
 #[track_caller]
 fn as_written(page: &str, host: &Host, command: &str) -> String {
-    let text = fs::read_to_string(format!("{}/../../{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
-    let joined = text.replace("\\\n", "");
+    let joined = read(page).replace("\\\n", "");
     let mut lines = joined.lines().map(|line| words(line.split(" # ").next().unwrap_or(line)));
     let is_there = lines.any(|line| {
         line.trim_start_matches("$ ") == command || line.contains(&format!("`{command}`"))
     });
     assert!(is_there, "{page} no longer has: {command}");
     host.ok(command)
+}
+
+/// Runs a command of the tutorial, which must print every line that the page shows below it.
+#[track_caller]
+fn prints_as_shown(host: &Host, command: &str, exit_code: i32) {
+    let page = read(TUTORIAL);
+    let (_, below) = page.split_once(&format!("$ {command}\n")).expect(command);
+    let output = host.run(command);
+    assert_eq!(output.code, Some(exit_code), "{output}");
+    for shown in below.lines().map(words).take_while(|line| !line.is_empty()) {
+        let is_printed = output.stdout.lines().any(|line| words(line) == shown);
+        assert!(is_printed || shown == "...", "{TUTORIAL} shows '{shown}':\n{output}");
+    }
+}
+
+/// The tutorial's code block in this language, with the names of the lab's controllers.
+#[track_caller]
+fn tutorial_file(language: &str) -> String {
+    let page = read(TUTORIAL);
+    let (_, below) = page.split_once(&format!("```{language}\n")).expect(language);
+    below.split_once("```").expect(language).0.replace("controller-", "ctl")
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_tutorial_leads_to_a_first_loan() {
+    let unprepare = "sed -i -E '/beamline1|^(SlurmctldParameters|MaxNodeCount|TreeWidth)=/d' \
+                     /etc/slurm/slurm.conf";
+    let lab = Lab::builder()
+        .not_enrolled()
+        .on_disk("ctlb", unprepare)
+        .file_everywhere("/opt/flurm/etc/clusters.ini", &tutorial_file("ini"))
+        .file("n1", "/etc/default/slurmd", &tutorial_file("sh"))
+        .start();
+    let (login, n1, online) = (lab.login(), lab.host("n1"), lab.online());
+    let controller = online.controller();
+
+    prints_as_shown(&login, "flurm-agent doctor", 1);
+    let slurm_conf = controller.read("/etc/slurm/slurm.conf");
+    controller.write("/etc/slurm/slurm.conf", &format!("{slurm_conf}\n{}", tutorial_file("conf")));
+    as_written(TUTORIAL, controller, "systemctl restart slurmctld");
+    login.wait_ok("flurm-agent doctor");
+
+    as_written(TUTORIAL, &n1, "flurm-agent doctor");
+    as_written(TUTORIAL, &n1, "flurm-agent install");
+    prints_as_shown(&login, "flurm-status --all", 0);
+
+    prints_as_shown(&login, "flurm-reserve -p beamline1 -w n1 -d 2h --wait", 0);
+    prints_as_shown(controller, "srun -p beamline1 hostname", 0);
+    assert!(as_written(TUTORIAL, &n1, "journalctl -t flurm-agent").contains("beamline1"));
+    prints_as_shown(&login, "flurm-reserve return -w n1 --wait", 0);
 }
 
 #[test]
@@ -51,7 +109,7 @@ fn the_readme_and_the_booking_page_work_as_written() {
     assert!(lab.offline().node("n4").is_open() && lab.online().node("n2").is_open());
     assert!(booking("flurm-reserve list").contains("n[5-6]"));
     assert!(booking("journalctl -t flurm-reserve").contains("root"));
-    booking("flurm-agent manuals /usr/local/share");
+    as_written("docs/installing.md", &login, "sudo flurm-agent manuals /usr/local/share");
     login.ok("test -s /usr/local/share/man/man1/flurm-reserve.1");
 }
 
@@ -63,9 +121,9 @@ fn the_page_on_nodes_works_as_written() {
     let config = "flurm-agent doctor --offline";
     assert!(as_written("docs/configuration.md", &n1, config).contains("beamline1"));
     as_written("docs/nodes.md", &n1, "flurm-agent doctor");
-    as_written("docs/installing.md", &n1, "flurm-agent pause");
+    as_written("docs/security.md", &n1, "flurm-agent pause");
     as_written("docs/installing.md", &n1, "flurm-agent install --refresh");
-    as_written("docs/installing.md", &n1, "flurm-agent resume");
+    as_written("docs/runbook-lending.md", &n1, "flurm-agent resume");
 
     let trigger = "scontrol create reservation reservationname=flurm_beamline1_monday users=root \
                    nodes=n1 starttime=now duration=3-00:00:00 flags=ignore_jobs";
