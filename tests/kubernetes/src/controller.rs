@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::api::{condition, text};
+use crate::json::{condition, text};
 use crate::{Pod, Site, wait_for, wait_until};
 
 /// The name in the sample resource.

@@ -26,6 +26,7 @@
 
 mod api;
 mod controller;
+mod json;
 mod lab;
 mod site;
 mod slurm;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::api::{condition, text};
+use crate::json::{condition, text};
 use crate::{Lab, wait_until};
 
 /// The pool of n1 and n2, which every scenario shares and none may break.

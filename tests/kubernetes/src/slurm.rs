@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::api::text;
+use crate::json::text;
 use crate::{Pod, Site, Storage, wait_for, wait_until};
 
 const SLURMCTLD: &str = "ctld-0";

@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::text;
+use crate::json::text;
 use crate::{Site, Storage, wait_until};
 
 const GUARD_STATE: &str = "/run/slurmctld-guard/state";
