@@ -31,7 +31,7 @@ fn as_written(page: &str, host: &Host, command: &str) -> String {
 #[track_caller]
 fn prints_as_shown(host: &Host, command: &str, exit_code: i32) {
     let page = read(TUTORIAL);
-    let (_, below) = page.split_once(&format!("$ {command}\n")).expect(command);
+    let (_, below) = page.split_once(&format!("$ {command}\n")).unwrap();
     let output = host.run(command);
     assert_eq!(output.code, Some(exit_code), "{output}");
     for shown in below.lines().map(words).take_while(|line| !line.is_empty()) {
@@ -44,8 +44,8 @@ fn prints_as_shown(host: &Host, command: &str, exit_code: i32) {
 #[track_caller]
 fn tutorial_file(language: &str) -> String {
     let page = read(TUTORIAL);
-    let (_, below) = page.split_once(&format!("```{language}\n")).expect(language);
-    below.split_once("```").expect(language).0.replace("controller-", "ctl")
+    let (_, below) = page.split_once(&format!("```{language}\n")).unwrap();
+    below.split_once("```").unwrap().0.replace("controller-", "ctl")
 }
 
 #[test]
