@@ -10,6 +10,7 @@ use flurm_core::ports::{PortError, PortResult};
 use flurm_systemd::{Layout, trust};
 
 use crate::error::LoadError;
+use crate::requester::is_root;
 
 pub(crate) const CLUSTERS_INI: &str = "clusters.ini";
 pub(crate) const FLURM_TOML: &str = "flurm.toml";
@@ -27,8 +28,13 @@ pub(crate) type Loaded = Result<(Config, ConfigFiles), LoadError>;
 impl ConfigFiles {
     /// The config to act on. Root refuses one that others can change.
     pub(crate) fn load_trusted(dir: &Path) -> Loaded {
-        let require = |name| trust::require(&dir.join(name), &[]);
-        [CLUSTERS_INI, FLURM_TOML].into_iter().try_for_each(require)?;
+        for name in [CLUSTERS_INI, FLURM_TOML] {
+            if is_root()
+                && let Some(untrusted) = trust::examine(&dir.join(name), &[])?
+            {
+                return Err(untrusted.into());
+            }
+        }
         let files = Self::read(dir)?;
         Ok((with_vetted_clients(files.parse(|source| source)?), files))
     }

@@ -10,6 +10,7 @@ use flurm_core::doctor::Finding;
 use flurm_core::fleet::Gap;
 use flurm_core::ports::PortError;
 use flurm_core::{ClusterId, Feature, NodeName};
+use flurm_systemd::trust::Untrusted;
 
 use crate::standings::Standings;
 
@@ -44,8 +45,8 @@ pub enum Error {
     /// No controller answers.
     #[error("no cluster can be read{}", .0.iter().map(|gap| format!("\n  {gap}")).collect::<String>())]
     NoClusterAnswers(Vec<Gap>),
-    /// The only place to take nodes from is the one that is to get them.
-    #[error("--from must name a place other than {0}")]
+    /// The only feature to take nodes from is the one that is to get them.
+    #[error("--from must name a feature or cluster other than {0}")]
     NoLender(Feature),
     /// A wait ended before these nodes took jobs.
     #[error(
@@ -98,8 +99,10 @@ pub enum LoadError {
         /// What the system said.
         cause: io::Error,
     },
-    /// Others than root can change a file, its file server hangs, or the record of where it is
-    /// is damaged.
+    /// Others than root can change a file.
+    #[error(transparent)]
+    Untrusted(#[from] Untrusted),
+    /// A file's server hangs, or the record of where the files are is damaged.
     #[error(transparent)]
     Unusable(#[from] PortError),
     /// A file has a mistake.

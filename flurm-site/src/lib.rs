@@ -65,6 +65,7 @@ pub use flurm_core::{
     ClusterId, Feature, InvalidSpan, LocalTime, NodeName, Span, Timestamp, Zone, booking, config,
     fleet, hostlist, printable,
 };
+pub use flurm_systemd::trust::Untrusted;
 pub use site::Site;
 pub use standings::Standings;
 pub use warning::Warning;

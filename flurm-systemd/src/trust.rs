@@ -21,22 +21,36 @@ const LOOKUP_TIMEOUT: Span = Span::from_secs(10);
 const INTERPRETERS: [&str; 9] =
     ["sh", "bash", "dash", "ksh", "zsh", "env", "perl", "python", "ruby"];
 
-/// Refuses a path that others than root and `owners` can change, or can make lead elsewhere.
+/// A path that root does not use.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "others than root can change {}, so root does not use it; \
+     move it, or run chown root {open} && chmod go-w {open}",
+    path.display(),
+    open = open.display()
+)]
+pub struct Untrusted {
+    /// The path.
+    pub path: PathBuf,
+    /// The first file or directory on the way to it that others can change.
+    pub open: PathBuf,
+}
+
+/// Whether others than root and `owners` can change a path, or can make it lead elsewhere.
 ///
 /// Every directory and link on the way counts. A path that does not exist passes if they cannot
 /// create it.
-pub fn check(path: &Path, owners: &[&str]) -> PortResult<()> {
+pub fn examine(path: &Path, owners: &[&str]) -> PortResult<Option<Untrusted>> {
     let start = std::path::absolute(path).map_err(cannot("read", path))?;
     let owners: Vec<String> = owners.iter().map(|&name| name.to_owned()).collect();
     let may_own = move |uid| uid == 0 || owners.iter().any(|name| uid_of(name) == Some(uid));
-    let Some(open) = files::within_deadline(path, move || first_open(&start, may_own))?? else {
-        return Ok(());
-    };
-    let (path, open) = (path.display(), open.display());
-    Err(PortError::Refused(format!(
-        "others than root can change {path}, so root does not use it; \
-         move it, or run chown root {open} && chmod go-w {open}"
-    )))
+    let open = files::within_deadline(path, move || first_open(&start, may_own))??;
+    Ok(open.map(|open| Untrusted { path: path.to_owned(), open }))
+}
+
+/// Refuses a path that [`examine`] does not trust.
+pub fn check(path: &Path, owners: &[&str]) -> PortResult<()> {
+    examine(path, owners)?.map_or(Ok(()), |it| Err(PortError::Refused(it.to_string())))
 }
 
 /// [`check`], if this process is root. Other users can harm only themselves, so they are not checked.

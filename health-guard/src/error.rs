@@ -1,6 +1,7 @@
 //! Everything that can stop the guard.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use health_core::lease::Unchecked;
@@ -15,6 +16,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("cannot {action} {path}: {source}")]
     Io { action: &'static str, path: PathBuf, source: io::Error },
+
+    #[error("{setting} is {value}; set it to between {} and {}", range.start(), range.end())]
+    OutOfRange { setting: &'static str, value: u64, range: RangeInclusive<u64> },
 
     #[error("{0} is not a directory; mount the state volume there, or name it with --volume")]
     NoVolume(PathBuf),

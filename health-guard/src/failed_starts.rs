@@ -3,6 +3,8 @@
 use std::fs;
 use std::time::Duration;
 
+use health_core::lease::RESTORE_ADVICE;
+
 use crate::log;
 use crate::run_dir::RunDir;
 
@@ -24,7 +26,7 @@ pub fn count(run_dir: &RunDir, has_failed: bool, ran: Duration, snapshot: Option
     if let Some(snapshot) = snapshot.filter(|_| count >= ADVICE_FROM) {
         log::note(format!(
             "slurmctld has failed {count} starts in a row; if its log blames the state, \
-             restore the snapshot {snapshot}"
+             {RESTORE_ADVICE} {snapshot}"
         ));
     }
 }

@@ -1,9 +1,11 @@
 //! What a site can choose.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::error::{Error, Result};
 use crate::run_dir::RunDir;
 
 /// Whether answers to submissions and cancellations wait for the disk.
@@ -51,6 +53,12 @@ impl Settings {
     pub const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(3600);
     /// The default of [`Self::snapshot_share`].
     pub const SNAPSHOT_SHARE: u8 = 10;
+    /// How many seconds either timeout may be.
+    pub const TIMEOUT_RANGE: RangeInclusive<u64> = 1..=3600;
+    /// How many seconds [`Self::snapshot_interval`] may be.
+    pub const SNAPSHOT_INTERVAL_RANGE: RangeInclusive<u64> = 1..=366 * 86_400;
+    /// What [`Self::snapshot_share`] may be.
+    pub const SNAPSHOT_SHARE_RANGE: RangeInclusive<u64> = 1..=50;
 
     /// The defaults for everything else.
     pub fn new(volume: PathBuf, run_dir: RunDir, command: Vec<OsString>) -> Self {
@@ -65,5 +73,34 @@ impl Settings {
             snapshot_share: Self::SNAPSHOT_SHARE,
             restore: None,
         }
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        let interval = self.snapshot_interval.unwrap_or(Self::SNAPSHOT_INTERVAL);
+        let values = [
+            ("lease_timeout", self.lease_timeout.as_secs(), Self::TIMEOUT_RANGE),
+            ("stop_timeout", self.stop_timeout.as_secs(), Self::TIMEOUT_RANGE),
+            ("snapshot_interval", interval.as_secs(), Self::SNAPSHOT_INTERVAL_RANGE),
+            ("snapshot_share", self.snapshot_share.into(), Self::SNAPSHOT_SHARE_RANGE),
+        ];
+        match values.into_iter().find(|(_, value, range)| !range.contains(value)) {
+            Some((setting, value, range)) => Err(Error::OutOfRange { setting, value, range }),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_linking_program_is_held_to_the_ranges_of_the_command() {
+        let run_dir = RunDir::new("/run/guard".as_ref()).unwrap();
+        let mut settings = Settings::new("/state".into(), run_dir, vec!["slurmctld".into()]);
+        settings.validate().unwrap();
+        settings.lease_timeout = Duration::from_millis(500);
+        let error = settings.validate().unwrap_err();
+        assert_eq!(error.to_string(), "lease_timeout is 0; set it to between 1 and 3600");
     }
 }

@@ -31,6 +31,13 @@ const HELPER_TIMEOUT: Duration = Duration::from_secs(2);
 ///
 /// This takes over the signals and the children of the whole process.
 pub fn run(settings: Settings) -> Result<u8> {
+    settings.validate()?;
+    let outcome = supervise(settings);
+    log::flush();
+    outcome
+}
+
+fn supervise(settings: Settings) -> Result<u8> {
     let (command, stop_timeout) = (settings.command.clone(), settings.stop_timeout);
     let run_dir = settings.run_dir.clone();
     let (sender, events) = mpsc::channel();

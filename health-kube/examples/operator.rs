@@ -7,7 +7,7 @@ use std::error::Error;
 
 use futures::{StreamExt, future};
 use health_kube::Options;
-use health_kube::crd::{HealthSpec, SlurmControllerHealth};
+use health_kube::crd::{HealthSpec, Remediation, SlurmControllerHealth};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::api::{Patch, PatchParams};
 use kube::runtime::{WatchStreamExt, watcher};
@@ -45,7 +45,7 @@ fn runs_slurmctld(set: &StatefulSet) -> bool {
 
 async fn have_watched(client: &Client, set: &StatefulSet) -> kube::Result<SlurmControllerHealth> {
     let mut spec = HealthSpec::default();
-    spec.0.remediation = health_core::Remediation::Pod;
+    spec.0.remediation = Remediation::Pod;
     let mut health = SlurmControllerHealth::new(&set.name_any(), spec);
     health.owner_references_mut().extend(set.owner_ref(&()));
     let (api, params) = (Api::default_namespaced(client.clone()), PatchParams::apply("operator"));

@@ -74,9 +74,11 @@ fn run(cli: &Cli) -> Outcome {
 }
 
 fn check(fleet: &Fleet<'_>) -> Outcome {
+    if !fleet.needs_a_person() {
+        return Ok(());
+    }
     let troubled = hostlist::fold_by(fleet.nodes().filter_map(|it| Some((it.alert?, &it.name))));
     let nodes = troubled.into_iter().rev().map(|(alert, nodes)| format!("{alert}: {nodes}"));
     let clusters = fleet.gaps().iter().map(|gap| format!("cannot see all of {}", gap.cluster()));
-    let troubles: Vec<_> = nodes.chain(clusters).collect();
-    if troubles.is_empty() { Ok(()) } else { Err(Failure::failed(troubles.join("; "))) }
+    Err(Failure::failed(Vec::from_iter(nodes.chain(clusters)).join("; ")))
 }

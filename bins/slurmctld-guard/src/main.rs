@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::builder::RangedU64ValueParser;
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
 use health_guard::{DurabilityMode, GUARD_RUN_DIR, RunDir, Settings, Snapshots, log};
 
@@ -40,12 +41,12 @@ struct Cli {
     /// How long a successor waits for this guard once it is silent. slurmctld is paused when the
     /// volume has not answered for two thirds of this
     #[arg(long, value_name = "SECONDS", default_value_t = Settings::LEASE_TIMEOUT.as_secs())]
-    #[arg(value_parser = value_parser!(u64).range(1..=3600))]
+    #[arg(value_parser = value_parser!(u64).range(Settings::TIMEOUT_RANGE))]
     lease_timeout: u64,
 
     /// How long slurmctld may take to save and exit before it is killed
     #[arg(long, value_name = "SECONDS", default_value_t = Settings::STOP_TIMEOUT.as_secs())]
-    #[arg(value_parser = value_parser!(u64).range(1..=3600))]
+    #[arg(value_parser = value_parser!(u64).range(Settings::TIMEOUT_RANGE))]
     stop_timeout: u64,
 
     /// Whether answers to submissions and cancellations wait until they are on disk
@@ -54,12 +55,12 @@ struct Cli {
 
     /// How often to take a snapshot of the state. With 0, only before a change of Slurm's release
     #[arg(long, value_name = "SECONDS", default_value_t = Settings::SNAPSHOT_INTERVAL.as_secs())]
-    #[arg(value_parser = value_parser!(u64).range(..=366 * 86_400))]
+    #[arg(value_parser = value_parser!(u64).range(..=*Settings::SNAPSHOT_INTERVAL_RANGE.end()))]
     snapshot_interval: u64,
 
     /// How much of the volume snapshots may fill
     #[arg(long, value_name = "PERCENT", default_value_t = Settings::SNAPSHOT_SHARE)]
-    #[arg(value_parser = value_parser!(u8).range(1..=50))]
+    #[arg(value_parser = RangedU64ValueParser::<u8>::new().range(Settings::SNAPSHOT_SHARE_RANGE))]
     snapshot_share: u8,
 
     /// Start from this snapshot. That is done once, so the option may stay

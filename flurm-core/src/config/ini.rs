@@ -21,6 +21,10 @@ pub(super) fn parse(source: Source<'_>) -> Result<Vec<Cluster>, ConfigError> {
         if line.ends_with('\\') {
             return Err(source.error_at(number, "it ends with '\\': put the value on one line"));
         }
+        // rust-ini would read on to the next ']'.
+        if line.starts_with('[') && !line.contains(']') {
+            return Err(source.error_at(number, "a section header must end with ']'"));
+        }
         code.push(line);
     }
     let options = ParseOption { enabled_quote: false, enabled_escape: false, ..Default::default() };
@@ -93,10 +97,6 @@ fn cluster(
     earlier: &[Cluster],
     source: Source<'_>,
 ) -> Result<Cluster, ConfigError> {
-    // An unclosed '[' makes rust-ini read on to the next ']'.
-    if let Some((line, _)) = name.split_once('\n') {
-        return Err(source.error(not_an_entry(&format!("[{line}"))));
-    }
     let id: ClusterId = name.parse().map_err(|error| source.error(error))?;
     if earlier.iter().any(|cluster| cluster.id == id) {
         return Err(source.error(format!("[{id}] is there twice: merge the two, or rename one")));

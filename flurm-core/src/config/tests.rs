@@ -70,11 +70,8 @@ fn mistakes_in_the_ini_name_the_line_or_the_section_and_key() {
             "clusters.ini: [online] features: the feature 'main' already belongs",
         ),
         ("[offline]\n", "", "clusters.ini: 'cluster' must come after a [section]"),
-        (
-            "[offline]",
-            "[offline",
-            "clusters.ini: expected 'key = value' or '[section]', found '[offline'",
-        ),
+        ("[offline]", "[offline", "clusters.ini:1: a section header must end with ']'"),
+        ("[online]", "[online", "clusters.ini:5: a section header must end with ']'"),
         ("server=ctl3", "=ctl3", "clusters.ini:7: expected 'key = value'"),
         (",beamline2", "\\\n beamline2", "clusters.ini:8: it ends with '\\'"),
         (",beamline2", ";beamline2", "clusters.ini:8: ';' inside a value"),

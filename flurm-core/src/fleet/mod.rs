@@ -178,6 +178,11 @@ impl<'c> Fleet<'c> {
         &self.gaps
     }
 
+    /// Whether a node has an alert, or something cannot be seen: what fails `flurm-status --check`.
+    pub fn needs_a_person(&self) -> bool {
+        !self.gaps.is_empty() || self.nodes().any(|node| node.alert.is_some())
+    }
+
     /// Whether no cluster at all could be read.
     pub fn is_blind(&self) -> bool {
         self.views.is_empty()

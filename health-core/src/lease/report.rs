@@ -9,6 +9,9 @@ use super::{Durability, JobId, Term};
 pub const GUARD_RUN_DIR: &str = "/run/slurmctld-guard";
 /// Where the controller looks for the guard inside a pod.
 pub const GUARD_BINARY: &str = "/run/slurmctld-guard/slurmctld-guard";
+/// Marks the guard's last line after several failed starts. Its log is all that a crashed
+/// container leaves, so the controller looks for these words there.
+pub const RESTORE_ADVICE: &str = "restore the snapshot";
 /// The `StateSaveLocation` of a guarded slurmctld.
 pub const GUARD_STATE_LINK: &str = "/run/slurmctld-guard/state";
 

@@ -12,6 +12,10 @@
 mod health;
 mod slurm_controller;
 
+pub use health_core::{
+    Condition, ConditionStatus, Fencing, HandOver, NodeCondition, NodePolicy, Remediation, Removal,
+    RestartPolicy, Selector, Spec, Status, TargetSpec,
+};
 use kube::CustomResourceExt;
 
 pub use self::health::{

@@ -1,6 +1,7 @@
 //! What the API server says of slurmctld's pod.
 
 use chrono::{DateTime, Utc};
+use health_core::lease::RESTORE_ADVICE;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 
@@ -75,7 +76,7 @@ fn failure(container: &ContainerStatus) -> Option<Failure> {
     let exit = states.find_map(|state| state.terminated.as_ref())?;
     let log = exit.message.as_deref().unwrap_or_default();
     // After several failed starts, the guard's last line says how to go back.
-    let advice = log.lines().rfind(|line| line.contains("restore the snapshot "));
+    let advice = log.lines().rfind(|line| line.contains(RESTORE_ADVICE));
     let advice = advice.map(|line| format!("; {}", printable(line))).unwrap_or_default();
     let words = complaint(log).map(|words| words + &advice);
     (!ORDINARY_CODES.contains(&exit.exit_code)).then(|| Failure {
