@@ -2,7 +2,7 @@ apiVersion: v2
 name: slurm-health-controller
 description: Runs slurmctld on Kubernetes and keeps it available
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 # Sidecar containers, and minDomains in a topology spread.
 kubeVersion: ">=1.30.0-0"

@@ -9,7 +9,7 @@ spec:
         - {name: guard, emptyDir: {}}
       initContainers:
         - name: guard
-          image: localhost/slurm-health-controller:0.1.0 # the chart's image
+          image: localhost/slurm-health-controller:0.2.0 # the chart's image
           command: [/slurmctld-guard, install]
           volumeMounts: [{name: guard, mountPath: /run/slurmctld-guard}]
       containers:

@@ -295,12 +295,12 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: "localhost/slurm-health-controller:0.1.0"
+          image: "localhost/slurm-health-controller:0.2.0"
           args:
             - run
             - --lease-name=controller
             - --watch-namespace=slurm-health
-            - --guard-image=localhost/slurm-health-controller:0.1.0
+            - --guard-image=localhost/slurm-health-controller:0.2.0
             - --priority-class=slurm-health-controller-slurmctld
             - --placeholder-priority-class=slurm-health-controller-placeholder
           ports:

@@ -36,3 +36,10 @@ pub enum JobState {
     /// It has given up.
     Failed,
 }
+
+/// Whether a CSI driver cuts off a whole node, and only while that has the out-of-service taint.
+///
+/// Ceph's do. They bear a prefix of the installer's choice, such as `rook-ceph.rbd.`.
+pub fn fences_by_taint(driver: &str) -> bool {
+    driver.contains("csi.ceph.com")
+}

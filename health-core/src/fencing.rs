@@ -3,13 +3,17 @@
 //! A kind of fence is a variant of [`Fence`], its evidence in [`FenceFacts`](crate::FenceFacts), a
 //! candidate in [`choose`] and an arm in [`raise`].
 
-use crate::{Action, Failover, Fence, JobState, Pod, Situation, StateVolume, Step, Wait};
+use crate::fence::fences_by_taint;
+use crate::liveness::Liveness;
+use crate::{Action, Failover, Fault, Fence, JobState, Pod, Situation, StateVolume, Step, Wait};
 
-/// The least harmful fence that would work, or why each would not.
-pub(crate) fn choose(situation: &Situation) -> Result<Fence, String> {
+/// The least harmful fence that would work for this fault, or why each would not.
+pub(crate) fn choose(fault: Fault, situation: &Situation) -> Result<Fence, String> {
     let mut missing = Vec::new();
-    for candidate in [exclusive_volume, guard, power_off_job] {
-        match candidate(situation) {
+    let candidates =
+        [exclusive_volume(fault, situation), guard(situation), power_off_job(situation)];
+    for candidate in candidates {
+        match candidate {
             Ok(fence) => return Ok(fence),
             Err(why) => missing.push(why),
         }
@@ -17,19 +21,24 @@ pub(crate) fn choose(situation: &Situation) -> Result<Fence, String> {
     Err(missing.join(", and "))
 }
 
-fn exclusive_volume(situation: &Situation) -> Result<Fence, String> {
+fn exclusive_volume(fault: Fault, situation: &Situation) -> Result<Fence, String> {
     let surroundings = &situation.observation.surroundings;
     let StateVolume::Attached { driver, single_node, .. } = &surroundings.state_volume else {
         return Err("the state is not on an attached CSI volume".to_owned());
     };
     let declared = situation.spec.fencing.exclusive_drivers.contains(driver)
         || surroundings.fences.exclusive_drivers.contains(driver);
+    let node_lives = |node| situation.liveness(node) == Liveness::Alive;
+    let only_the_pod_fails = fault == Fault::StuckTerminating
+        && situation.observation.pod_node().is_some_and(node_lives);
     if !declared {
         Err(format!("driver {driver} is not in spec.fencing.exclusiveDrivers"))
     } else if !single_node {
         Err("the state volume's access modes allow several nodes".to_owned())
     } else if situation.observation.pod().is_some_and(|pod| pod.tolerates_keep_off) {
         Err("the pod tolerates our taint, so a replacement could share the old node".to_owned())
+    } else if only_the_pod_fails && fences_by_taint(driver) {
+        Err(format!("driver {driver} would cut every pod of a working node off its disks"))
     } else {
         Ok(Fence::ExclusiveVolume)
     }

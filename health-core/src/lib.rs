@@ -64,7 +64,7 @@ mod wait;
 pub use action::{Action, Note};
 pub use decide::{decide, taints_to_lift};
 pub use decision::{Decision, Step};
-pub use fence::{Fence, FenceFacts, JobState};
+pub use fence::{Fence, FenceFacts, JobState, fences_by_taint};
 pub use history::History;
 pub use journal::{Failover, Fault, Journal, Restart};
 pub use ledger::Ledger;

@@ -1,6 +1,6 @@
 //! Whether a failover would work, told before it is needed.
 
-use crate::{Note, Pod, Probe, Remediation, Situation, StateVolume, fencing};
+use crate::{Fault, Note, Pod, Probe, Remediation, Situation, StateVolume, fencing};
 
 /// Everything that stands between an outage and a recovery, worst first.
 pub(crate) fn gaps(pod: &Pod, situation: &Situation) -> Vec<Note> {
@@ -36,7 +36,7 @@ pub(crate) fn gaps(pod: &Pod, situation: &Situation) -> Vec<Note> {
         "StateWouldBeLost",
         "StateSaveLocation is not on a volume that another node can mount",
     );
-    if let Err(missing) = fencing::choose(situation) {
+    if let Err(missing) = fencing::choose(Fault::NodeSilent, situation) {
         gap(true, "NoFence", &format!("there is no fence ({missing})"));
     }
     gap(

@@ -5,8 +5,8 @@ use chrono::SubsecRound;
 use crate::lease::{GuardReport, LostJobs};
 use crate::liveness::Liveness;
 use crate::{
-    Condition, Container, Decision, Now, Obstacle, Probe, Situation, Status, Step, Target, Wait,
-    fencing, readiness,
+    Condition, Container, Decision, Fault, Now, Obstacle, Probe, Situation, Status, Step, Target,
+    Wait, fencing, readiness,
 };
 
 /// The status that follows `previous`. The journal is carried over as it is.
@@ -210,7 +210,7 @@ fn failover_ready(situation: &Situation) -> Finding {
         return Finding::new(None, "NoPod", "there is not exactly one slurmctld pod");
     };
     let gaps = readiness::gaps(pod, situation);
-    match (gaps.first(), fencing::choose(situation)) {
+    match (gaps.first(), fencing::choose(Fault::NodeSilent, situation)) {
         (None, Ok(fence)) => {
             Finding::new(Some(true), "Ready", format!("a failover would use the {fence:?} fence"))
         }

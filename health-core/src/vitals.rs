@@ -58,6 +58,8 @@ impl fmt::Display for Activity {
 pub(crate) struct VitalsTrack {
     pub(crate) latest: Option<(Instant, Vitals)>,
     pub(crate) activity: Option<Activity>,
+    /// The last reading that showed it using a processor.
+    pub(crate) computed_at: Option<Instant>,
     /// The readings in a row that show no activity.
     pub(crate) idle_readings: u32,
 }
@@ -71,6 +73,10 @@ impl VitalsTrack {
         closes_connections: bool,
         now: Instant,
     ) {
+        let has_computed = self.has_computed(&vitals, now);
+        if has_computed {
+            self.computed_at = Some(now);
+        }
         self.activity = if vitals.paused_by_guard {
             Some(Activity::WaitingForDisk)
         } else if vitals.stopped || vitals.processes.is_empty() {
@@ -79,7 +85,7 @@ impl VitalsTrack {
             Some(Activity::Loading)
         } else if vitals.on_disk {
             Some(Activity::WaitingForDisk)
-        } else if self.has_computed(&vitals, now) {
+        } else if has_computed {
             Some(Activity::Computing)
         } else {
             (vitals.holds_requests && !closes_connections).then_some(Activity::WaitingForLocks)

@@ -10,7 +10,7 @@ prepare_chart() {
     FLURM_HELM=$(command -v helm)
     export FLURM_HELM
     need_packages buildah
-    local images buildah tag=localhost/slurm-health-controller:0.1.0 profile=${FLURM_PROFILE:-debug}
+    local images buildah tag=localhost/slurm-health-controller:0.2.0 profile=${FLURM_PROFILE:-debug}
     images=$("$LAB" dir)/images
     buildah=(buildah --storage-driver vfs --root "$images/store" --runroot "$images/run")
     [ "$EUID" = 0 ] || buildah=(sudo "${buildah[@]}")

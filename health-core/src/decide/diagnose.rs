@@ -10,6 +10,9 @@ use crate::{
     Wait, fencing,
 };
 
+/// A process that computes for this many times `startupTimeout` without an answer is in a loop.
+const LONGEST_LOAD_IN_TIMEOUTS: u32 = 6;
+
 pub(super) enum Diagnosis<'a> {
     Faulty(&'a Pod, &'a Node, Fault),
     Wait(Wait),
@@ -61,7 +64,7 @@ fn may_take_over_early(situation: &Situation) -> bool {
     let seen = &situation.history.pod;
     enough(seen.machine.failures, situation).is_ok()
         && seen.machine.failing_since.is_some_and(|since| seen.vitals.read_after(since).is_none())
-        && fencing::choose(situation) == Ok(Fence::Guard)
+        && fencing::choose(Fault::NodeSilent, situation) == Ok(Fence::Guard)
 }
 
 fn on_silent_node(node: &Node, situation: &Situation) -> Finding {
@@ -136,8 +139,10 @@ fn while_running(node: &Node, situation: &Situation) -> Finding {
     }
     if let Some(obstacle) = &seen.probe_obstacle {
         return Err(match history.nodes.get(&node.id.uid) {
+            // Once the node has renewed its Lease, it is not its silence that stops the probes.
             Some(node)
                 if seen.tcp.last == Outcome::Fail
+                    && node.renewed_at() <= seen.tcp.failing_since
                     && matches!(obstacle, Obstacle::CannotProbe(_)) =>
             {
                 let until = node.quiet_since() + spec.nodes.silence_timeout.get();
@@ -148,7 +153,7 @@ fn while_running(node: &Node, situation: &Situation) -> Finding {
     }
     // A supervisor in the container may have given up on a state that has been mended since.
     if !history.has_started() && !seen.mended_late {
-        let deadline = seen.container_since.unwrap_or(now.instant) + spec.startup_timeout.get();
+        let deadline = load_deadline(seen.container_since.unwrap_or(now.instant), situation);
         passed(deadline, situation).map_err(|until| Wait::Starting { until })?;
     }
     match (seen.ping.last, seen.sinfo.last) {
@@ -174,11 +179,11 @@ fn while_silent(since: Instant, situation: &Situation) -> Finding {
     let Situation { spec, history, .. } = situation;
     let seen = &history.pod;
     if let Some(activity) = seen.vitals.activity {
-        let (patience, fault) = match activity {
-            Activity::Loading => (spec.startup_timeout, Fault::Unresponsive),
-            _ => (spec.stall_timeout, Fault::Stalled),
+        let (deadline, fault) = match activity {
+            Activity::Loading => (load_deadline(since, situation), Fault::Unresponsive),
+            _ => (since + spec.stall_timeout.get(), Fault::Stalled),
         };
-        let waited = passed(since + patience.get(), situation);
+        let waited = passed(deadline, situation);
         return waited.map(|()| fault).map_err(|until| Wait::Working { activity, until });
     }
     if seen.vitals.latest.is_some() {
@@ -191,6 +196,15 @@ fn while_silent(since: Instant, situation: &Situation) -> Finding {
             .map_err(|until| Wait::Slow { until })?;
     }
     Ok(Fault::Unresponsive)
+}
+
+/// A load that goes on computing is waited for: killed, it would only begin again.
+fn load_deadline(began: Instant, situation: &Situation) -> Instant {
+    let Situation { spec, history, .. } = situation;
+    let plain = began + spec.startup_timeout.get();
+    let working = history.pod.vitals.computed_at.map(|at| at + spec.stall_timeout.get());
+    let longest = began + spec.startup_timeout.get() * LONGEST_LOAD_IN_TIMEOUTS;
+    working.map_or(plain, |working| working.clamp(plain, longest))
 }
 
 fn enough(failures: u32, situation: &Situation) -> Result<(), Wait> {

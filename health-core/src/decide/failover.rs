@@ -25,7 +25,7 @@ pub(super) fn begin(pod: &Pod, node: &Node, fault: Fault, situation: &Situation)
     if !state_volume.follows_the_pod() {
         return Wait::StateWouldBeLost(fault).into();
     }
-    let fence = match fault.needs_fence().then(|| fencing::choose(situation)).transpose() {
+    let fence = match fault.needs_fence().then(|| fencing::choose(fault, situation)).transpose() {
         Ok(fence) => fence,
         Err(missing) => {
             return removal::request_unfenced(pod, node, fault, situation)
@@ -84,7 +84,7 @@ fn evict(failover: &Failover, node: &Node, diagnosis: Diagnosis, situation: &Sit
         }
         Diagnosis::Wait(wait) => return wait.into(),
     };
-    let fence_needed = fault.needs_fence().then(|| fencing::choose(situation).ok());
+    let fence_needed = fault.needs_fence().then(|| fencing::choose(fault, situation).ok());
     if fence_needed != failover.fence.map(Some) && !job_running {
         return call_off(failover, "the fault or its fence has changed", situation);
     }

@@ -39,6 +39,8 @@ pub enum Ailment {
     Stalled,
     /// It has executed itself anew, and answers nothing until it has loaded its state.
     Reconfiguring,
+    /// The same, and it computes all the while.
+    LoadingBusily,
     /// Its guard has stopped it, because the disk stalls.
     Paused,
     /// All its threads wait for a lock whose holder sleeps.
@@ -73,6 +75,9 @@ impl Process {
 pub struct Cluster {
     pub time: u64,
     pub disk: Disk,
+    /// That of the exclusive disk.
+    pub driver: &'static str,
+    pub allows_exec: bool,
     pub service_needs_ready: bool,
     pub nodes: Vec<SimNode>,
     pub pod: Option<Pod>,
@@ -117,6 +122,8 @@ impl Cluster {
         Self {
             time: 0,
             disk,
+            driver: "disk",
+            allows_exec: true,
             service_needs_ready,
             nodes: (0..NODES).map(node).collect(),
             pod: None,

@@ -114,6 +114,7 @@ impl Replica {
     fn probe(&mut self, cluster: &Cluster, now: Now) {
         let (Some(pod), Some(host)) = (&cluster.pod, cluster.host()) else { return };
         let can_exec = cluster.api_is_up()
+            && cluster.allows_exec
             && cluster.nodes[host].machine == Machine::Up
             && cluster.process().is_some();
         let ailment = cluster.reachable_process().map_or(Ailment::Exited, |each| each.ailment);
@@ -168,7 +169,9 @@ fn vitals(process: &Process) -> Vitals {
     let ailment = process.ailment;
     Vitals {
         processes: process.name(),
-        run: (ailment != Ailment::Reconfiguring).then_some(process.answers_from),
+        run: (!matches!(ailment, Ailment::Reconfiguring | Ailment::LoadingBusily))
+            .then_some(process.answers_from),
+        runnable: ailment == Ailment::LoadingBusily,
         stopped: matches!(ailment, Ailment::Stopped | Ailment::Paused),
         paused_by_guard: ailment == Ailment::Paused,
         on_disk: ailment == Ailment::Stalled,
@@ -192,7 +195,7 @@ fn observe(cluster: &Cluster) -> Observation {
         },
         (Disk::Exclusive, _) => match host {
             Some(host) => StateVolume::Attached {
-                driver: "disk".into(),
+                driver: cluster.driver.into(),
                 attachment: host.to_string(),
                 single_node: true,
             },
@@ -217,7 +220,7 @@ fn observe(cluster: &Cluster) -> Observation {
         surroundings: Surroundings {
             state_volume,
             fences: FenceFacts {
-                exclusive_drivers: vec!["disk".into()],
+                exclusive_drivers: vec![cluster.driver.into()],
                 cron_job_exists: true,
                 many_writers: cluster.disk != Disk::Exclusive,
             },

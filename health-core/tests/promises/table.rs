@@ -32,6 +32,7 @@ fn each_fault_is_waited_out_for_its_time_and_then_cured() {
         (&[Fault::Slurmctld(Ailment::Paused)], 124, "Working", Stalled),
         (&[Fault::Slurmctld(Ailment::Crowded)], 124, "Working", Stalled),
         (&[Fault::Slurmctld(Ailment::Reconfiguring)], 304, "Working", Unresponsive),
+        (&[Fault::Slurmctld(Ailment::LoadingBusily)], 1804, "Working", Unresponsive),
         (&crash, 9, "Crashed", Crashing),
         (&[Fault::OwnNode(Machine::Off)], 14, "NodeQuiet", NodeSilent),
         (&[Fault::OwnNode(Machine::NoKubelet)], 59, "CutOff", CutOff),
@@ -97,6 +98,24 @@ fn what_must_not_be_cured_is_explained() {
         let world = world.after(faults, 600);
         assert_eq!(world.reason("Remediating"), reason);
         assert_eq!(world.cluster.pods_created, 1, "{reason}");
+    }
+}
+
+#[test]
+fn a_hang_that_cannot_be_probed_on_a_working_node_calls_for_a_person() {
+    let mut world = healthy(Disk::Exclusive);
+    world.cluster.allows_exec = false;
+    let world = world.after(&[Fault::Slurmctld(Ailment::Stopped)], 60);
+    assert_eq!(world.reason("Remediating"), "CannotProbe");
+}
+
+#[test]
+fn ceph_does_not_cut_off_a_working_node_for_one_pod_that_does_not_end() {
+    for (driver, reason, pods) in [("disk", "Healthy", 2), ("rbd.csi.ceph.com", "NoFence", 1)] {
+        let mut world = healthy(Disk::Exclusive);
+        world.cluster.driver = driver;
+        let world = world.after(&[Fault::Slurmctld(Ailment::Stalled)], 600);
+        assert_eq!((world.reason("Remediating"), world.cluster.pods_created), (reason, pods));
     }
 }
 

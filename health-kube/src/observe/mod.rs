@@ -231,7 +231,7 @@ async fn progress(
         let node = call("get nodes", nodes.get_opt(&failover.node.name)).await?;
         facts.still_attached = true;
         facts.listed_in_use = node.is_some_and(|node| volumes::is_in_use(&node, name));
-        facts.fences_by_taint = volume::fences_by_taint(&attachment);
+        facts.fences_by_taint = health_core::fences_by_taint(&attachment.spec.attacher);
     }
     if failover.fence == Some(health_core::Fence::PowerOffJob) {
         let jobs = context.within::<Job>(namespace);

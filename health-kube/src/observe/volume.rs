@@ -58,11 +58,6 @@ pub(super) async fn attachment(context: &Context, name: &str) -> Result<Option<V
     call("get volumeattachments", context.cluster().get_opt(name)).await
 }
 
-/// Ceph's drivers bear a prefix of the installer's choice, such as `rook-ceph.rbd.`.
-pub(super) fn fences_by_taint(attachment: &VolumeAttachment) -> bool {
-    attachment.spec.attacher.contains("csi.ceph.com")
-}
-
 fn mounted_at<'a>(slurmctld: &SlurmctldContainer<'a>, directory: &Path) -> Option<&'a Volume> {
     let mount = slurmctld.mount_of(directory)?;
     slurmctld.spec.volumes.iter().flatten().find(|volume| volume.name == mount.name)

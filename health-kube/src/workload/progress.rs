@@ -40,9 +40,11 @@ impl Progress {
             .partition(|pod| node.is_some() && node_of(pod) == node);
         let stuck = slurmctld.filter(|pod| {
             let pod = Slurmctld::from(*pod);
+            // A kubelet that restarts says for a moment that a running container has not started.
+            let is_spared = |set| spares_its_pod(set) && pod.running_since.is_some();
             !pod.started
                 && !pod.terminating
-                && stateful_set.is_some_and(|set| is_outdated(&pod, set))
+                && stateful_set.is_some_and(|set| is_outdated(&pod, set) && !is_spared(set))
         });
         Self {
             node: node.cloned(),

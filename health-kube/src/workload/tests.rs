@@ -97,6 +97,25 @@ fn an_outdated_pod_is_deleted_only_if_it_has_not_started() {
 }
 
 #[test]
+fn a_pod_that_an_upgrade_has_spared_outlasts_a_restart_of_its_kubelet() {
+    let set = json!({
+        "metadata": {"generation": 2},
+        "spec": {"updateStrategy": {"type": "OnDelete"}},
+        "status": {"observedGeneration": 2, "updateRevision": "new"},
+    });
+    let running = json!({"running": {"startedAt": "2026-05-27T21:10:00Z"}});
+    for (state, deleted) in [(running, 0), (json!({"waiting": {}}), 1)] {
+        let labels =
+            json!({"health.slurm.io/role": "slurmctld", "controller-revision-hash": "old"});
+        let container = json!({"name": "slurmctld", "started": false, "state": state});
+        let pod =
+            json!({"metadata": {"labels": labels}, "status": {"containerStatuses": [container]}});
+        let pods = Pods(vec![serde_json::from_value(pod).unwrap()]);
+        assert_eq!(Progress::of(Some(&typed(&set)), &pods).in_the_way.len(), deleted);
+    }
+}
+
+#[test]
 fn no_size_gives_a_second_slurmctld() {
     for (size, replicas) in [(0, 0), (1, 1), (100, 1)] {
         assert_eq!(stateful_set("v1", json!({"size": size}), None)["spec"]["replicas"], replicas);

@@ -8,7 +8,7 @@ use crate::json::text;
 use crate::{Site, Storage, wait_until};
 
 const GUARD_STATE: &str = "/run/slurmctld-guard/state";
-const INSTALL_GUARD: &str = "- {name: guard, image: 'localhost/slurm-health-controller:0.1.0', \
+const INSTALL_GUARD: &str = "- {name: guard, image: 'localhost/slurm-health-controller:0.2.0', \
     command: [/slurmctld-guard, install], \
     volumeMounts: [{name: guard, mountPath: /run/slurmctld-guard}]}";
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 /// The name for which [`Site`] reads the health status.
 pub const NAME: &str = "slurm-controller-primary";
 pub const POD: &str = "slurm-controller-primary-0";
-pub const IMAGE: &str = "localhost/slurm-health-controller:0.1.0";
+pub const IMAGE: &str = "localhost/slurm-health-controller:0.2.0";
 pub const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy");
 pub const RELEASE: &str = "flurm";
 

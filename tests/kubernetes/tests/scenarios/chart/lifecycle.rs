@@ -106,7 +106,7 @@ mod soak {
         for node in ["n1", "n2"] {
             let tag = ["ctr", "--namespace=k8s.io", "images", "tag", "--force", IMAGE];
             site.lab()
-                .run(&[&["exec", node], &tag[..], &[&IMAGE.replace("0.1.0", "next")]].concat());
+                .run(&[&["exec", node], &tag[..], &[&IMAGE.replace("0.2.0", "next")]].concat());
         }
         site.upgrade("--set=image.tag=next");
         let drift = json!({"spec": {"publishNotReadyAddresses": false}});
