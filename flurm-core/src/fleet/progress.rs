@@ -79,7 +79,8 @@ impl Goal {
             };
         };
         let lasting = node.defect.as_ref().filter(|_| !fleet.may_recover(node));
-        if let Some(place) = node.place.as_ref().filter(|_| self.is_there(node, fleet.now)) {
+        let is_there = self.is_there(node, fleet.now);
+        if let Some(place) = node.place.as_ref().filter(|_| is_there) {
             if let Some(defect) = lasting {
                 return Progress::Stuck(format!("in {place}, but {defect}"));
             }
@@ -106,8 +107,10 @@ impl Goal {
                 "cannot leave{why}; flurm-reserve replace -w {} books another",
                 node.name
             )),
+            // A permanent move's trigger goes on arrival, a moment before Slurm has pinged the node.
             _ if is_at_rest
                 && !is_booked
+                && !(is_there && self.kind == GoalKind::Permanent)
                 && self.kind != GoalKind::Rest
                 && fleet.gaps().is_empty() =>
             {

@@ -220,6 +220,18 @@ fn a_broken_node_with_no_loan_is_the_sites_affair() {
 }
 
 #[test]
+fn a_permanent_move_is_awaited_between_its_arrival_and_the_first_ping() {
+    let config = config("");
+    let booked = at(record("n1", "main", "IDLE"), &[asking("n1", "xyz", 0, None)]);
+    let goal = Goal::arrival(fleet(&config, [booked, NOTHING, NOTHING]).loans().next().unwrap());
+    let progress = |state| {
+        goal.progress(&fleet(&config, [NOTHING, at(record("n1", "xyz", state), &[]), NOTHING]))
+    };
+    assert!(matches!(progress("IDLE+NOT_RESPONDING"), Progress::Pending(_)));
+    assert!(progress("IDLE").is_reached());
+}
+
+#[test]
 fn a_failed_move_ends_the_wait_for_it() {
     let config = config("");
     let goal = {
