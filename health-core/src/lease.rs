@@ -24,7 +24,8 @@ pub use job_files::JobFile;
 pub use losses::{Crash, LostJobs};
 pub use lost::{JobFiles, JobId, LastSave, Unchecked, lost_jobs};
 pub use report::{
-    GUARD_BINARY, GUARD_RUN_DIR, GUARD_STATE_LINK, GuardReport, GuardSighting, Loss, RESTORE_ADVICE,
+    AWAIT_IMPORT, GUARD_BINARY, GUARD_RUN_DIR, GUARD_STATE_LINK, GuardReport, GuardSighting, Loss,
+    RESTORE_ADVICE,
 };
 pub use term::Term;
 

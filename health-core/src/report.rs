@@ -69,8 +69,22 @@ pub fn report(
             }
             None => status.conditions.retain(|condition| condition.kind != "Durable"),
         }
+        match guard.as_ref().and_then(snapshots) {
+            Some(finding) => status.set("Snapshots", finding, *now),
+            None => status.conditions.retain(|condition| condition.kind != "Snapshots"),
+        }
     }
     status
+}
+
+fn snapshots(guard: &GuardReport) -> Option<Finding> {
+    match (&guard.snapshot_failure, &guard.latest_snapshot) {
+        (Some(why), _) => Some(Finding::new(Some(false), "Failing", why)),
+        (None, Some(name)) => {
+            Some(Finding::new(Some(true), "Taken", format!("the latest is {name}")))
+        }
+        (None, None) => None,
+    }
 }
 
 /// The status that follows `previous` when the cluster could not be looked at.

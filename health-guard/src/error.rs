@@ -133,6 +133,11 @@ pub enum DurabilityObstacle {
     NewerRelease(u8),
     #[error("slurmctld saves its jobs in a way that the guard cannot follow")]
     UnseenSaves,
+    #[error(
+        "slurmctld keeps its state outside the guard's volume; set StateSaveLocation to `state` in \
+         the guard's run directory"
+    )]
+    OtherStateLocation,
     #[error("SlurmctldParameters=enable_rpc_queue answers under the lock that a save needs")]
     RpcQueue,
 }

@@ -158,6 +158,19 @@ pub fn record_dropped(old: &Path, new: &Path, term: Term) -> Result<()> {
     Ok(())
 }
 
+/// Keeps slurmctld off the ids that only `old` has, should `MaxJobId` make it start low again.
+pub fn hold_dropped_ids(old: &Path, new: &Path) -> Result<()> {
+    for id in state_dir::job_ids(old)? {
+        let dir = job_dir(new, id);
+        if let Some(bucket) = dir.parent().filter(|_| !dir.exists()) {
+            [bucket, &dir, &dir.join(ID_HOLD)]
+                .into_iter()
+                .try_for_each(|path| files::create_dir_like(path, new))?;
+        }
+    }
+    Ok(())
+}
+
 /// Names a job as lost in `state`, and keeps the files that are in `dir`.
 fn record_loss(state: &Path, term: Term, id: JobId, dir: &Path) -> Result<()> {
     let record = state.join(LOST_JOBS).join(format!("term.{term}"));

@@ -30,6 +30,8 @@ tests:
         values: 0x9
       - series: slurm_health_condition{resource_namespace="n",resource="s",type="Durable",reason="TurnedOff"}
         values: 0x9
+      - series: slurm_health_condition{resource_namespace="n",resource="r",type="Snapshots",reason="Failing"}
+        values: 0x19
       - series: slurm_health_condition{resource_namespace="n",resource="r",type="Monitoring",reason="StaleCrd"}
         values: 0x9
     alert_rule_test:
@@ -47,6 +49,13 @@ tests:
             exp_annotations:
               summary: "A crash of n/r could lose acknowledged jobs: Unsupported."
               description: The Durable condition of the SlurmControllerHealth has the cause.
+      - eval_time: 16m
+        alertname: SlurmSnapshotsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, resource_namespace: "n", resource: r}
+            exp_annotations:
+              summary: The state of n/r gets no snapshots.
+              description: The Snapshots condition of the SlurmControllerHealth has the cause.
       - eval_time: 6m
         alertname: SlurmHealthCrdStale
         exp_alerts:

@@ -63,7 +63,8 @@ struct Cli {
     #[arg(value_parser = RangedU64ValueParser::<u8>::new().range(Settings::SNAPSHOT_SHARE_RANGE))]
     snapshot_share: u8,
 
-    /// Start from this snapshot. That is done once, so the option may stay
+    /// Start from this snapshot. That is done once, so the option may stay. With `import`, a
+    /// volume that has no state waits for `snapshot restore`
     #[arg(long, value_name = "NAME")]
     restore: Option<String>,
 

@@ -22,6 +22,13 @@ groups:
         annotations:
           summary: "A crash of {{ $labels.resource_namespace }}/{{ $labels.resource }} could lose acknowledged jobs: {{ $labels.reason }}."
           description: The Durable condition of the SlurmControllerHealth has the cause.
+      - alert: SlurmSnapshotsFailing
+        expr: max by (resource_namespace, resource) (slurm_health_condition{type="Snapshots"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The state of {{ $labels.resource_namespace }}/{{ $labels.resource }} gets no snapshots."
+          description: The Snapshots condition of the SlurmControllerHealth has the cause.
       - alert: SlurmHealthCrdStale
         expr: max by (resource_namespace, resource) (slurm_health_condition{type="Monitoring", reason="StaleCrd"}) == 0
         for: 5m

@@ -12,6 +12,8 @@ pub const GUARD_BINARY: &str = "/run/slurmctld-guard/slurmctld-guard";
 /// Marks the guard's last line after several failed starts. Its log is all that a crashed
 /// container leaves, so the controller looks for these words there.
 pub const RESTORE_ADVICE: &str = "restore the snapshot";
+/// In place of a snapshot to restore: on a volume with no state, wait for an export.
+pub const AWAIT_IMPORT: &str = "import";
 /// The `StateSaveLocation` of a guarded slurmctld.
 pub const GUARD_STATE_LINK: &str = "/run/slurmctld-guard/state";
 

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::mem::take;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::Sender;
 use std::thread;
 use std::time::Duration;
@@ -133,6 +133,7 @@ impl AnswerGate {
             notice::LOADED if flag => {
                 self.proof = Proof::Running { saves: 0 };
                 self.save = None;
+                self.job_files.forget_unsaved();
                 self.publish(Durability::Proving);
             }
             notice::LOADED => self.give_up(DurabilityObstacle::UnknownBuild),
@@ -148,6 +149,10 @@ impl AnswerGate {
             notice::SAVE_BEGINS => {
                 let (answers, written) = (take(&mut self.waiting), Err(Error::SaveFailed));
                 self.save = Some(Save { answers, spacing_seen: flag, written });
+            }
+            notice::SAVE_WRITTEN if self.is_saving_elsewhere() => {
+                self.give_up(DurabilityObstacle::OtherStateLocation);
+                connection.write_all(&[reply::GO_ON])?;
             }
             notice::SAVE_WRITTEN => {
                 let written = self.while_syncing(Self::sync_job_files);
@@ -173,8 +178,16 @@ impl AnswerGate {
         result
     }
 
+    fn draft(&self) -> PathBuf {
+        self.context.state.dir.join(JOB_STATE).with_extension("new")
+    }
+
+    fn is_saving_elsewhere(&self) -> bool {
+        !matches!(self.proof, Proof::Done) && matches!(files::exists(&self.draft()), Ok(false))
+    }
+
     fn sync_job_files(&mut self) -> Result<u64> {
-        let draft = self.context.state.dir.join(JOB_STATE).with_extension("new");
+        let draft = self.draft();
         files::start_writeback(&draft);
         let synced = self.job_files.sync_new_jobs();
         // Without the mark, the next start reads the files of recent jobs before it trusts them.
@@ -204,6 +217,7 @@ impl AnswerGate {
             self.publish(Durability::Failing { why: error.to_string() });
             return false;
         }
+        self.job_files.note_saved();
         match self.proof {
             Proof::Done => {
                 self.publish(Durability::Proven);

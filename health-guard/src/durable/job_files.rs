@@ -16,6 +16,10 @@ use crate::state_dir::{self, job_dir};
 pub struct JobFileSyncer {
     state: PathBuf,
     synced: HashSet<JobId>,
+    /// Those of them that may be in no `job_state` yet, so that a new slurmctld reuses their ids.
+    unsaved: Vec<JobId>,
+    /// How many of those the present save has added. It may have packed the jobs before they came.
+    added: usize,
     /// Linux forgets a write that has failed, so a second sync of these would prove nothing.
     failed: HashSet<JobId>,
 }
@@ -24,7 +28,25 @@ impl JobFileSyncer {
     /// The jobs that are in `state` now must be on disk.
     pub fn new(state: &Path) -> Result<Self> {
         let synced = state_dir::job_ids(state)?.into_iter().collect();
-        Ok(Self { state: state.to_owned(), synced, failed: HashSet::new() })
+        Ok(Self {
+            state: state.to_owned(),
+            synced,
+            unsaved: Vec::new(),
+            added: 0,
+            failed: HashSet::new(),
+        })
+    }
+
+    /// The save for which [`Self::sync_new_jobs`] last ran is on disk.
+    pub fn note_saved(&mut self) {
+        self.unsaved.drain(..self.unsaved.len().saturating_sub(self.added));
+    }
+
+    /// A slurmctld that starts purges the jobs that were not saved, and gives their ids to new ones.
+    pub fn forget_unsaved(&mut self) {
+        for id in self.unsaved.drain(..) {
+            self.synced.remove(&id);
+        }
     }
 
     pub fn sync_new_jobs(&mut self) -> Result<()> {
@@ -48,6 +70,8 @@ impl JobFileSyncer {
 
         let synced = sync(new.iter().map(|id| job_dir(&self.state, *id)).collect());
         self.failed.clear();
+        self.added = new.len();
+        self.unsaved.extend(&new);
         if synced.is_ok() { &mut self.synced } else { &mut self.failed }.extend(new);
         synced
     }
@@ -75,4 +99,26 @@ fn write_again(dir: &Path) -> Result<()> {
             |contents: Vec<u8>| File::options().write(true).open(&path)?.write_all(&contents);
         fs::read(&path).and_then(write).context("restore", &path)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_is_trusted_across_a_restart_only_once_a_later_save_has_it() {
+        let state = tempfile::tempdir().unwrap();
+        let mut syncer = JobFileSyncer::new(state.path()).unwrap();
+        for (id, is_saved) in [(1, true), (2, true), (3, false)] {
+            let dir = job_dir(state.path(), JobId(id));
+            fs::create_dir_all(&dir).unwrap();
+            state_dir::write_failing_job(&dir).unwrap();
+            syncer.sync_new_jobs().unwrap();
+            if is_saved {
+                syncer.note_saved();
+            }
+        }
+        syncer.forget_unsaved();
+        assert_eq!(syncer.synced, HashSet::from([JobId(1)]));
+    }
 }

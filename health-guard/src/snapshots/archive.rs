@@ -53,22 +53,51 @@ impl Write for Draft {
     }
 }
 
+/// An output that can be closed before tar and gzip, as they are dropped, write their endings.
+struct Abortable<W>(Option<W>);
+
+impl<W: Write> Write for Abortable<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.as_mut().ok_or(ErrorKind::BrokenPipe)?.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.as_mut().ok_or(ErrorKind::BrokenPipe)?.flush()
+    }
+}
+
+/// After an error, what has been written does not pass for a whole archive.
 pub fn pack(state: &Path, output: impl Write) -> Result<()> {
     let state_files = open_state_files(state)?;
-    let write = || {
-        let mut archive = Builder::new(GzEncoder::new(BufWriter::new(output), Compression::fast()));
-        for (name, file) in state_files {
-            append_file(&mut archive, &name, file)?;
+    let output = Abortable(Some(BufWriter::new(output)));
+    let mut archive = Builder::new(GzEncoder::new(output, Compression::fast()));
+    let appended = append_state(&mut archive, state, state_files);
+    if appended.is_err() {
+        archive.get_mut().get_mut().0 = None;
+    }
+    let finished = appended.and_then(|()| archive.into_inner()?.finish()?.flush());
+    finished.context("take a snapshot of", state)
+}
+
+fn append_state(
+    archive: &mut Builder<impl Write>,
+    state: &Path,
+    state_files: Vec<(PathBuf, File)>,
+) -> io::Result<()> {
+    for (name, file) in state_files {
+        append_file(archive, &name, file)?;
+    }
+    for entry in state.read_dir()? {
+        let entry = entry?;
+        if !entry.file_type()?.is_file() && entry.file_name() != LOST_JOBS {
+            append_tree(archive, state, entry.file_name().as_ref())?;
         }
-        for entry in state.read_dir()? {
-            let entry = entry?;
-            if !entry.file_type()?.is_file() && entry.file_name() != LOST_JOBS {
-                append_tree(&mut archive, state, entry.file_name().as_ref())?;
-            }
-        }
-        archive.into_inner()?.finish()?.flush()
-    };
-    write().context("take a snapshot of", state)
+    }
+    // A takeover moves the state, and every job not yet read would have looked purged.
+    match state.try_exists()? {
+        true => Ok(()),
+        false => Err(io::Error::other("a guard has started meanwhile; try again")),
+    }
 }
 
 /// Looks again if a save has renamed a file between the listing and the opening.
@@ -143,5 +172,43 @@ pub fn unpack(input: impl Read, dir: &Path) -> Result<()> {
     match files::exists(&dir.join(LOST_JOBS))? {
         true => std::fs::remove_dir_all(dir.join(LOST_JOBS)).context("remove", dir.join(LOST_JOBS)),
         false => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    /// Moves the state away at its first write, as a guard does that starts.
+    struct Takeover(PathBuf, Vec<u8>);
+
+    impl Write for Takeover {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            optional(fs::rename(&self.0, self.0.with_extension("moved")))?;
+            self.1.write(bytes)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn an_export_that_a_takeover_cuts_short_fails_and_cannot_be_imported() {
+        let dir = tempfile::tempdir().unwrap();
+        let state = dir.path().join("state");
+        fs::create_dir_all(state.join("hash.1")).unwrap();
+        fs::write(state.join(JOB_STATE), "jobs").unwrap();
+        let mut noise = Vec::new();
+        File::open("/dev/urandom").unwrap().take(1 << 20).read_to_end(&mut noise).unwrap();
+        for name in ["hash.1/a", "hash.1/b"] {
+            fs::write(state.join(name), &noise).unwrap();
+        }
+
+        let mut output = Takeover(state.clone(), Vec::new());
+        assert!(pack(&state, &mut output).unwrap_err().to_string().contains("try again"));
+        assert!(matches!(verify(&output.1[..]), Err(Error::NotASnapshot(_))));
     }
 }

@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
-use health_core::lease::{GuardReport, JobId, Term};
+use health_core::lease::{AWAIT_IMPORT, GuardReport, JobId, Term};
 use serde::{Deserialize, Serialize};
 
 use super::archive;
@@ -16,6 +18,7 @@ use crate::{log, state_dir};
 
 /// How many ids are skipped where nothing on the volume shows how many ids were given out after the snapshot.
 const SKIPPED_IDS: u32 = 1_000_000;
+const IMPORT_POLL: Duration = Duration::from_millis(250);
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,6 +41,9 @@ impl Snapshots {
 
     /// Lets a guard start on a deleted state, if it is about to restore `name`.
     pub(crate) fn prepare_to_restore(&self, name: &str) -> Result<()> {
+        if name == AWAIT_IMPORT {
+            return self.volume.replace_missing_term();
+        }
         if self.was_restored(name)? {
             return Ok(());
         }
@@ -55,6 +61,19 @@ impl Snapshots {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// An empty slurmctld would end the running jobs that the export holds, and give out their ids.
+    fn await_import(&self) -> Result<()> {
+        let is_empty =
+            self.volume.last_term()? == Term(0) && self.volume.entries_to_adopt()?.is_empty();
+        if is_empty && !self.restore_is_requested()? {
+            log::note("this volume has no state; waiting for `slurmctld-guard snapshot restore`");
+            while !self.restore_is_requested()? {
+                thread::sleep(IMPORT_POLL);
+            }
+        }
+        Ok(())
     }
 
     fn was_restored(&self, name: &str) -> Result<bool> {
@@ -75,6 +94,10 @@ impl Snapshots {
         released: &[Term],
         wanted: Option<&str>,
     ) -> Result<(TermState, GuardReport)> {
+        if wanted == Some(AWAIT_IMPORT) {
+            self.await_import()?;
+        }
+        let wanted = wanted.filter(|name| *name != AWAIT_IMPORT);
         let (request_path, done_path) = (self.request_path(), self.done_path());
         let read = |path: &Path| optional(fs::read(path)).context("read", path);
         let remove = |path: &Path| optional(fs::remove_file(path)).context("remove", path);
@@ -91,6 +114,10 @@ impl Snapshots {
             // One that cannot be met is given up, or it would keep slurmctld down.
             let taken =
                 serde_json::from_slice(&json).context("parse", &request_path).and_then(restore);
+            // The request takes its place, or the next start would drop the jobs accepted till then.
+            if let Some(name) = wanted.filter(|_| taken.is_ok()) {
+                files::replace(&done_path, name.as_bytes())?;
+            }
             if !matches!(taken, Err(Error::LeaseLost)) {
                 remove(&request_path)?;
             }
@@ -132,7 +159,11 @@ impl Snapshots {
         let next = match (next_job_id, old_follows_snapshot) {
             (Some(chosen), _) => *chosen,
             (None, true) => old_next,
-            (None, false) => JobId(restored_next.0.saturating_add(SKIPPED_IDS)),
+            (None, false) => {
+                lost_jobs::hold_dropped_ids(old, new)?;
+                let seen = state_dir::job_ids(old)?.into_iter().chain(self.noted_job_id()?);
+                JobId(seen.fold(restored_next, JobId::max).0.saturating_add(SKIPPED_IDS))
+            }
         };
         let next = next.max(old_next).max(restored_next);
         if state_dir::last_save(new)?.is_none() && next > JobId(1) {
@@ -144,8 +175,25 @@ impl Snapshots {
             let kept = self.add(REPLACED, u64::MAX, |file| archive::pack(old, file))?;
             log::note(format!("the state before the restore is kept as the snapshot {kept}"));
         }
-        log::note(format!("restoring the snapshot {snapshot}; job ids go on from {next}"));
-        Ok(())
+        log::note(format!(
+            "restoring the snapshot {snapshot}; job ids go on from {next}, if MaxJobId allows"
+        ));
+        self.note_job_id(next)
+    }
+
+    /// Keeps, outside the state, how far the ids have got: a restore may find the state unreadable.
+    pub(super) fn note_job_id(&self, next: JobId) -> Result<()> {
+        files::replace(&self.job_id_path(), next.to_string().as_bytes())
+    }
+
+    fn noted_job_id(&self) -> Result<Option<JobId>> {
+        let path = self.job_id_path();
+        let text = optional(fs::read_to_string(&path)).context("read", &path)?;
+        Ok(text.and_then(|text| text.parse().ok()).map(JobId))
+    }
+
+    fn job_id_path(&self) -> PathBuf {
+        self.volume.layout().join("next-job-id")
     }
 }
 

@@ -19,6 +19,8 @@ use crate::{log, state_dir};
 
 /// A state that slurmctld keeps crashing on must not push the good snapshots out.
 const FIRST_SNAPSHOT_DELAY: Duration = Duration::from_secs(60);
+/// With the release that is about to start, the occasion of a snapshot.
+const BEFORE: &str = "before-";
 const RETRY: Duration = Duration::from_secs(300);
 const TICK: Duration = Duration::from_secs(1);
 
@@ -67,10 +69,9 @@ impl Schedule {
     }
 
     fn take(&self, occasion: &str) -> Result<()> {
-        if state_dir::last_save(&self.state)?.is_some() {
-            self.snapshots.add_within_share(&self.state, occasion, self.settings.snapshot_share)?;
-        }
-        Ok(())
+        let Some(save) = state_dir::last_save(&self.state)? else { return Ok(()) };
+        self.snapshots.add_within_share(&self.state, occasion, self.settings.snapshot_share)?;
+        save.map_or(Ok(()), |save| self.snapshots.note_job_id(save.next_id()))
     }
 
     /// A newer slurmctld converts the state at once, and the older one cannot read it back.
@@ -87,7 +88,7 @@ impl Schedule {
         {
             return Ok(());
         }
-        self.take(&format!("before-{release}"))?;
+        self.take(&format!("{BEFORE}{release}"))?;
         files::replace(&record, release.as_bytes())
     }
 
@@ -102,12 +103,48 @@ impl Schedule {
     }
 
     fn latest(&self) -> Option<String> {
-        let names = self.snapshots.list().ok()?.into_iter().map(|snapshot| snapshot.name);
-        names.rev().find(|name| !name.ends_with(REPLACED))
+        let all = self.snapshots.list().ok()?;
+        way_back(all.iter().map(|snapshot| snapshot.name.as_str())).map(str::to_owned)
     }
 
     fn publish(&self, outcome: Result<()>) {
         let failure = outcome.err().map(|error| error.to_string());
         self.status.update(StatusUpdate::Snapshots { latest: self.latest(), failure });
+    }
+}
+
+/// The latest of these snapshots, oldest first, that the present Slurm can read.
+///
+/// After a step back to an older release, that is the last from before the newer one had run.
+fn way_back<'a>(names: impl DoubleEndedIterator<Item = &'a str>) -> Option<&'a str> {
+    // As YY.MM, releases compare as text.
+    let release = |name: &'a str| name.split_once(BEFORE)?.1.get(.."YY.MM".len());
+    let mut names = names.rev().filter(|name| !name.ends_with(REPLACED));
+    let latest = names.next()?;
+    let Some(present) = release(latest) else { return Some(latest) };
+    let changes = names.filter_map(|name| Some((name, release(name)?)));
+    let before_newer = changes.take_while(|(_, started)| *started > present).last();
+    Some(before_newer.map_or(latest, |(name, _)| name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_way_back_is_never_a_state_that_a_newer_slurm_has_converted() {
+        for (names, expected) in [
+            ("1-manual 2-scheduled 3-replaced", "2-scheduled"),
+            ("1-before-24.11.5 2-scheduled 3-before-25.05.1", "3-before-25.05.1"),
+            ("1-before-24.11.6 2-before-24.11.5", "2-before-24.11.5"),
+            ("1-before-25.05.1 2-scheduled 3-before-24.11.5", "1-before-25.05.1"),
+            (
+                "1-before-24.11.5 2-before-25.05.1 3-before-25.11.0 4-before-24.11.5",
+                "2-before-25.05.1",
+            ),
+            ("1-before-25.05.1 2-before-24.11.5 3-scheduled", "3-scheduled"),
+        ] {
+            assert_eq!(way_back(names.split(' ')), Some(expected), "{names}");
+        }
     }
 }

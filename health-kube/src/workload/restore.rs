@@ -1,5 +1,7 @@
 //! Checks `guard.restore` before slurmctld is stopped for it.
 
+use health_core::lease::AWAIT_IMPORT;
+
 use super::in_pod::InPod;
 use super::pass::Pass;
 use super::problem::Problem;
@@ -15,6 +17,9 @@ pub async fn check(
     let Some(name) = pass.spec.guard.restore.as_ref().filter(|&name| Some(name) != applied) else {
         return Ok(());
     };
+    if name == AWAIT_IMPORT {
+        return Ok(());
+    }
     let missing = |available| Problem::SnapshotMissing { name: name.clone(), available };
     match pod.filter(|pod| pod.started && !pod.terminating) {
         Some(pod) => {

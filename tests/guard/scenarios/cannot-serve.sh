@@ -20,6 +20,9 @@ configure $LINK
 cannot_serve LD_PRELOAD env -i /usr/sbin/slurmctld -D
 configure $LINK SlurmctldParameters=enable_rpc_queue
 cannot_serve enable_rpc_queue slurmctld -D
+install -d -o slurm /tmp/elsewhere
+configure /tmp/elsewhere
+cannot_serve StateSaveLocation slurmctld -D
 
 configure $LINK
 guarded --durability required

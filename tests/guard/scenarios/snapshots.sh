@@ -36,18 +36,63 @@ stop
 guarded --restore "$good"
 expect "the queue after another start with the same option" "$(queue)" "$queued $next"
 
-# A new volume, on which slurmctld is already running as it would in a pod.
-cut_power
+stop
+
+# A request takes the place of the option, which must not fire at the next start.
+guarded && stop
+slurmctld-guard snapshot restore "$good" >>/log
+guarded --restore "$good"
+next=$(submit next)
+stop
+guarded --restore "$good"
+expect "the queue after a request and the option" "$(queue)" "$queued $next"
+
+# Where the state does not show how far the ids had got, every restore skips some.
+for _ in 1 2; do
+    stop
+    for file in job_state job_state.old; do echo 'not a state of any Slurm' >$LINK/$file; done
+    slurmctld-guard snapshot restore "$good" >>/log
+    guarded
+    given=$next next=$(submit next)
+    ((next > given)) || fail "the id $next follows $given"
+done
+
+# A running guard makes way. With this MaxJobId Slurm ignores the skip, and starts low again.
+stop
 find $VOLUME -mindepth 1 -delete
+configure $LINK MaxJobId=999999
 guarded
-expect "the queue of a new volume" "$(queue)" ""
+for _ in {1..5}; do given=$(submit dropped); done
 slurmctld-guard snapshot restore - </export.tar.gz >>/log
 wait "$started" || code=$?
 expect "the exit code for a restore" "${code:-0}" 75
 guarded
+next=$(submit next)
+((next > given)) || fail "the id $next follows $given"
+cancel "$next"
+stop
+
+# A new volume, on which the guard is already waiting as it would in a pod.
+configure $LINK
+guarded
+start_node
+running=$(sbatch --parsable --output /dev/null --wrap 'until [ -e /tmp/enough ]; do sleep 0.1; done')
+await state_is "$running" RUNNING
+next=$(submit saved)
+slurmctld-guard snapshot export >/export.tar.gz
+cut_power
+find $VOLUME -mindepth 1 -delete
+slurmctld-guard --restore import -- slurmctld -D >>/log 2>&1 &
+started=$!
+await grep -q 'has no state; waiting' /log
+! pgrep -x slurmctld || fail "slurmctld runs on an empty state"
+slurmctld-guard snapshot restore - </export.tar.gz >>/log
+await serves
+touch /tmp/enough
+await state_is "$running" COMPLETED
+cancel "$next"
 expect "the queue from the export" "$(queue)" "$queued"
 (($(submit new) > next)) || fail "an id was used again"
-start_node
 scontrol release "${queued// /,}"
 for word in one two three; do await grep -qx $word /tmp/ran.$word; done
 passed "snapshots brought a corrupt state and a destroyed volume back, and the jobs ran"

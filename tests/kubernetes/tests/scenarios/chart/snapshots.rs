@@ -71,14 +71,17 @@ mod soak {
         site.apply_resource(json!({"size": 0})).unwrap();
         wait_until("slurmctld has gone", || site.pod(POD).is_none());
         site.kubectl(&["delete", "persistentvolumeclaims", "--all"]).unwrap();
-        site.apply_resource(spec(json!({}))).unwrap();
+        site.apply_resource(spec(json!({"restore": "import"}))).unwrap();
+        wait_until("the guard waits for the export", || {
+            site.kubectl(&["logs", POD]).is_ok_and(|log| log.contains("has no state; waiting"))
+        });
+
+        let restored = guard(site, &["restore", "-"]).stdin(File::open(export).unwrap()).status();
+        assert!(restored.unwrap().success());
+
         site.await_slurm();
-        assert_eq!(kept.missing(site).len(), 3);
-
-        // The guard ends the container for the restore, and may take this command with it.
-        guard(site, &["restore", "-"]).stdin(File::open(export).unwrap()).status().unwrap();
-
         wait_until("the jobs are back", || kept.missing(site).is_empty());
+        assert!(site.await_condition("Snapshots", "Taken").contains("-imported"));
         site.client("scontrol release 1").unwrap();
         wait_until("one of them runs", || {
             site.client("squeue -h -t all -j 1 -o %T").is_ok_and(|state| state == "COMPLETED")
