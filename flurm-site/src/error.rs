@@ -173,6 +173,8 @@ pub enum HostRefusal {
     Booked { node: NodeName, to: Feature },
     #[error("{0} is not lent, so it has nowhere to return to")]
     NotLent(NodeName),
+    #[error("this node does not wait for any before_leave command: see flurm-status")]
+    NothingToClean,
     #[error("moves are paused: run flurm-agent resume first")]
     Paused,
     #[error(

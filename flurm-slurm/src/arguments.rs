@@ -83,7 +83,11 @@ fn create_reservation(reservation: &Reservation) -> Vec<String> {
         time_field("starttime", reservation.start),
         // Only a reservation made with a duration keeps its length when its start moves.
         reservation.end.map_or("duration=365-00:00:00".into(), |end| time_field("endtime", end)),
-        if reservation.overlaps { "flags=ignore_jobs,overlap" } else { "flags=ignore_jobs" }.into(),
+        match (reservation.is_maintenance, reservation.overlaps) {
+            (true, _) => "flags=ignore_jobs,maint".into(),
+            (false, true) => "flags=ignore_jobs,overlap".into(),
+            (false, false) => "flags=ignore_jobs".into(),
+        },
     ];
     fields.extend(reservation.comment.iter().map(|comment| format!("comment={comment}")));
     command("create", "reservation".into(), &fields)

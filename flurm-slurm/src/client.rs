@@ -171,6 +171,13 @@ impl Failure {
         let message = format!("cannot {change} in {}: {}", cluster.id, self.explain(cluster));
         // A site's submit filter refuses a job in words of its own.
         let is_filtered = matches!(change, Change::QueueWakeJob(..)) && !self.is_about_contact();
+        if is_filtered && self.says_any(&NO_RIGHTS) {
+            return PortError::Refused(format!(
+                "cannot {change} in {}: Slurm takes no such job from this user; book as root, and \
+                 set DisableRootJobs=NO on a partition of the node",
+                cluster.id
+            ));
+        }
         if is_filtered || self.says_any(&REFUSALS) {
             PortError::Refused(message)
         } else if matches!(self, Self::NotStarted { .. }) || self.says(NO_CONTACT) {

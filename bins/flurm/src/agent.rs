@@ -51,6 +51,8 @@ enum Command {
     /// Its record of the node cannot be parked then. If that controller comes back and the
     /// clusters share a SlurmdPort, it can kill jobs at home until the next check has parked it.
     ForceReturn,
+    /// Let this node open, now that you have done the work of a before_leave command that failed
+    Cleaned,
     /// Check the config, the clusters and this host, and say how to mend what is wrong
     Doctor(doctor::Args),
     /// Write man pages, and completions for bash, zsh and fish, for all Flurm commands
@@ -118,6 +120,10 @@ fn run(Cli { config_dir, command }: Cli) -> Outcome {
         Command::ForceReturn => {
             let (name, home) = node::force_return(config_dir)?;
             say(format_args!("{name} goes home to {home} once its jobs have ended."))
+        }
+        Command::Cleaned => {
+            let feature = node::cleaned(config_dir)?;
+            say(format_args!("The node no longer waits for before_leave of {feature}."))
         }
         Command::Doctor(arguments) => doctor::run(config_dir, &arguments),
         Command::Manuals { dir } => {

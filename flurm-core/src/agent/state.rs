@@ -332,6 +332,12 @@ impl State {
         }
     }
 
+    /// Takes a person's word that the work of the `before_leave` commands that the node went
+    /// without has been done. Gives their feature, if there were any.
+    pub fn forget_cleanup(&mut self) -> Option<Feature> {
+        self.owes_cleanup.take()
+    }
+
     pub(super) fn leave_over(&mut self, object: SlurmObject) {
         self.leftovers.retain(|leftover| leftover.object != object);
         self.leftovers.push(Leftover { object, gone_since: None });

@@ -25,6 +25,12 @@ pub enum Reason {
     /// The site has drained the node, so it is not lent.
     #[error("the node is drained ({0}): resume it, or book another")]
     Drained(String),
+    /// Slurm has set the node down, so it is not lent.
+    #[error("the node is down ({0}): resume it, or book another")]
+    Down(String),
+    /// A reservation of the destination's would keep every job off the node.
+    #[error("the reservation '{0}' of {1} would keep jobs off this node: change that, or the loan")]
+    ReservedThere(String, ClusterId),
     /// A reservation of the site's needs the node where it is.
     #[error("the reservation '{0}' needs this node: take it out of that, or book another")]
     Reserved(String),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::obstacle::{Busy, Immovable, Obstacle};
 use super::planner::BookingPlanner;
 use super::request::{Request, Wanted};
-use crate::fleet::{Alert, Defect, Fleet, Loan, LoanPhase, Node, Window};
+use crate::fleet::{Alert, Defect, Fleet, Loan, LoanPhase, Misfit, Node, Window};
 use crate::ports::{PortResult, Slurm};
 use crate::{ClusterId, NodeName, Timestamp, printable};
 
@@ -123,6 +123,11 @@ impl<'a> BookingPlanner<'a> {
         }
         if node.record.is_away() && node.heading.is_none() {
             return Err(Obstacle::Parked);
+        }
+        if let Some(Defect::Misfit(closed @ Misfit::PartitionClosed { .. })) = &node.defect
+            && node.record.is_asleep()
+        {
+            return Err(Obstacle::CannotBeWoken(closed.clone()));
         }
         match node.defect.as_ref().filter(|defect| defect.is_the_nodes()) {
             Some(Defect::Rebooting) if self.fleet.may_recover(node) => Ok(()),

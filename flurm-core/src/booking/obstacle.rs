@@ -37,6 +37,9 @@ pub enum Obstacle {
     /// A cluster is not set up for its move.
     #[error("{}", .0.with_fix())]
     Misfit(Misfit),
+    /// Power saving has switched it off, and the job that would wake it could not start.
+    #[error("asleep, and no job can wake it while {}", .0.with_fix())]
+    CannotBeWoken(Misfit),
     #[error("already lent to {0}: use flurm-reserve extend, or keep")]
     AlreadyLentThere(Feature),
     #[error("on its way to {0}: book it once it has arrived")]

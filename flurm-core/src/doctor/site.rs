@@ -10,6 +10,7 @@ use crate::{Span, hostlist};
 pub(super) fn settings(cluster: &Cluster, facts: &ClusterFacts) -> Vec<Finding> {
     let checks = [
         tls,
+        root_jobs,
         blocks,
         message_timeout,
         private_data,
@@ -77,6 +78,21 @@ fn tls(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
             format!("{id} uses TLS, and gives no certificate to a node that comes there"),
             "set CertmgrType in its slurm.conf, or put each node's certificate among the files of \
              its profile",
+        )
+    })
+}
+
+fn root_jobs(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
+    let settings = &facts.settings;
+    (settings.saves_power() && settings.lists("DisableRootJobs", "yes")).then(|| {
+        Finding::warning(
+            "power-saving",
+            format!(
+                "{} has DisableRootJobs, so no job can wake a node for its loan, and one that is \
+                 asleep cannot be booked",
+                cluster.id
+            ),
+            "set DisableRootJobs=NO on one partition of the nodes that move",
         )
     })
 }
@@ -158,6 +174,6 @@ fn reservation_scripts(cluster: &Cluster, facts: &ClusterFacts) -> Option<Findin
     Some(Finding::warning(
         "reservation-script",
         format!("{} runs its {key} for Flurm's reservations too", cluster.id),
-        "have the script pass over names that begin with flurm_ or flurm-slot-",
+        "have the script pass over names that begin with flurm_ or flurm-",
     ))
 }

@@ -29,6 +29,8 @@ impl Fleet<'_> {
         node.defect.as_ref().filter(|defect| match defect {
             Defect::Drained(_) | Defect::Invalid(_) | Defect::Down => has_loans,
             Defect::Rebooting => has_loans && !self.may_recover(node),
+            // No job would wake it for its loan.
+            Defect::Misfit(Misfit::PartitionClosed { .. }) if node.record.is_asleep() => has_loans,
             Defect::Silent
             | Defect::Reserved(_)
             | Defect::Misfit(Misfit::PartitionClosed { .. }) => node.phase == LoanPhase::Lent,

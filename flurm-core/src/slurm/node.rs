@@ -10,6 +10,7 @@ const TRANSITIONS: [&str; 5] =
     ["REBOOT_REQUESTED", "REBOOT_ISSUED", "POWERING_UP", "POWER_DOWN", "POWERING_DOWN"];
 /// The states in which Slurm expects the next thing that it hears of a node to be its boot.
 const AWAITING_BOOT: [&str; 4] = ["REBOOT_ISSUED", "POWERING_UP", "POWERING_DOWN", "POWERED_DOWN"];
+const REBOOT_REQUESTS: [&str; 2] = ["reboot requested", "Reboot ASAP"];
 
 /// A cluster's record of one node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +34,8 @@ pub struct NodeRecord {
     pub reason: Option<String>,
     /// When the reason was set.
     pub reason_time: Option<Timestamp>,
+    /// When the node booted, by its last registration.
+    pub boot_time: Option<Timestamp>,
     /// When the slurmd that last registered with this record began.
     pub slurmd_start: Option<Timestamp>,
     /// The site's `Comment`.
@@ -54,6 +57,7 @@ impl NodeRecord {
             gres: Vec::new(),
             reason: None,
             reason_time: None,
+            boot_time: None,
             slurmd_start: None,
             comment: None,
             extra: None,
@@ -160,12 +164,26 @@ impl NodeRecord {
             && matches!(self.closed_by(), Some(Author::Nobody))
     }
 
+    /// Whether Slurm has set it down for its silence, it answers again, and only the reason that
+    /// Flurm left keeps `ReturnToService=1` from opening it.
+    pub(crate) fn is_down_behind_cleared_reason(&self) -> bool {
+        let remark = self.reason.as_deref().and_then(|it| it.strip_prefix(CLEARED_REASON));
+        self.has_state("DOWN")
+            && !self.has_any_state(&["DRAIN", "FAIL", "NOT_RESPONDING"])
+            && !self.is_in_transition()
+            && remark == Some(" : Not responding")
+    }
+
     fn closed_by(&self) -> Option<Author<'_>> {
         let reason = self.reason.as_deref().unwrap_or_default();
         self.is_closed().then(|| match author(reason) {
             // Slurm's own drains keep a reason that is there, so this came after Flurm opened it.
             Author::Nobody if self.is_drained() && reason.starts_with(CLEARED_REASON) => {
                 Author::Site(CLEARED_REASON)
+            }
+            // Slurm says these only while a reboot is pending, so now they are a person's words.
+            Author::Nobody if !self.is_in_transition() && REBOOT_REQUESTS.contains(&reason) => {
+                Author::Site(reason)
             }
             author => author,
         })

@@ -7,6 +7,7 @@ use crate::{NodeName, Span, Timestamp};
 
 const SLOT: &str = "flurm-slot-";
 const HOLD: &str = "flurm-opening-";
+const BAR: &str = "flurm-closing-";
 const WAITING: &str = "flurm-waiting-";
 const FAILED: &str = "flurm-failed-";
 const PAUSED: &str = "flurm-paused-";
@@ -21,6 +22,8 @@ pub(crate) enum Purpose {
     Slot(u32),
     /// It keeps jobs off the node while that is being opened.
     Hold,
+    /// It keeps the jobs of other reservations off a node that is due to leave.
+    Bar,
     /// It carries a notice, where the site uses both Comment and Extra.
     Notice(Notice),
 }
@@ -33,6 +36,7 @@ impl Purpose {
         let [node] = reservation.nodes.as_slice() else { return None };
         let by_name = match reservation.name.strip_suffix(node.as_str())? {
             HOLD => return Some(Self::Hold),
+            BAR => return Some(Self::Bar),
             WAITING => Notice::Waiting(NO_DETAILS.into()),
             FAILED => Notice::Failed(NO_DETAILS.into()),
             PAUSED => Notice::Paused,
@@ -46,21 +50,22 @@ impl Purpose {
         let name = match self {
             Self::Slot(index) => format!("{SLOT}{index}"),
             Self::Hold => format!("{HOLD}{node}"),
+            Self::Bar => format!("{BAR}{node}"),
             Self::Notice(Notice::Waiting(_)) => format!("{WAITING}{node}"),
             Self::Notice(Notice::Paused) => format!("{PAUSED}{node}"),
             Self::Notice(Notice::Failed(_)) => format!("{FAILED}{node}"),
         };
         let (start, comment) = match self {
             Self::Notice(notice) => (now + TEN_YEARS, Some(notice.to_string())),
-            Self::Slot(_) | Self::Hold => (now, None),
+            Self::Slot(_) | Self::Hold | Self::Bar => (now, None),
         };
         let bare = Reservation::new(name, vec![node.clone()], start, None);
-        Reservation { overlaps: true, comment, ..bare }
+        Reservation { overlaps: true, is_maintenance: *self == Self::Bar, comment, ..bare }
     }
 }
 
 impl Reservation {
-    /// Whether a node made it for its own work: a slot, a hold or a notice. Triggers are not.
+    /// Whether a node made it for its own work: a slot, a hold, a bar or a notice. Triggers are not.
     pub fn is_made_by_agent(&self) -> bool {
         Purpose::of(self).is_some()
     }
@@ -73,10 +78,14 @@ impl Reservation {
         Purpose::of(self) == Some(Purpose::Hold)
     }
 
+    pub(crate) fn is_bar(&self) -> bool {
+        Purpose::of(self) == Some(Purpose::Bar)
+    }
+
     pub(crate) fn notice(&self) -> Option<Notice> {
         match Purpose::of(self)? {
             Purpose::Notice(notice) => Some(notice),
-            Purpose::Slot(_) | Purpose::Hold => None,
+            Purpose::Slot(_) | Purpose::Hold | Purpose::Bar => None,
         }
     }
 }

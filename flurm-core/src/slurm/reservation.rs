@@ -27,6 +27,8 @@ pub struct Reservation {
     pub schedule: Schedule,
     /// Whether Slurm lets it share nodes with others (`OVERLAP` or `MAINT`).
     pub overlaps: bool,
+    /// Whether it is `MAINT`, and so keeps the jobs of other reservations off its nodes too.
+    pub is_maintenance: bool,
     /// Whether it is there to run jobs in: it is not `MAINT`, and admits others than root.
     pub is_for_jobs: bool,
     /// Its comment. Slurm 22.05 has none, and drops it.
@@ -81,6 +83,7 @@ impl Reservation {
             scope: Scope::Listed,
             schedule: Schedule::Once,
             overlaps: false,
+            is_maintenance: false,
             is_for_jobs: false,
             comment: None,
         }

@@ -50,6 +50,11 @@ impl Settings {
     /// `partitions`. No job wakes a drained node, and a reconfigure forgets the exemption that a
     /// node sets for itself. Slurm 22.05 has no setting that would help.
     pub fn may_strand(&self, node: &NodeName, partitions: &[impl AsRef<str>]) -> bool {
+        !self.keeps_awake(node) && self.strands_unless_exempt(partitions)
+    }
+
+    /// The same for any node that `SuspendExcNodes` does not name.
+    pub(crate) fn strands_unless_exempt(&self, partitions: &[impl AsRef<str>]) -> bool {
         let has_idle_limit = self
             .get("SuspendTime")
             .is_some_and(|time| time.starts_with(|c: char| c.is_ascii_digit()));
@@ -57,7 +62,6 @@ impl Settings {
             && has_idle_limit
             && self.is_at_least(23, 2)
             && !self.lists("SuspendExcStates", "DRAIN")
-            && !self.keeps_awake(node)
             && !partitions.iter().any(|it| self.lists("SuspendExcParts", it.as_ref()))
     }
 

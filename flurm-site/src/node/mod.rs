@@ -13,5 +13,5 @@ mod units;
 
 pub use check::{CheckReport, check};
 pub use status::{NextMove, NodeStatus, is_enrolled, status};
-pub use switches::{force_return, pause, resume};
+pub use switches::{cleaned, force_return, pause, resume};
 pub use units::{enter, keep_firewall, refresh_slurmd_options, wake};

@@ -1,10 +1,10 @@
-//! Pauses the agent, resumes it, and forces a return.
+//! What an administrator can tell the agent.
 
-use flurm_core::ports::Slurm;
+use flurm_core::ports::{Slurm, Store};
 use flurm_core::{Feature, NodeName};
-use flurm_systemd::{Manager, Switch};
+use flurm_systemd::{Manager, StateFile, Switch};
 
-use super::enrolled::EnrolledNode;
+use super::enrolled::{EnrolledNode, lock};
 use crate::config_dir::ConfigDir;
 use crate::error::{HostRefusal, Result};
 
@@ -34,6 +34,18 @@ pub fn force_return(config_dir: &ConfigDir) -> Result<(NodeName, Feature)> {
     }
     set(&node, Switch::Forced, true)?;
     Ok((name, state.stay().home().clone()))
+}
+
+/// Lets this node open without the `before_leave` commands that it owes. Returns their feature.
+pub fn cleaned(config_dir: &ConfigDir) -> Result<Feature> {
+    let node = EnrolledNode::open(config_dir)?;
+    let held = lock(&node.layout)?;
+    let mut state = node.state()?.ok_or(HostRefusal::StateLost(None))?;
+    let feature = state.forget_cleanup().ok_or(HostRefusal::NothingToClean)?;
+    StateFile::new(&node.layout).save(&state.encode())?;
+    drop(held);
+    Manager::connect()?.check_again()?;
+    Ok(feature)
 }
 
 fn set(node: &EnrolledNode, switch: Switch, on: bool) -> Result {

@@ -37,6 +37,7 @@ struct Fields<'a> {
     features: Option<&'a str>,
     active_features: Option<&'a str>,
     partitions: Option<&'a str>,
+    boot_time: Option<&'a str>,
     slurmd_start: Option<&'a str>,
     gres: Option<&'a str>,
     free: &'a str,
@@ -59,6 +60,7 @@ impl<'a> Fields<'a> {
                 ("AvailableFeatures=", &mut fields.features),
                 ("ActiveFeatures=", &mut fields.active_features),
                 ("Partitions=", &mut fields.partitions),
+                ("BootTime=", &mut fields.boot_time),
                 ("SlurmdStartTime=", &mut fields.slurmd_start),
                 ("Gres=", &mut fields.gres),
             ] {
@@ -82,6 +84,7 @@ fn node(record: &str) -> Option<NodeRecord> {
             node.features.iter().filter(|it| !active.contains(it)).cloned().collect();
     }
     node.partitions = list(fields.partitions);
+    node.boot_time = fields.boot_time.and_then(timestamp);
     node.slurmd_start = fields.slurmd_start.and_then(timestamp);
     node.gres = gres(fields.gres);
 

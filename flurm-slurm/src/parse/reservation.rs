@@ -71,6 +71,7 @@ fn from_fields(name: &str, fields: &str) -> Option<Reservation> {
     let flags = field(fields, "Flags")?;
     let has = |wanted: &str| flags.split(',').any(|flag| flag == wanted);
     reservation.overlaps = has("OVERLAP") || has("MAINT");
+    reservation.is_maintenance = has("MAINT");
     if let Some((_, schedule)) = SCHEDULES.into_iter().find(|(flag, _)| has(flag)) {
         reservation.schedule = schedule;
     }

@@ -45,7 +45,10 @@ impl World {
             Event::Unfit(place) => self.machine.unfit_for.push(place),
             Event::Kill => self.machine.boot.woken = true,
             Event::KillQuietly => {}
-            Event::PowerLoss(seconds) => self.machine.power_off(after(seconds)),
+            Event::PowerLoss(seconds) => {
+                self.machine.power_off(after(seconds));
+                self.ledger.lost_power = true;
+            }
             Event::Stall(seconds) => self.pass(Span::from_secs(seconds)),
             Event::DiskFull(seconds) => self.machine.disk_full_until = Some(after(seconds)),
             Event::DamageState => {

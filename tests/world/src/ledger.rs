@@ -37,6 +37,8 @@ pub(crate) struct Ledger {
     pub was_helped: bool,
     /// Whether the site's own slurmd failed for so long that Puppet had to start it.
     pub slurmd_failed: bool,
+    /// Whether the node has ever rebooted unannounced.
+    pub lost_power: bool,
     /// How many the agent asked for.
     pub reboots: u32,
 }

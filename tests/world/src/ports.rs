@@ -203,6 +203,10 @@ impl Slurm for Process<'_, '_> {
                 ("ClusterName", cluster.slurm_name.clone()),
                 ("MaxNodeCount", "200".into()),
                 ("SlurmdPort", controller.conf.slurmd_port.to_string()),
+                (
+                    "ReturnToService",
+                    if controller.conf.returns_to_service { "2" } else { "0" }.into(),
+                ),
                 ("SLURM_VERSION", version.into()),
             ];
             plain.into_iter().chain(managed.into_iter().filter(|_| is_managed)).collect()

@@ -60,7 +60,7 @@ impl World {
         self.controller(section).tables.reservations.iter().any(|it| it.name == SITE_RESERVATION)
     }
 
-    fn may_rest_in(&self, place: &Feature) -> bool {
+    pub(crate) fn may_rest_in(&self, place: &Feature) -> bool {
         place.as_str() == self.story.route[0] || self.ledger.given_to.contains(&place.as_str())
     }
 
@@ -179,8 +179,6 @@ impl World {
             Some(drain) if drain.section == daemon.section => {
                 require(drained_by_site && !record.parked, "the site's drain is not as it was")?;
             }
-            // As on a node without Flurm, Slurm has set it down and a person must resume it.
-            _ if self.ledger.slurmd_failed && record.down && !record.drained => {}
             _ => require(record.is_open() || drained_by_site, "the node is closed")?,
         }
         let shown = self.controller(daemon.section).show(&self.node, self.now);

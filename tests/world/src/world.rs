@@ -24,6 +24,7 @@ pub(crate) const CLUSTERS_INI: &str = "\
 pub(crate) const DAWN: Timestamp = Timestamp::from_epoch(1_893_456_000);
 pub(crate) const SECOND: Span = Span::from_secs(1);
 const PUPPET_INTERVAL: Span = Span::from_secs(1800);
+const ADMINISTRATORS_ROUND: Span = Span::from_secs(20);
 pub(crate) const SITE_COMMENT: &str = "rack 7";
 
 /// A write that has timed out, and is still in a controller's queue.
@@ -192,6 +193,7 @@ impl World {
             self.ledger.slurmd_failed = true;
             self.happen(Event::RestartSlurmd);
         }
+        self.resume_if_down_at_home();
         self.land_late_writes();
         Section::ALL.into_iter().for_each(|section| self.tick_controller(section));
         while let [(at, event), rest @ ..] = self.agenda
@@ -202,6 +204,23 @@ impl World {
             self.happen(*event);
         }
         self.after_effect();
+    }
+
+    /// As on a node without Flurm, Slurm sets it down after a crash, and a person resumes it.
+    fn resume_if_down_at_home(&mut self) {
+        let is_due = (self.now - DAWN).secs().is_multiple_of(ADMINISTRATORS_ROUND.secs());
+        if let Some(section) = self.down_at_home().filter(|_| is_due)
+            && self.write(section, &Change::Resume(self.node.clone())).is_ok()
+        {
+            self.note(format_args!("* an administrator resumes the node"));
+        }
+    }
+
+    fn down_at_home(&self) -> Option<Section> {
+        let daemon = self.machine.running_slurmd().filter(|it| self.may_rest_in(&it.feature))?;
+        let record = self.controller(daemon.section).record()?;
+        let has_failed = self.ledger.lost_power || self.ledger.slurmd_failed;
+        (has_failed && record.down && !record.drained).then_some(daemon.section)
     }
 
     fn tick_controller(&mut self, section: Section) {

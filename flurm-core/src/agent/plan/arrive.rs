@@ -3,7 +3,7 @@
 use super::opening::opens_under_hold;
 use super::{Flow, Next, Planner, catch_wait};
 use crate::agent::Reason;
-use crate::agent::journey::MoveKind;
+use crate::agent::journey::{Journey, MoveKind};
 use crate::agent::state::{Arrival, NodePhase, SlurmObject};
 use crate::agent::step::AgentStep;
 use crate::agent::wait::{Recheck, Wait};
@@ -64,7 +64,7 @@ impl<'c, 's> Planner<'c, 's> {
             }
             return eagerly(self.now < arrival.since + EAGER_FOR, Err(Next::Wait(wait)));
         }
-        self.verify_if_awaited(arrival, to)?;
+        self.verify_before_slurmd(arrival, to)?;
 
         let record = self.join(arrival, from, to)?;
         if !arrival.verified {
@@ -95,18 +95,38 @@ impl<'c, 's> Planner<'c, 's> {
     }
 
     /// A node that Slurm has booted is verified before slurmd starts, and not under a drain: that
-    /// would end the job that it was booted for, or be lifted when slurmd registers.
-    fn verify_if_awaited(&self, arrival: &Arrival, to: Place<'c>) -> Flow<'c> {
+    /// would end the job that it was booted for, or be lifted when slurmd registers. So is one that
+    /// has rebooted unannounced at home: a drain would hide that from Slurm.
+    fn verify_before_slurmd(&self, arrival: &Arrival, to: Place<'c>) -> Flow<'c> {
         let journey = &arrival.journey;
         if arrival.verified || journey.kind != MoveKind::Restart {
             return Ok(());
         }
-        let is_awaited = |it: &&NodeRecord| it.awaits_boot() && it.has_feature(to.feature.as_str());
-        let Some(record) = self.record(to.cluster)?.filter(is_awaited) else { return Ok(()) };
+        let has_feature = |it: &&NodeRecord| it.has_feature(to.feature.as_str());
+        let Some(record) = self.record(to.cluster)?.filter(has_feature) else { return Ok(()) };
+        let is_unannounced = self.machine.slurmd == Slurmd::Barred
+            && !record.is_away()
+            && self.is_slurms_to_open(journey, record, to.cluster)?;
+        if !record.awaits_boot() && !is_unannounced {
+            return Ok(());
+        }
         self.remember_drain(to.cluster, record)?;
         self.clean_up(journey)?;
         self.run_all("verify", &to.profile.verify, to, journey)?;
         self.advance(Arrival { verified: true, ..arrival.clone() })
+    }
+
+    /// At home, Slurm's `ReturnToService` decides whether a node that has rebooted gets jobs again.
+    fn is_slurms_to_open(
+        &self,
+        journey: &Journey,
+        record: &NodeRecord,
+        cluster: &'c Cluster,
+    ) -> Flow<'c, bool> {
+        Ok(journey.kind == MoveKind::Restart
+            && journey.to.loan.is_none()
+            && !record.is_drained()
+            && self.settings(cluster)?.get("ReturnToService") != Some("2"))
     }
 
     fn has_profile(&self, place: Place<'c>) -> Flow<'c> {
@@ -242,6 +262,7 @@ impl<'c, 's> Planner<'c, 's> {
         match drains.get(&cluster.id).or(carried) {
             _ if !record.is_closed() => Ok(()),
             None if record.site_drain().is_some() => Ok(()),
+            None if self.is_slurms_to_open(&arrival.journey, record, cluster)? => Ok(()),
             None => self.resume(cluster, record),
             Some(reason) if record.site_drain().is_none() => {
                 self.forget_closing(arrival)?;

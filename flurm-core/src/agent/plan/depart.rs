@@ -25,11 +25,15 @@ impl<'c> Planner<'c, '_> {
         }
         self.is_left_alone(record)?;
         self.or_show(source, record, self.preflight(from, to))?;
+        if journey.kind != MoveKind::Return {
+            self.or_show(source, record, self.is_wanted_at(to, &journey))?;
+        }
         self.or_show(source, record, self.may_reboot())?;
         journey.spent.extend(self.take_slot(source)?);
         journey.trigger.iter().try_for_each(|it| self.cancel_wake_job(source, &it.name))?;
         // From here on no job may start, even if the trigger is deleted.
         self.close_for(to, source, record)?;
+        self.lift_bar(source)?;
 
         let hooks = self.run_all("before_leave", &from.profile.before_leave, from, &journey);
         // A loan always ends, whatever the borrower's commands say. The node then stays closed.
@@ -62,6 +66,10 @@ impl<'c> Planner<'c, '_> {
         if let Some(reason) = record.lasting_site_drain() {
             return self.wait(Reason::Drained(printable(reason)));
         }
+        if record.has_state("DOWN") && !record.is_drained() && !record.is_in_transition() {
+            return self
+                .wait(Reason::Down(printable(record.reason.as_deref().unwrap_or_default())));
+        }
         // A node that goes for good leaves later reservations behind, with its parked record.
         let until = journey.to.until().unwrap_or(self.now + Span::from_secs(1));
         let mut claims = self.reservations(source)?.iter().filter(|it| !self.is_flurms(it));
@@ -69,6 +77,20 @@ impl<'c> Planner<'c, '_> {
             .find(|it| it.holds(self.node, &record.partitions, self.now, Some(until), self.zone))
         {
             Some(claim) => self.wait(Reason::Reserved(printable(&claim.name))),
+            None => Ok(()),
+        }
+    }
+
+    /// The destination has planned no maintenance for the node during the loan.
+    fn is_wanted_at(&self, to: Place<'c>, journey: &Journey) -> Flow<'c> {
+        let partitions = Vec::from_iter(self.partition(to)?.map(str::to_owned));
+        let until = journey.to.until().unwrap_or(self.now + Span::from_secs(1));
+        let all = self.reservations(to.cluster)?.iter();
+        let mut claims = all.filter(|it| !self.is_flurms(it) && !it.is_for_jobs);
+        match claims.find(|it| it.holds(self.node, &partitions, self.now, Some(until), self.zone)) {
+            Some(it) => {
+                self.wait(Reason::ReservedThere(printable(&it.name), to.cluster.id.clone()))
+            }
             None => Ok(()),
         }
     }
@@ -91,11 +113,40 @@ impl<'c> Planner<'c, '_> {
         // Only jobs that are given a reservation on the node can still start.
         let admits_jobs =
             |it: &Reservation| if self.is_flurms(it) { it.is_for_jobs } else { it.overlaps };
-        if self.reservations_in_force(source)?.into_iter().any(admits_jobs) {
+        let in_force = self.reservations_in_force(source)?;
+        let admitting: Vec<_> = in_force.into_iter().filter(|it| admits_jobs(it)).collect();
+        // Nothing but a drain stops the jobs of a maintenance reservation.
+        if !admitting.is_empty()
+            && (admitting.iter().any(|it| it.is_maintenance)
+                || catch_wait(self.bar_jobs(source))?.is_err())
+        {
             best_effort(self.close_for(to, source, record))?;
         }
         self.requeue_if_due(source, to, journey.due_at())?;
         self.wait(Reason::Jobs)
+    }
+
+    fn bar(&self, cluster: &'c Cluster) -> Flow<'c, Option<&Reservation>> {
+        let mut all = self.reservations(cluster)?.iter();
+        Ok(all.find(|it| it.is_bar() && it.nodes.contains(self.node)))
+    }
+
+    /// Keeps the jobs of other reservations off the node, without a drain.
+    fn bar_jobs(&self, cluster: &'c Cluster) -> Flow<'c> {
+        if self.bar(cluster)?.is_some() {
+            return Ok(());
+        }
+        self.change(
+            cluster,
+            Change::CreateReservation(Purpose::Bar.reservation(self.node, self.now)),
+        )
+    }
+
+    pub(super) fn lift_bar(&self, cluster: &'c Cluster) -> Flow<'c> {
+        match self.bar(cluster)? {
+            Some(bar) => self.change(cluster, Change::DeleteReservation(bar.name.clone())),
+            None => Ok(()),
+        }
     }
 
     fn close_for(&self, to: Place<'_>, source: &Cluster, record: &NodeRecord) -> Flow<'c> {

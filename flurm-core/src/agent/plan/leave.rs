@@ -102,6 +102,12 @@ impl<'c> Planner<'c, '_> {
     pub(super) fn clean_up(&self, journey: &Journey) -> Flow<'c> {
         let Some(feature) = &self.state.owes_cleanup else { return Ok(()) };
         let place = self.place(feature)?;
+        // Under other mounts, a command that wipes a path would wipe the wrong data.
+        let entered = self.machine.host.entered.as_ref().map(|it| self.place(it)).transpose()?;
+        if entered.is_none_or(|entered| entered.profile.mounts != place.profile.mounts) {
+            let advice = "its mounts are gone; do its work by hand, then run flurm-agent cleaned";
+            return self.wait(Reason::NotCleanedUp(feature.clone(), advice.into()));
+        }
         let hooks = self.run_all("before_leave", &place.profile.before_leave, place, journey);
         match catch_wait(hooks)? {
             Ok(()) => self.save(|state| state.owes_cleanup = None),

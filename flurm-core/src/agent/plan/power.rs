@@ -10,7 +10,7 @@ use crate::agent::Reason;
 use crate::agent::journey::Stay;
 use crate::agent::step::AgentStep;
 use crate::config::Cluster;
-use crate::slurm::{Change, NodeRecord};
+use crate::slurm::{Change, NodeRecord, Settings};
 use crate::trigger::Trigger;
 
 impl<'c> Planner<'c, '_> {
@@ -25,10 +25,17 @@ impl<'c> Planner<'c, '_> {
         cluster: &'c Cluster,
         partitions: &[impl AsRef<str>],
     ) -> Flow<'c> {
-        if self.settings(cluster)?.may_strand(self.node, partitions) {
+        let settings = self.settings(cluster)?;
+        if !self.is_exempted_by_site(cluster, settings)
+            && settings.strands_unless_exempt(partitions)
+        {
             return self.wait(Reason::MaySleepDrained(cluster.id.clone()));
         }
         Ok(())
+    }
+
+    fn is_exempted_by_site(&self, cluster: &Cluster, settings: &Settings) -> bool {
+        settings.keeps_awake(self.node) && !self.state.kept_awake.contains(&cluster.id)
     }
 
     /// A resting node is awake when its `next` trigger begins. Nothing here holds up a move.
@@ -59,9 +66,15 @@ impl<'c> Planner<'c, '_> {
         trigger: &Trigger,
     ) -> Flow<'c> {
         let settings = self.settings(cluster)?;
-        let never_sleeps =
-            settings.keeps_awake(self.node) && !self.state.kept_awake.contains(&cluster.id);
-        if !settings.saves_power() || never_sleeps || self.has_wake_job(cluster, &trigger.name)? {
+        if !settings.saves_power() || self.is_exempted_by_site(cluster, settings) {
+            return Ok(());
+        }
+        let mut own =
+            self.partitions(cluster)?.iter().filter(|it| record.partitions.contains(&it.name));
+        if !own.any(|partition| partition.closed.is_none()) {
+            return self.unfit("no partition would start the job that wakes the node".into());
+        }
+        if self.has_wake_job(cluster, &trigger.name)? {
             return Ok(());
         }
         self.change(cluster, Change::QueueWakeJob(trigger.name.clone(), record.partitions.clone()))

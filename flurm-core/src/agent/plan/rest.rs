@@ -76,6 +76,7 @@ impl<'c> Planner<'c, '_> {
             }
             _ => return self.restart(stay),
         };
+        best_effort(self.return_to_service(cluster, record))?;
         let triggers = self.triggers(cluster)?;
         self.follow_return_trigger(stay, cluster, &triggers)?;
 
@@ -99,6 +100,7 @@ impl<'c> Planner<'c, '_> {
             return self.resume(cluster, record);
         }
         self.end_hold(cluster, record)?;
+        self.lift_bar(cluster)?;
         self.release_slot(cluster)?;
         if self.config.place_of(&cluster.id, record).is_none() || !record.is_enrolled() {
             self.keep_features(place, record)?;
@@ -107,6 +109,19 @@ impl<'c> Planner<'c, '_> {
         let next = triggers.iter().map(|trigger| trigger.start).find(|start| *start > self.now);
         let recheck = next.map_or(Recheck::Whenever, Recheck::At);
         Ok(Wait { reason: due.map(|_| Reason::Paused), recheck }.and(self.confirm_opening()?))
+    }
+
+    /// Does what `ReturnToService=1` would, had Flurm been able to leave no reason at all.
+    fn return_to_service(&self, cluster: &'c Cluster, record: &NodeRecord) -> Flow<'c> {
+        let has_not_rebooted =
+            record.boot_time.is_some() && record.boot_time <= self.state.settled_at;
+        if record.is_down_behind_cleared_reason()
+            && has_not_rebooted
+            && self.settings(cluster)?.get("ReturnToService") == Some("1")
+        {
+            return self.resume(cluster, record);
+        }
+        Ok(())
     }
 
     /// What `trigger`, one of the node's `triggers`, asks for.
@@ -135,7 +150,7 @@ impl<'c> Planner<'c, '_> {
         // Jobs at home may take as long as they like. Those at a borrower must end with the loan.
         let is_expected = match wait.reason {
             Some(Reason::Jobs) => journey.kind != MoveKind::Return,
-            Some(Reason::NoSlot(_) | Reason::Drained(_)) => true,
+            Some(Reason::NoSlot(_) | Reason::Drained(_) | Reason::Down(_)) => true,
             _ => false,
         };
         let deadline = journey.due_at() + self.config.lead_time(&journey.to.place);

@@ -139,7 +139,13 @@ fn maintenance_that_is_planned_after_the_booking_keeps_the_node() {
 
     waits_for(&lab, "n1", "the reservation 'repair'");
 
+    let (online, rewiring) = (lab.online(), "nodes=ALL starttime=now+600 duration=10 flags=maint");
+    online.scontrol("create nodename=n9 state=future feature=xyz");
+    online.reserve("rewiring", rewiring);
     offline.delete_reservation("repair");
+    waits_for(&lab, "n1", "the reservation 'rewiring' of online");
+
+    online.delete_reservation("rewiring");
     lab.host("n1").start_check();
     lab.online().wait_open("n1");
 }
@@ -248,4 +254,83 @@ fn a_mode_that_the_node_is_not_in_stays_inactive() {
 
     let record = offline.wait_node("n1", "enrolled", |it| it.has_feature("flurm"));
     assert_eq!(record.field("ActiveFeatures"), "main,flat,flurm");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_wipe_that_failed_is_not_repeated_under_homes_mounts() {
+    let profile = r#"[profile.online]
+        mounts = [{ what = "/srv/loan", path = "/scratch", type = "none", options = "bind", mode = "rw" }]
+        before_leave = [["/bin/sh", "-c", "test ! -e /scratch/busy && rm -rf /scratch/*"]]"#;
+    let lab = Lab::builder()
+        .flurm_toml(&format!("{NOTIFY}{profile}"))
+        .on_disk("n1", "mkdir -p /srv/loan /scratch; touch /srv/loan/busy /scratch/homes")
+        .start();
+    let (n1, offline) = (lab.host("n1"), lab.offline());
+    n1.fails("flurm-agent cleaned");
+    lend(&lab, "n1");
+
+    lab.login().ok("flurm-reserve return -w n1");
+
+    wait_told(&lab, "n1", "then run flurm-agent cleaned");
+    assert!(offline.node("n1").is("DRAIN"));
+    n1.ok("rm /srv/loan/busy && flurm-agent cleaned");
+    offline.wait_open("n1");
+    n1.ok("test -e /scratch/homes");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn slurm_alone_decides_whether_a_node_that_was_down_gets_jobs_again() {
+    let lab = Lab::builder()
+        .flurm_toml("[profile.main]\nverify = [['/bin/true']]")
+        .slurm_conf(Section::Offline, "ReturnToService=1\nSlurmdTimeout=10")
+        .start();
+    let (n1, offline) = (lab.host("n1"), lab.offline());
+    lend(&lab, "n1");
+    lab.login().ok("flurm-reserve return -w n1 --wait");
+    wait_no_triggers(&lab, "n1");
+
+    n1.ok("systemctl stop slurmd");
+    offline.wait_node("n1", "down", |it| it.is("DOWN"));
+    n1.ok("systemctl start slurmd");
+    offline.wait_node("n1", "answering", |it| !it.is("NOT_RESPONDING"));
+    n1.check();
+    runs_a_job(&offline, "main", "n1");
+
+    n1.power_off();
+    offline.wait_node("n1", "silent", |it| it.is("NOT_RESPONDING"));
+    n1.switch_on();
+    offline.wait_node("n1", "down", |it| it.is("DOWN") && !it.is("NOT_RESPONDING"));
+    offline.reserve("flurm_xyz_1", &format!("nodes=n1 {TWO_HOURS}"));
+    waits_for(&lab, "n1", "the node is down");
+
+    offline.scontrol("update nodename=n1 state=drain reason='reboot requested'");
+    waits_for(&lab, "n1", "drained (reboot requested)");
+    assert!(has_reason(&offline.node("n1"), "reboot requested"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_epilog_that_fails_in_another_reservation_leaves_its_mark() {
+    let lab = Lab::builder()
+        .slurm_conf(Section::Online, "Epilog=/opt/site/epilog")
+        .file_everywhere("/opt/site/epilog", "#!/bin/sh\ntest ! -e /shared/broken")
+        .start();
+    let (login, offline, online) = (lab.login(), lab.offline(), lab.online());
+    lend(&lab, "n1");
+    online.scontrol("create reservation reservationname=own users=alice nodes=n1 starttime=now duration=60 flags=overlap");
+    let last = online.occupy("-p xyz --reservation=own -t 5");
+
+    login.ok("flurm-reserve return -w n1");
+    online.controller().wait_ok("scontrol show reservation flurm-closing-n1");
+    let late = online.submit("-p xyz --reservation=own -t 5", "true");
+    online.controller().wait_ok(&format!("squeue -h -j {} -o %r | grep -vx None", late.id()));
+    assert_eq!(late.state(), "PENDING");
+    login.write("/shared/broken", "");
+    last.release().completes();
+
+    offline.wait_node("n1", "drained", |it| !it.is_parked() && has_reason(it, "Epilog error"));
+    assert_eq!(late.state(), "PENDING");
+    online.controller().fails("scontrol show reservation flurm-closing-n1");
 }

@@ -77,6 +77,11 @@ fn a_sleeping_node_wakes_for_a_job_and_leaves_and_returns_on_time() {
     assert_eq!(offline.controller().ok("squeue -h"), "");
     assert!(!lab.host("n1").is_on());
 
+    offline.scontrol("update partitionname=main state=down");
+    let refusal = login.fails("flurm-reserve -p xyz -w n1 -d 2h");
+    assert!(refusal.stderr.contains("asleep, and no job can wake it"), "{refusal}");
+    offline.scontrol("update partitionname=main state=up");
+
     login.ok("flurm-reserve -p xyz -n 1 --start now+5s -d 2h --wait");
     runs_a_job(&online, "xyz", "n1");
 
@@ -106,9 +111,15 @@ mod since_23_11 {
         n1.ok("flurm-status | grep '^Waiting: online .* add DRAIN to SuspendExcStates'");
         assert!(offline.node("n1").is_open());
 
+        // The node has exempted itself at home by now, which must not count.
+        offline.scontrol("update SuspendExcStates=DOWN");
+        online.scontrol("update SuspendExcStates=DRAIN");
+        n1.check();
+        n1.ok("flurm-status | grep '^Waiting: offline .* add DRAIN to SuspendExcStates'");
+
         offline.delete_reservation("flurm_xyz_1");
         n1.check();
-        online.scontrol("update SuspendExcStates=DRAIN");
+        offline.scontrol("update SuspendExcStates=DRAIN");
     }
 
     #[test]

@@ -52,8 +52,7 @@ fn survives_random_faults(story: &Story, cases: u32, seed: u64) {
         let (release, own_ports, returns_to_service, boot_time) = site;
         let story = Story {
             own_ports,
-            // With no `verify`, a node that loses power at home stays down, as it does without Flurm.
-            returns_to_service: returns_to_service || story.name == Story::PLAIN.name,
+            returns_to_service,
             boot_time: Span::from_secs(boot_time),
             strict: false,
             ..story.clone()
