@@ -64,7 +64,10 @@ impl<'c> Observer<'c, '_> {
         // node is never seen without that trigger.
         let records = slurm.nodes(cluster)?;
         let reservations = slurm.reservations(cluster)?;
-        let setup = (detail == Detail::Setup).then(|| ClusterSetup::read(slurm, cluster));
+        // A sleeping node is woken by a job, which needs a partition that is up.
+        let needs_setup = detail == Detail::Setup
+            || (detail == Detail::Settings && records.iter().any(NodeRecord::is_asleep));
+        let setup = needs_setup.then(|| ClusterSetup::read(slurm, cluster));
         let setup = setup.transpose()?;
         // Triggers are root's, so whoever sees one sees them all.
         let sees_all = self.as_root

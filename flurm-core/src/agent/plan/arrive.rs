@@ -195,7 +195,9 @@ impl<'c, 's> Planner<'c, 's> {
         if !record.has_state("INVALID_REG") {
             return Ok(());
         }
-        let why = printable(record.reason.as_deref().unwrap_or("see slurmctld's log"));
+        // Slurm 22.05 leaves Flurm's reason in place.
+        let why = record.reason.as_deref().filter(|_| record.our_drain().is_none());
+        let why = printable(why.unwrap_or("see slurmctld's log"));
         self.unfit(format!("{} refuses slurmd's registration: {why}", cluster.id))
     }
 

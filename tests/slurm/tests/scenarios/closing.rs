@@ -180,71 +180,6 @@ fn a_node_whose_disks_were_not_wiped_goes_home_and_stays_closed() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn a_failure_and_a_pause_are_seen_where_the_site_uses_comment_and_extra() {
-    let toml = "[agent]\narrival_timeout = '5s'\n[profile.xyz]\nverify = [['/bin/false']]";
-    let lab = Lab::builder().nodes(2).site_notes().extra_constraints().flurm_toml(toml).start();
-    let (login, offline) = (lab.login(), lab.offline());
-    offline.scontrol("update nodename=n2 extra=");
-
-    login.ok("flurm-reserve -p xyz -w n[1-2] -d 2h");
-    login.wait_ok(r"flurm-status --all | grep 'n\[1-2\].*failed'");
-    offline.wait_open("n1");
-    login.fails("flurm-status --all --check");
-    let record = offline.node("n1");
-    assert_eq!((record.field("Comment"), record.field("Extra")), (SITE_COMMENT, SITE_EXTRA));
-    runs_a_job(&offline, "main", "n1");
-
-    lab.host("n1").ok("flurm-agent pause");
-    login.wait_ok("flurm-status --all | grep 'n1.*paused'");
-    lab.host("n1").ok("flurm-agent resume");
-    login.wait_ok(r"flurm-status --all | grep 'n\[1-2\].*failed'");
-    offline.delete_reservation("flurm-failed-n1");
-    lab.host("n1").check();
-    login.fails("flurm-status --all | grep '^n1 .*failed'");
-}
-
-#[test]
-#[ignore = "needs the lab"]
-fn a_registration_that_slurm_refuses_is_named() {
-    let lab = Lab::builder().flurm_toml(&format!("{NOTIFY}arrival_timeout = '5s'")).start();
-    lab.online().scontrol("create nodename=n1 state=future realmemory=99999999 feature=xyz,flurm");
-
-    lab.offline().reserve("flurm_xyz_1", &format!("nodes=n1 {TWO_HOURS}"));
-    lab.host("n1").start_check();
-
-    wait_told(&lab, "n1", "registration: Low RealMemory");
-    lab.offline().wait_open("n1");
-}
-
-#[test]
-#[ignore = "needs the lab"]
-fn under_switches_a_node_is_open_only_when_a_job_can_start() {
-    let lab = Lab::builder().nodes(2).topology_in(Section::Online, "n1").start();
-    let (n1, offline, online) = (lab.host("n1"), lab.offline(), lab.online());
-    for (node, cause) in [("n1", "only after a reconfigure"), ("n2", "under no switch")] {
-        offline.reserve(&format!("flurm_xyz_{node}"), &format!("nodes={node} {TWO_HOURS}"));
-        waits_for(&lab, node, cause);
-    }
-
-    // A record that was made after the last reconfigure is under no switch either.
-    online.scontrol("create nodename=n1 state=future feature=xyz,flurm");
-    n1.start_check();
-    n1.wait_ok("flurm-status | grep '^Waiting: online would start no job'");
-    lab.login().ok("flurm-status --all | grep 'n1.*transit'");
-
-    n1.write("/opt/flurm/etc/flurm.toml", "[cluster.online]\nreconfigure = true");
-    runs_a_job(&online, "xyz", "n1");
-    lab.login().ok("flurm-reserve return -w n1 --wait");
-    wait_no_triggers(&lab, "n1");
-
-    // The record stays, so the next loan needs none.
-    lend(&lab, "n1");
-    runs_a_job(&online, "xyz", "n1");
-    assert_eq!(n1.ok("journalctl -t flurm-agent | grep -c 'reconfigure slurmctld in online'"), "1");
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn a_mode_that_the_node_is_not_in_stays_inactive() {
     let lab = Lab::builder().slurmd_conf("Feature=main,flat,cache").not_enrolled().start();
     let offline = lab.offline();
@@ -333,4 +268,77 @@ fn an_epilog_that_fails_in_another_reservation_leaves_its_mark() {
     offline.wait_node("n1", "drained", |it| !it.is_parked() && has_reason(it, "Epilog error"));
     assert_eq!(late.state(), "PENDING");
     online.controller().fails("scontrol show reservation flurm-closing-n1");
+}
+
+mod since_23_11 {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_failure_and_a_pause_are_seen_where_the_site_uses_comment_and_extra() {
+        let toml = "[agent]\narrival_timeout = '5s'\n[profile.xyz]\nverify = [['/bin/false']]";
+        let lab = Lab::builder().nodes(2).site_notes().extra_constraints().flurm_toml(toml).start();
+        let (login, offline) = (lab.login(), lab.offline());
+        offline.scontrol("update nodename=n2 extra=");
+
+        login.ok("flurm-reserve -p xyz -w n[1-2] -d 2h");
+        login.wait_ok(r"flurm-status --all | grep 'n\[1-2\].*failed'");
+        offline.wait_open("n1");
+        login.fails("flurm-status --all --check");
+        let record = offline.node("n1");
+        assert_eq!((record.field("Comment"), record.field("Extra")), (SITE_COMMENT, SITE_EXTRA));
+        runs_a_job(&offline, "main", "n1");
+
+        lab.host("n1").ok("flurm-agent pause");
+        login.wait_ok("flurm-status --all | grep 'n1.*paused'");
+        lab.host("n1").ok("flurm-agent resume");
+        login.wait_ok(r"flurm-status --all | grep 'n\[1-2\].*failed'");
+        offline.delete_reservation("flurm-failed-n1");
+        lab.host("n1").check();
+        login.fails("flurm-status --all | grep '^n1 .*failed'");
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_registration_that_slurm_refuses_is_named() {
+        let lab = Lab::builder().flurm_toml(&format!("{NOTIFY}arrival_timeout = '5s'")).start();
+        lab.online()
+            .scontrol("create nodename=n1 state=future realmemory=99999999 feature=xyz,flurm");
+
+        lab.offline().reserve("flurm_xyz_1", &format!("nodes=n1 {TWO_HOURS}"));
+        lab.host("n1").start_check();
+
+        wait_told(&lab, "n1", "registration: Low RealMemory");
+        lab.offline().wait_open("n1");
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn under_switches_a_node_is_open_only_when_a_job_can_start() {
+        let lab = Lab::builder().nodes(2).topology_in(Section::Online, "n1").start();
+        let (n1, offline, online) = (lab.host("n1"), lab.offline(), lab.online());
+        for (node, cause) in [("n1", "only after a reconfigure"), ("n2", "under no switch")] {
+            offline.reserve(&format!("flurm_xyz_{node}"), &format!("nodes={node} {TWO_HOURS}"));
+            waits_for(&lab, node, cause);
+        }
+
+        // A record that was made after the last reconfigure is under no switch either.
+        online.scontrol("create nodename=n1 state=future feature=xyz,flurm");
+        n1.start_check();
+        n1.wait_ok("flurm-status | grep '^Waiting: online would start no job'");
+        lab.login().ok("flurm-status --all | grep 'n1.*transit'");
+
+        n1.write("/opt/flurm/etc/flurm.toml", "[cluster.online]\nreconfigure = true");
+        runs_a_job(&online, "xyz", "n1");
+        lab.login().ok("flurm-reserve return -w n1 --wait");
+        wait_no_triggers(&lab, "n1");
+
+        // The record stays, so the next loan needs none.
+        lend(&lab, "n1");
+        runs_a_job(&online, "xyz", "n1");
+        assert_eq!(
+            n1.ok("journalctl -t flurm-agent | grep -c 'reconfigure slurmctld in online'"),
+            "1"
+        );
+    }
 }
