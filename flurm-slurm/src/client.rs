@@ -17,6 +17,7 @@ const PROBE_AFTER: Duration = Duration::from_secs(8);
 const PROBE_MESSAGE_TIMEOUT: Span = Span::from_secs(2);
 
 const NO_CONTACT: &str = "connect failure";
+const NEEDS_TLS: &str = "TLS missing but required";
 pub(crate) const NO_RIGHTS: [&str; 2] = ["Invalid user id", "Access/permission denied"];
 const BAD_KEY: [&str; 3] =
     ["authentication error", "Zero Bytes were transmitted", "Munge encode failed"];
@@ -212,6 +213,8 @@ impl Failure {
                     format!(
                         "{said}; check munged and the clock, and the key under [cluster.{id}] in flurm.toml"
                     )
+                } else if self.says(NEEDS_TLS) {
+                    format!("{said}; set tls_ca under [cluster.{id}] in flurm.toml")
                 } else if self.says_any(&REFUSALS) {
                     said
                 } else {

@@ -98,7 +98,7 @@ fn share_certificate_authorities(lab: &Lab) {
 impl Cluster {
     /// Changes `SuspendTime` in slurm.conf, and reconfigures.
     #[track_caller]
-    pub fn set_suspend_time(&self, seconds: u32) {
+    fn set_suspend_time(&self, seconds: u32) {
         self.controller().ok(&format!(
             "sed -i 's/^SuspendTime=.*/SuspendTime={seconds}/' {SLURM_CONF} && scontrol reconfigure"
         ));

@@ -317,7 +317,11 @@ mod since_23_11 {
     fn under_switches_a_node_is_open_only_when_a_job_can_start() {
         let lab = Lab::builder().nodes(2).topology_in(Section::Online, "n1").start();
         let (n1, offline, online) = (lab.host("n1"), lab.offline(), lab.online());
-        for (node, cause) in [("n1", "only after a reconfigure"), ("n2", "under no switch")] {
+        // From 25.05, Slurm does not say which of the nodes that it has never seen have a switch.
+        let lists_strangers = offline.node("n1").field("Version") < "25.05";
+        let new = "only after a reconfigure";
+        let unlisted = if lists_strangers { "under no switch" } else { new };
+        for (node, cause) in [("n1", new), ("n2", unlisted)] {
             offline.reserve(&format!("flurm_xyz_{node}"), &format!("nodes={node} {TWO_HOURS}"));
             waits_for(&lab, node, cause);
         }

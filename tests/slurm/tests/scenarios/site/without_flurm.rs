@@ -31,8 +31,8 @@ fn a_node_sleeps_wakes_reboots_and_falls_ill() {
     n1.wait_rebooted(&boot);
     offline.wait_open(name);
 
-    offline.set_suspend_time(5);
-    offline.wait_asleep(name);
+    // Under 26.05 a dynamic node keeps its SuspendTime over a reconfigure, so that cannot be lowered.
+    offline.put_to_sleep(name);
     assert!(!n1.is_on());
     offline.submit("", "true").completes();
 }
