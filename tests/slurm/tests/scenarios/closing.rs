@@ -327,12 +327,15 @@ mod since_23_11 {
         }
 
         // A record that was made after the last reconfigure is under no switch either.
-        online.scontrol("create nodename=n1 state=future feature=xyz,flurm");
-        n1.start_check();
-        n1.wait_ok("flurm-status | grep '^Waiting: online would start no job'");
-        lab.login().ok("flurm-status --all | grep 'n1.*transit'");
+        if lists_strangers {
+            online.scontrol("create nodename=n1 state=future feature=xyz,flurm");
+            n1.start_check();
+            n1.wait_ok("flurm-status | grep '^Waiting: online would start no job'");
+            lab.login().ok("flurm-status --all | grep 'n1.*transit'");
+        }
 
         n1.write("/opt/flurm/etc/flurm.toml", "[cluster.online]\nreconfigure = true");
+        n1.start_check();
         runs_a_job(&online, "xyz", "n1");
         lab.login().ok("flurm-reserve return -w n1 --wait");
         wait_no_triggers(&lab, "n1");
