@@ -336,6 +336,7 @@ mod since_23_11 {
 
         n1.write("/opt/flurm/etc/flurm.toml", "[cluster.online]\nreconfigure = true");
         n1.start_check();
+        online.wait_open("n1");
         runs_a_job(&online, "xyz", "n1");
         lab.login().ok("flurm-reserve return -w n1 --wait");
         wait_no_triggers(&lab, "n1");
