@@ -36,6 +36,8 @@ pub struct Pod {
     pub ip: String,
     /// The id of its first container.
     pub container: String,
+    /// How often the kubelet has started that one again.
+    pub restarts: u64,
     /// Whether its Ready condition is true.
     pub ready: bool,
     /// Whether somebody has deleted it.
@@ -58,6 +60,7 @@ impl From<&Value> for Pod {
             node: text(&pod["spec"]["nodeName"]),
             ip: text(&pod["status"]["podIP"]),
             container: container.replace("containerd://", ""),
+            restarts: pod["status"]["containerStatuses"][0]["restartCount"].as_u64().unwrap_or(0),
             ready: condition(pod, "Ready")["status"] == "True",
             terminating: !pod["metadata"]["deletionTimestamp"].is_null(),
         }

@@ -42,6 +42,8 @@ enum Fence {
 #[derive(Debug, PartialEq)]
 pub enum Violation {
     TwoWriters,
+    /// With neither the guard nor the controller, nothing mends what a power cut has emptied.
+    CrashLoop,
     LostUnreported(BTreeSet<u64>),
     /// Named or not.
     LostUnderTheGuard(BTreeSet<u64>),
@@ -129,10 +131,14 @@ impl<'a> Story<'a> {
                     .is_some_and(|pod| pod.uid != old.uid && !pod.container.is_empty())
             });
         }
-        wait_until("another slurmctld runs", || {
+        wait_for("another slurmctld runs", || {
+            let pod = site.pod(self.pod)?;
+            if self.fence == Fence::None && pod.restarts >= 2 {
+                return Some(Err(Violation::CrashLoop));
+            }
             let other = self.writers.now().iter().any(|process| *process != slurmctld);
-            other && site.pod(self.pod).is_some_and(|pod| pod.ready)
-        });
+            (other && pod.ready).then_some(Ok(()))
+        })?;
         if self.fence == Fence::ExclusiveDisk {
             // Until then it may exit at a launch, with jobs unsaved that only the guard could name.
             wait_until("the emptied jobs are mended", || self.is_mended());

@@ -81,7 +81,7 @@ mod soak {
 
         site.await_slurm();
         wait_until("the jobs are back", || kept.missing(site).is_empty());
-        assert!(site.await_condition("Snapshots", "Taken").contains("-imported"));
+        assert!(site.await_condition("Snapshots", "Taken").starts_with("the latest is 2"));
         site.client("scontrol release 1").unwrap();
         wait_until("one of them runs", || {
             site.client("squeue -h -t all -j 1 -o %T").is_ok_and(|state| state == "COMPLETED")

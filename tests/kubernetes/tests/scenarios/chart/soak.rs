@@ -106,8 +106,11 @@ fn without_the_guard_the_other_faults_break_a_promise_too() {
     assert_eq!(without_the_guard(Fault::DeadKubelet), Err(Violation::TwoWriters));
     assert_eq!(without_the_guard(Fault::FrozenMidSave), Err(Violation::TwoWriters));
     // A save may fall between the last sbatch and the power cut.
-    wait_until("a dead node loses jobs silently", || {
-        matches!(without_the_guard(Fault::DeadNode), Err(Violation::LostUnreported(_)))
+    wait_until("a dead node loses jobs silently, or leaves a state that ends slurmctld", || {
+        matches!(
+            without_the_guard(Fault::DeadNode),
+            Err(Violation::LostUnreported(_) | Violation::CrashLoop)
+        )
     });
 }
 
