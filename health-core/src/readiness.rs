@@ -36,7 +36,9 @@ pub(crate) fn gaps(pod: &Pod, situation: &Situation) -> Vec<Note> {
         "StateWouldBeLost",
         "StateSaveLocation is not on a volume that another node can mount",
     );
-    if let Err(missing) = fencing::choose(Fault::NodeSilent, situation) {
+    if let Err(missing) = fencing::choose(Fault::NodeSilent, situation)
+        && pod.node.is_some()
+    {
         gap(true, "NoFence", &format!("there is no fence ({missing})"));
     }
     gap(

@@ -228,9 +228,11 @@ fn failover_ready(situation: &Situation) -> Finding {
         (None, Ok(fence)) => {
             Finding::new(Some(true), "Ready", format!("a failover would use the {fence:?} fence"))
         }
-        (worst, _) => {
+        // Which volume the pod gets, and so which fence, shows only on a node.
+        (None, Err(_)) => Finding::new(None, "NoPod", "slurmctld's pod has no node yet"),
+        (Some(worst), _) => {
             let all: Vec<_> = gaps.iter().map(|gap| gap.message.as_str()).collect();
-            Finding::new(Some(false), worst.map_or("NoFence", |gap| gap.reason), all.join("; "))
+            Finding::new(Some(false), worst.reason, all.join("; "))
         }
     }
 }

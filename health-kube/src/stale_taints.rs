@@ -83,7 +83,7 @@ async fn sweep(context: &Context, memory: &mut Memory) -> Result<bool> {
     let in_use: Vec<_> = failovers.map(|failover| &failover.node).collect();
     let nowhere_to_go = memory.has_a_pod_nowhere_to_go(&resources);
 
-    let mut settled = true;
+    let mut settled = nowhere_to_go || memory.unplaced_since.is_empty();
     for object in tainted {
         let mut node = observe::node::describe(context, &object).await?;
         // A node that may be deleted is still better than none.

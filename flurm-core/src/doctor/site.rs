@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{ClusterFacts, Finding};
 use crate::config::{Cluster, Config};
 use crate::fleet::{Fleet, Misfit};
-use crate::{Span, hostlist};
+use crate::hostlist;
 
 pub(super) fn settings(cluster: &Cluster, facts: &ClusterFacts) -> Vec<Finding> {
     let checks = [
@@ -112,9 +112,10 @@ fn blocks(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
 }
 
 fn message_timeout(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
-    let seconds = facts.settings.get("MessageTimeout")?.split(' ').next()?.parse().ok()?;
+    let theirs = facts.settings.seconds("MessageTimeout")?;
+    let seconds = theirs.secs();
     let (id, ours) = (&cluster.id, cluster.access.message_timeout());
-    (Span::from_secs(seconds) > ours).then(|| {
+    (theirs > ours).then(|| {
         Finding::warning(
             "message-timeout",
             format!("{id} may take {seconds} s to answer, and Flurm gives up after {ours}"),

@@ -164,6 +164,12 @@ impl NodeRecord {
             && matches!(self.closed_by(), Some(Author::Nobody))
     }
 
+    /// The reason, if Slurm has set it down and nobody has drained it. That too takes a person.
+    pub(crate) fn why_down(&self) -> Option<&str> {
+        let is_down = self.has_state("DOWN") && !self.is_drained() && !self.is_in_transition();
+        is_down.then(|| self.reason.as_deref().unwrap_or_default())
+    }
+
     /// Whether Slurm has set it down for its silence, it answers again, and only the reason that
     /// Flurm left keeps `ReturnToService=1` from opening it.
     pub(crate) fn is_down_behind_cleared_reason(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{NodeName, hostlist};
+use crate::{NodeName, Span, hostlist};
 
 /// The controller's configuration, as `scontrol show config` names it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,6 +15,11 @@ impl Settings {
             .get(&key.to_ascii_lowercase())
             .map(String::as_str)
             .filter(|value| !matches!(*value, "" | "(null)"))
+    }
+
+    /// A value such as `300 sec`.
+    pub(crate) fn seconds(&self, key: &str) -> Option<Span> {
+        self.get(key)?.split(' ').next()?.parse().ok().map(Span::from_secs)
     }
 
     /// Whether a comma-separated value holds this word, whatever its letter case.

@@ -65,8 +65,12 @@ impl Snapshots {
 
     /// An empty slurmctld would end the running jobs that the export holds, and give out their ids.
     fn await_import(&self) -> Result<()> {
-        let is_empty =
-            self.volume.last_term()? == Term(0) && self.volume.entries_to_adopt()?.is_empty();
+        // An import that failed has left a term, with an empty state.
+        let has_state = match self.volume.present_state() {
+            Err(Error::NeverGuarded(_)) => false,
+            state => !files::list(&state?)?.is_empty(),
+        };
+        let is_empty = !has_state && self.volume.entries_to_adopt()?.is_empty();
         if is_empty && !self.restore_is_requested()? {
             log::note("this volume has no state; waiting for `slurmctld-guard snapshot restore`");
             while !self.restore_is_requested()? {

@@ -82,6 +82,10 @@ next=$(submit saved)
 slurmctld-guard snapshot export >/export.tar.gz
 cut_power
 find $VOLUME -mindepth 1 -delete
+# An import that fails must not leave the next start to run on nothing.
+slurmctld-guard snapshot restore - </export.tar.gz >>/log
+for import in "$VOLUME"/guard.v1/snapshots/*; do truncate -s 100 "$import"; done
+! slurmctld-guard --restore import -- slurmctld -D >>/log 2>&1 || fail "a damaged import was restored"
 slurmctld-guard --restore import -- slurmctld -D >>/log 2>&1 &
 started=$!
 await grep -q 'has no state; waiting' /log

@@ -8,7 +8,7 @@ use crate::agent::step::AgentStep;
 use crate::agent::wait::Wait;
 use crate::config::{Cluster, Place};
 use crate::slurm::{Change, Closure, NodeRecord, Purpose, Reservation};
-use crate::{Span, Timestamp, printable};
+use crate::{Span, printable};
 
 /// Slurm makes no shorter reservation.
 const SHORTEST_SLOT: Span = Span::from_secs(60);
@@ -25,9 +25,7 @@ impl<'c> Planner<'c, '_> {
         }
         self.is_left_alone(record)?;
         self.or_show(source, record, self.preflight(from, to))?;
-        if journey.kind != MoveKind::Return {
-            self.or_show(source, record, self.is_wanted_at(to, &journey))?;
-        }
+        self.or_show(source, record, self.is_wanted_at(to, &journey))?;
         self.or_show(source, record, self.may_reboot())?;
         journey.spent.extend(self.take_slot(source)?);
         journey.trigger.iter().try_for_each(|it| self.cancel_wake_job(source, &it.name))?;
@@ -66,9 +64,8 @@ impl<'c> Planner<'c, '_> {
         if let Some(reason) = record.lasting_site_drain() {
             return self.wait(Reason::Drained(printable(reason)));
         }
-        if record.has_state("DOWN") && !record.is_drained() && !record.is_in_transition() {
-            return self
-                .wait(Reason::Down(printable(record.reason.as_deref().unwrap_or_default())));
+        if let Some(reason) = record.why_down() {
+            return self.wait(Reason::Down(printable(reason)));
         }
         // A node that goes for good leaves later reservations behind, with its parked record.
         let until = journey.to.until().unwrap_or(self.now + Span::from_secs(1));
@@ -83,6 +80,9 @@ impl<'c> Planner<'c, '_> {
 
     /// The destination has planned no maintenance for the node during the loan.
     fn is_wanted_at(&self, to: Place<'c>, journey: &Journey) -> Flow<'c> {
+        if journey.kind == MoveKind::Return {
+            return Ok(());
+        }
         let partitions = Vec::from_iter(self.partition(to)?.map(str::to_owned));
         let until = journey.to.until().unwrap_or(self.now + Span::from_secs(1));
         let all = self.reservations(to.cluster)?.iter();
@@ -107,6 +107,7 @@ impl<'c> Planner<'c, '_> {
         let source = from.cluster;
         if self.state.preflighted != journey.trigger {
             self.or_show(source, record, self.preflight(from, to))?;
+            self.or_show(source, record, self.is_wanted_at(to, journey))?;
             return self.save(|state| state.preflighted.clone_from(&journey.trigger));
         }
         best_effort(self.show_standing(source, record))?;
@@ -122,7 +123,7 @@ impl<'c> Planner<'c, '_> {
         {
             best_effort(self.close_for(to, source, record))?;
         }
-        self.requeue_if_due(source, to, journey.due_at())?;
+        self.requeue_if_due(source, to, journey)?;
         self.wait(Reason::Jobs)
     }
 
@@ -175,11 +176,12 @@ impl<'c> Planner<'c, '_> {
         Ok(record.is_busy() || !self.jobs(cluster)?.is_empty())
     }
 
-    fn requeue_if_due(&self, source: &'c Cluster, to: Place<'_>, began: Timestamp) -> Flow<'c> {
+    fn requeue_if_due(&self, source: &'c Cluster, to: Place<'c>, journey: &Journey) -> Flow<'c> {
         let grace = self.config.policy(to.feature.as_str()).requeue_after;
-        if grace.is_none_or(|grace| self.now < began + grace) {
+        if grace.is_none_or(|grace| self.now < journey.due_at() + grace) {
             return Ok(());
         }
+        self.is_wanted_at(to, journey)?;
         for job in self.jobs(source)? {
             // Slurm refuses for a job that cannot be requeued, which is then left to finish.
             let _ = self.attempt(AgentStep::Slurm(source.id.clone(), Change::Requeue(job.id)))?;

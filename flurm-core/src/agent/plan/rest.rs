@@ -113,12 +113,15 @@ impl<'c> Planner<'c, '_> {
 
     /// Does what `ReturnToService=1` would, had Flurm been able to leave no reason at all.
     fn return_to_service(&self, cluster: &'c Cluster, record: &NodeRecord) -> Flow<'c> {
-        let has_not_rebooted =
-            record.boot_time.is_some() && record.boot_time <= self.state.settled_at;
-        if record.is_down_behind_cleared_reason()
-            && has_not_rebooted
-            && self.settings(cluster)?.get("ReturnToService") == Some("1")
-        {
+        if !record.is_down_behind_cleared_reason() {
+            return Ok(());
+        }
+        // Like Slurm, it takes a boot since the node's last answer for a crash.
+        let settings = self.settings(cluster)?;
+        let last_answer = record.reason_time.zip(settings.seconds("SlurmdTimeout"));
+        let last_answer = last_answer.map(|(set_down, timeout)| set_down - timeout);
+        let has_not_rebooted = record.boot_time.is_some() && record.boot_time <= last_answer;
+        if has_not_rebooted && settings.get("ReturnToService") == Some("1") {
             return self.resume(cluster, record);
         }
         Ok(())
@@ -161,15 +164,17 @@ impl<'c> Planner<'c, '_> {
         Ok(wait)
     }
 
-    /// Tells the site as soon as a node that is booked or lent is paused or drained.
+    /// Tells the site as soon as a node that is booked or lent is paused, drained or down.
     fn warn_if_unable(&self, journey: &Journey, record: &NodeRecord) -> Flow<'c> {
         if self.machine.host.paused {
             self.warn(WarningKind::Paused, journey, &Reason::Paused.to_string())?;
         }
-        let Some(reason) = record.lasting_site_drain() else {
-            return Ok(());
+        let fault = match (record.lasting_site_drain(), record.why_down()) {
+            (Some(reason), _) => format!("drained: {}", printable(reason)),
+            (None, Some(reason)) => format!("down: {}", printable(reason)),
+            (None, None) => return Ok(()),
         };
-        self.warn(WarningKind::Broken, journey, &format!("drained: {}", printable(reason)))
+        self.warn(WarningKind::Broken, journey, &fault)
     }
 
     /// Once the controller has saved the open record, no crash can bring back the arrival's drain.

@@ -218,7 +218,7 @@ fn a_wipe_that_failed_is_not_repeated_under_homes_mounts() {
 #[ignore = "needs the lab"]
 fn slurm_alone_decides_whether_a_node_that_was_down_gets_jobs_again() {
     let lab = Lab::builder()
-        .flurm_toml("[profile.main]\nverify = [['/bin/true']]")
+        .flurm_toml(&format!("{NOTIFY}[profile.main]\nverify = [['/bin/true']]"))
         .slurm_conf(Section::Offline, "ReturnToService=1\nSlurmdTimeout=10")
         .start();
     let (n1, offline) = (lab.host("n1"), lab.offline());
@@ -231,14 +231,15 @@ fn slurm_alone_decides_whether_a_node_that_was_down_gets_jobs_again() {
     n1.ok("systemctl start slurmd");
     offline.wait_node("n1", "answering", |it| !it.is("NOT_RESPONDING"));
     n1.check();
-    runs_a_job(&offline, "main", "n1");
+    offline.wait_node("n1", "ready", |it| it.is_open() && !it.is("NOT_RESPONDING"));
 
     n1.power_off();
-    offline.wait_node("n1", "silent", |it| it.is("NOT_RESPONDING"));
+    offline.wait_node("n1", "down", |it| it.is("DOWN"));
     n1.switch_on();
     offline.wait_node("n1", "down", |it| it.is("DOWN") && !it.is("NOT_RESPONDING"));
     offline.reserve("flurm_xyz_1", &format!("nodes=n1 {TWO_HOURS}"));
     waits_for(&lab, "n1", "the node is down");
+    wait_told(&lab, "n1", "broken: down: ");
 
     offline.scontrol("update nodename=n1 state=drain reason='reboot requested'");
     waits_for(&lab, "n1", "drained (reboot requested)");
