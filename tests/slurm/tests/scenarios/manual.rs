@@ -51,8 +51,9 @@ fn tutorial_file(language: &str) -> String {
 #[test]
 #[ignore = "needs the lab"]
 fn the_tutorial_leads_to_a_first_loan() {
+    // Slurm 22.05 does not start with neither a node nor room for one.
     let unprepare = "sed -i -E '/beamline1|^(SlurmctldParameters|MaxNodeCount|TreeWidth)=/d' \
-                     /etc/slurm/slurm.conf";
+                     /etc/slurm/slurm.conf; echo NodeName=own State=FUTURE >>/etc/slurm/slurm.conf";
     let lab = Lab::builder()
         .not_enrolled()
         .on_disk("ctlb", unprepare)
