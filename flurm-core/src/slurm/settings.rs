@@ -60,11 +60,7 @@ impl Settings {
 
     /// The same for any node that `SuspendExcNodes` does not name.
     pub(crate) fn strands_unless_exempt(&self, partitions: &[impl AsRef<str>]) -> bool {
-        let has_idle_limit = self
-            .get("SuspendTime")
-            .is_some_and(|time| time.starts_with(|c: char| c.is_ascii_digit()));
         self.saves_power()
-            && has_idle_limit
             && self.is_at_least(23, 2)
             && !self.lists("SuspendExcStates", "DRAIN")
             && !partitions.iter().any(|it| self.lists("SuspendExcParts", it.as_ref()))

@@ -191,6 +191,7 @@ impl Slurm for Process<'_, '_> {
                 ("HealthCheckProgram", "/site/health".into()),
                 ("SuspendProgram", "/site/off".into()),
                 ("ResumeProgram", "/site/on".into()),
+                ("SuspendExcStates", "DRAIN".into()),
                 ("SuspendExcNodes", exempt.unwrap_or_default()),
             ];
             let version = match controller.conf.release {
