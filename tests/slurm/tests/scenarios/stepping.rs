@@ -76,7 +76,9 @@ fn leg(lab: &Lab, command: &str, fault: &impl Fn(&dyn Fn()), done: impl Fn() -> 
     n1.ok("mkdir /shared/steps");
     n1.start_check();
 
-    let is_at_rest = || n1.run("grep -q '\"resting\"' /var/lib/flurm/state.json").succeeded();
+    // Just after a power cut, the state and the record are still those of a node that serves.
+    let serves = "systemctl is-active slurmd && grep -q '\"resting\"' /var/lib/flurm/state.json";
+    let is_at_rest = || n1.run(serves).succeeded();
     let mut steps = 0;
     while wait_for("the next step", || match held.exists() {
         true => Some(true),
