@@ -10,6 +10,9 @@ use crate::printable;
 /// The node feature that marks a node as running the agent.
 pub const ENROLLED_FEATURE: &str = "flurm";
 
+/// The node feature that marks a node as having its home from the image that it boots.
+pub const DISKLESS_FEATURE: &str = "flurm_diskless";
+
 const MAX_NAME_BYTES: usize = 128;
 
 /// A text that cannot serve as a name.

@@ -47,11 +47,6 @@ impl NodeNotes {
         self.triggers.iter().filter(|trigger| trigger::is_return(trigger))
     }
 
-    /// Where the node rests: where a borrower is to send it, or else where this cluster has it.
-    pub fn home(&self) -> Option<&Feature> {
-        self.returns().map(|back| &back.to).next().or(self.place.as_ref())
-    }
-
     /// Where the node is going or has gone, if it has set out from here.
     pub fn destination(&self) -> Option<&Feature> {
         match self.closure.as_ref()? {
@@ -63,12 +58,6 @@ impl NodeNotes {
     /// The triggers that have begun, latest last.
     pub fn begun(&self, now: Timestamp) -> impl DoubleEndedIterator<Item = &Trigger> {
         self.triggers.iter().filter(move |trigger| trigger.start <= now)
-    }
-
-    /// The name of the booking that took the node to its [`Self::destination`].
-    pub fn booking(&self, now: Timestamp) -> Option<&str> {
-        let destination = self.destination()?;
-        self.begun(now).rfind(|it| it.to == *destination).map(|it| trigger::booking(&it.name))
     }
 }
 
@@ -88,7 +77,7 @@ mod tests {
     use crate::config::Source;
 
     #[test]
-    fn home_destination_failure_and_booking_are_known_without_reservation_comments() {
+    fn the_destination_a_failure_and_the_way_home_are_known_without_reservation_comments() {
         let ini = b"[offline]\ncluster=a\nserver=a\nfeatures=main\n\
                     [online]\ncluster=b\nserver=b\nfeatures=xyz\n";
         let config = Config::parse(Source::new("clusters.ini", ini), None).unwrap();
@@ -103,15 +92,11 @@ mod tests {
         let name = "flurm_offline_xyz_20250527210439_3".into();
         let asking = [trigger::reservation(name, node.clone(), now, Some(end))];
         let at_home = NodeNotes::read(&config, main.cluster, &node, Some(&record), &asking);
-        assert_eq!(
-            (at_home.home(), at_home.destination()),
-            (Some(main.feature), Some(xyz.feature))
-        );
-        assert_eq!(at_home.booking(now), Some("flurm_offline_xyz_20250527210439"));
+        assert_eq!(at_home.destination(), Some(xyz.feature));
         assert_eq!(at_home.notice, Some(Notice::Failed("no mount".into())));
 
         let back = [trigger::return_reservation(&xyz.cluster.id, &node, main.feature, end, now)];
         let lent = NodeNotes::read(&config, xyz.cluster, &node, None, &back);
-        assert_eq!((lent.home(), lent.destination()), (Some(main.feature), None));
+        assert_eq!((lent.returns().count(), lent.destination()), (1, None));
     }
 }

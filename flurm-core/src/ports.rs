@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::config::{Cluster, CommandLine, Place};
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Cluster, CommandLine, Place, RebootKind};
 use crate::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
 use crate::{Feature, NodeName, Span, Timestamp, Zone};
 
@@ -44,6 +46,17 @@ pub trait Slurm {
     fn settings(&self, cluster: &Cluster) -> PortResult<Settings>;
     /// Makes one change.
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()>;
+
+    /// [`Slurm::node`] at a cost that does not grow with the cluster. It may leave out the times of
+    /// the boot and of slurmd's start, and miss a record that is in no partition.
+    fn node_outline(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
+        self.node(cluster, node)
+    }
+
+    /// Whether this job holds nodes, at a cost that does not grow with the queue.
+    fn holds_nodes(&self, cluster: &Cluster, job: u32) -> PortResult<bool> {
+        Ok(self.jobs(cluster, None)?.iter().any(|it| it.id == job))
+    }
 
     /// The nodes that topology.conf puts under a switch. Asked only if [`Settings::has_switches`].
     fn switched_nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeName>> {
@@ -91,6 +104,38 @@ pub enum Slurmd {
     },
 }
 
+/// What the site's own options for slurmd say.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SlurmdOptions {
+    /// Whether it runs without `-Z`, and so needs a line in slurm.conf.
+    pub is_static: bool,
+    /// The generic resources that it announces, such as `gpu:a100:4`.
+    pub gres: Vec<String>,
+    /// The port that it announces.
+    pub port: Option<u16>,
+}
+
+/// What slurmd is to tell a cluster, besides the site's options and its place.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Announcement {
+    /// The port to listen on.
+    pub port: Option<u16>,
+    /// For a static node that is away from home, and so joins as a dynamic one.
+    pub hardware: Option<Hardware>,
+}
+
+/// What the line of a static node in slurm.conf says, and slurmd does not find out by itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Hardware {
+    /// Its features.
+    pub features: Vec<String>,
+    /// Its generic resources.
+    pub gres: Vec<String>,
+}
+
 /// The node's service manager.
 pub trait Systemd {
     /// The target that the next boot starts.
@@ -105,22 +150,18 @@ pub trait Systemd {
     fn check_may_reboot(&self) -> PortResult<()> {
         Ok(())
     }
-    /// Begins a reboot.
-    fn reboot(&self) -> PortResult<()>;
+    /// Begins a reboot. Refuses a kind that this node cannot do.
+    fn reboot(&self, kind: RebootKind) -> PortResult<()>;
     /// How many soft reboots there have been since the kernel started. By default, none.
     fn soft_reboots(&self) -> PortResult<u32> {
         Ok(0)
     }
     /// What slurmd is doing.
     fn slurmd(&self) -> PortResult<Slurmd>;
-    /// The generic resources that slurmd announces, such as `gpu:a100:4`.
-    fn slurmd_gres(&self) -> PortResult<Vec<String>>;
-    /// The `Port=` of the site's own options for slurmd. By default there is none.
-    fn slurmd_port(&self) -> PortResult<Option<String>> {
-        Ok(None)
-    }
+    /// The site's own options for slurmd.
+    fn slurmd_options(&self) -> PortResult<SlurmdOptions>;
     /// Begins to start slurmd for a place. A new record that it makes is drained.
-    fn start_slurmd(&self, place: Place<'_>) -> PortResult<()>;
+    fn start_slurmd(&self, place: Place<'_>, announcement: &Announcement) -> PortResult<()>;
     /// Stops slurmd, leaving its jobs alone, and keeps everybody else from starting it.
     fn bar_slurmd(&self) -> PortResult<()>;
     /// Has a check start after this long, in place of any that was asked for before.
@@ -135,6 +176,8 @@ pub struct HostFacts {
     pub boot_id: String,
     /// The place whose profile was last applied in this boot.
     pub entered: Option<Feature>,
+    /// The home of a diskless node, as its image has it.
+    pub image_home: Option<Feature>,
     /// Whether an administrator has told the agent to begin no move.
     pub paused: bool,
     /// Whether an administrator has told the agent to go home without the borrower's controller.
@@ -145,6 +188,8 @@ pub struct HostFacts {
 pub trait Host {
     /// What it says about itself.
     fn facts(&self) -> PortResult<HostFacts>;
+    /// Turns [`HostFacts::paused`] on again, after a boot that has forgotten it.
+    fn pause(&self) -> PortResult<()>;
     /// Whether any process of a job runs on it, whatever Slurm believes.
     fn has_job_processes(&self) -> PortResult<bool>;
     /// Refuses a profile that could not be applied here. Changes nothing.

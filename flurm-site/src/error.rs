@@ -149,7 +149,7 @@ pub enum HostRefusal {
     HomeUnknown,
     #[error(
         "this node's home is {home}, not {asked}: leave out --home; flurm-reserve --permanent moves \
-         a running node, and an image takes a new home after flurm-agent uninstall --root"
+         a dynamic node, and any other takes a new home after flurm-agent uninstall"
     )]
     HasAnotherHome { home: Feature, asked: Feature },
     #[error(

@@ -32,6 +32,9 @@ pub enum Warning {
     /// The node was given back, and its controller could not be told.
     #[error("{0} keeps the feature '{ENROLLED_FEATURE}' in Slurm: {1}")]
     StillMarkedInSlurm(NodeName, PortError),
+    /// A static node was given back, and can still be booked.
+    #[error("take the feature '{ENROLLED_FEATURE}' out of the NodeName line of {0} in slurm.conf")]
+    StillListed(NodeName),
     /// The site's `notify` command failed for this node.
     #[error("nobody was told of {0}: {1}")]
     NotifyFailed(NodeName, PortError),

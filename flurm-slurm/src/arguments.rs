@@ -17,6 +17,9 @@ pub(crate) fn of(change: &Change, inactive: &[String]) -> (Program, Vec<String>)
         Change::Resume(node) => {
             update_node(node, &["state=resume".into(), reason_field(CLEARED_REASON)])
         }
+        Change::Open(node) => {
+            update_node(node, &["state=idle".into(), reason_field(CLEARED_REASON)])
+        }
         Change::Park(node) => update_node(node, &["state=future".into()]),
         Change::SetFeatures(node, features) => set_features(node, features, inactive),
         Change::SetComment(node, text) => update_node(node, &[format!("comment={text}")]),

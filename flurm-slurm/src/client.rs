@@ -46,6 +46,7 @@ pub(crate) enum Program {
     Scontrol,
     /// scontrol with the tree plugin, without which `show topology` crashes on 24.11.
     ScontrolForTree,
+    Sinfo,
     Squeue,
     Sbatch,
     Scancel,
@@ -59,6 +60,7 @@ impl Program {
             Self::Scontrol | Self::ScontrolForTree => scontrol,
             Self::Sbatch => scontrol.with_file_name("sbatch"),
             Self::Scancel => scontrol.with_file_name("scancel"),
+            Self::Sinfo => scontrol.with_file_name("sinfo"),
             Self::Squeue => scontrol.with_file_name("squeue"),
             Self::Sdiag => scontrol.with_file_name("sdiag"),
         }

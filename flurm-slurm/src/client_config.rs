@@ -28,6 +28,8 @@ fn text(cluster: &Cluster, message_timeout: Span) -> String {
         format!("ClusterName={}", cluster.slurm_name),
         format!("SlurmUser={}", cluster.access.slurm_user.as_deref().unwrap_or("slurm")),
         format!("MessageTimeout={}", message_timeout.secs()),
+        // scontrol shows a node's port only if it is not this one.
+        "SlurmdPort=1".into(),
     ];
     for (index, server) in cluster.servers.iter().enumerate() {
         lines.push(match server.is_ipv6() {

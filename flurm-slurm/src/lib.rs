@@ -1,4 +1,4 @@
-//! Flurm's [`Slurm`] port, over `scontrol` and `squeue` from Slurm 22.05.7 or later.
+//! Flurm's [`Slurm`] port, over `scontrol`, `sinfo` and `squeue` from Slurm 22.05.7 or later.
 //!
 //! Every call gets an argument vector, a deadline, a clean environment and a config file made
 //! for its cluster, so nothing of the host or the caller decides which controller answers.
@@ -81,6 +81,29 @@ impl Slurm for Scontrol {
         };
         let records = read(cluster, &format!("the record of {node}"), output, parse::nodes)?;
         Ok(records.into_iter().find(|record| record.name == *node))
+    }
+
+    fn node_outline(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
+        // With one name, sinfo fetches one record. scontrol fetches them all, whatever it is asked.
+        let format = parse::outline_format();
+        let arguments = ["--future", "--all", "-hN", "--nodes", node.as_str(), "--Format", &format];
+        let outline =
+            |output| read(cluster, &format!("the record of {node}"), output, parse::outline);
+        match client::run(cluster, Program::Sinfo, &arguments) {
+            Err(Failure::NotStarted { .. }) => self.node(cluster, node),
+            // The sinfo of Slurm 22.05 cannot show a parked record.
+            Err(failure) if failure.says("unrecognized option") => {
+                match outline(client::run(cluster, Program::Sinfo, &arguments[1..]))? {
+                    None => self.node(cluster, node),
+                    live => Ok(live),
+                }
+            }
+            output => outline(output),
+        }
+    }
+
+    fn holds_nodes(&self, cluster: &Cluster, job: u32) -> PortResult<bool> {
+        queue::holds_nodes(cluster, job)
     }
 
     fn nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeRecord>> {

@@ -4,16 +4,26 @@ use flurm_core::config::Cluster;
 use flurm_core::ports::PortResult;
 use flurm_core::{NodeName, hostlist};
 
-use crate::client::read;
-use crate::client::{self, Program};
+use crate::client::{self, Program, read};
+use crate::parse::HOLDING_STATES;
 
 const WAKE_JOB: &str = "flurm-wake";
 /// Slurm's answers when it has no node for a job, as opposed to a site's policy against the job.
 const NO_NODE: [&str; 2] =
     ["Requested topology configuration is not available", "Requested node configuration"];
 
+pub(crate) fn holds_nodes(cluster: &Cluster, job: u32) -> PortResult<bool> {
+    let job = format!("--jobs={job}");
+    let arguments = ["--noheader", "--all", "--format=%A", HOLDING_STATES, &job];
+    match client::run(cluster, Program::Squeue, &arguments) {
+        Err(failure) if failure.says("Invalid job id") => Ok(false),
+        output => read(cluster, "a job", output, |text| Ok(!text.is_empty())),
+    }
+}
+
 pub(crate) fn wake_jobs(cluster: &Cluster) -> PortResult<Vec<String>> {
-    let arguments = ["--noheader", "--all", "--name", WAKE_JOB, "--format=%v"];
+    // The controller itself picks out one user's jobs, and would otherwise send them all.
+    let arguments = ["--noheader", "--all", "--user=0", "--name", WAKE_JOB, "--format=%v"];
     let output = client::run(cluster, Program::Squeue, &arguments);
     read(cluster, "the jobs that wake nodes", output, |text| {
         Ok(text.lines().map(str::to_owned).collect())

@@ -100,12 +100,14 @@ impl Bus {
     }
 
     /// systemd counts them from version 256, and has no such property before.
-    pub(crate) fn soft_reboots(&self) -> PortResult<u32> {
+    pub(crate) fn soft_reboots(&self) -> PortResult<Option<u32>> {
         let manager = ObjectPath::from_static_str_unchecked(MANAGER_PATH).into();
         match self.property(&manager, "Manager", "SoftRebootsCount") {
-            Err(zbus::Error::MethodError(name, ..)) if name.as_str() == UNKNOWN_PROPERTY => Ok(0),
+            Err(zbus::Error::MethodError(name, ..)) if name.as_str() == UNKNOWN_PROPERTY => {
+                Ok(None)
+            }
             value => value
-                .and_then(|value| Ok(u32::try_from(value)?))
+                .and_then(|value| Ok(Some(u32::try_from(value)?)))
                 .map_err(|error| failure("count the soft reboots", error)),
         }
     }

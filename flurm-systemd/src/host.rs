@@ -10,7 +10,7 @@ use flurm_core::ports::{Host, HostFacts, PortError, PortResult};
 use flurm_core::{NodeName, Span};
 
 use crate::files::{self, cannot};
-use crate::{Layout, Switch, command, processes, profile, trust};
+use crate::{Installation, Layout, Switch, command, processes, profile, trust};
 
 /// The machine that this process runs on. Its journal is standard output.
 #[derive(Clone, Debug)]
@@ -73,9 +73,16 @@ impl Host for LocalHost<'_> {
         let mut facts = HostFacts::default();
         facts.boot_id = fs::read_to_string(boot_id).map_err(cannot("read", boot_id))?.trim().into();
         facts.entered = files::read_text(&self.place_file())?.and_then(|name| name.parse().ok());
+        if self.layout.is_diskless() {
+            facts.image_home = Installation::read(&self.layout)?.and_then(|it| it.home);
+        }
         facts.paused = Switch::Paused.is_on(&self.layout);
         facts.forced = Switch::Forced.is_on(&self.layout);
         Ok(facts)
+    }
+
+    fn pause(&self) -> PortResult<()> {
+        Switch::Paused.set(&self.layout, true)
     }
 
     fn has_job_processes(&self) -> PortResult<bool> {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use flurm_core::Feature;
 use flurm_core::config::{Config, Place};
 use flurm_core::ports::{PortError, PortResult, Systemd};
 use flurm_os::Access;
@@ -11,9 +12,10 @@ use crate::bus::Mode;
 use crate::files::{self, cannot};
 use crate::installation::{Installation, SiteBoot};
 use crate::layout::{DEFAULT_TARGET_LINK, UNIT_DIR};
-use crate::units::{self, Content, Generated};
-use crate::{Layout, Manager, profile};
+use crate::units::{self, Content, Generated, NodeTraits};
+use crate::{Layout, Manager, profile, slurm_conf};
 
+const NODES_OWN: [&str; 3] = ["state.json", "slurmd.json", "paused"];
 const USUAL_BASE: &str = "multi-user.target";
 
 /// What a host is to Flurm.
@@ -28,10 +30,48 @@ pub enum Role<'a> {
         agent: &'a Path,
         /// Where it is now.
         place: Place<'a>,
+        /// Where it rests.
+        home: &'a Feature,
     },
 }
 
 impl Installation {
+    /// Makes the host a diskless node from its next installation on.
+    pub fn mark_diskless(layout: &Layout) -> PortResult<()> {
+        // What a node with a disk has kept for itself must not get into an image.
+        for name in NODES_OWN {
+            let (kept, passing) = (layout.state_dir().join(name), layout.run_dir().join(name));
+            if let Some(bytes) = files::read(&kept)?.filter(|_| *layout == Layout::live()) {
+                files::write_atomically(&passing, &bytes)?;
+            }
+        }
+        if let Some(installed) = Self::read(layout)? {
+            installed.restore_default_target(layout)?;
+        }
+        files::write_atomically(&layout.diskless_mark(), b"")?;
+        NODES_OWN.iter().try_for_each(|name| files::remove(&layout.state_dir().join(name)))
+    }
+
+    fn node_units(&self, layout: &Layout, config: &Config, agent: &Path) -> Vec<Generated> {
+        let (is_diskless, slurm_confs) = (layout.is_diskless(), &self.slurm_confs);
+        let traits = self.boot.iter().map(|boot| NodeTraits {
+            agent,
+            base: &boot.target,
+            is_diskless,
+            slurm_confs,
+        });
+        traits.flat_map(|node| units::for_node(config, node)).collect()
+    }
+
+    fn restore_default_target(&self, layout: &Layout) -> PortResult<()> {
+        let default = layout.path(DEFAULT_TARGET_LINK);
+        match &self.boot {
+            Some(SiteBoot { link: Some(link), .. }) => files::link(&default, link),
+            Some(SiteBoot { link: None, .. }) => files::remove(&default),
+            None => Ok(()),
+        }
+    }
+
     /// The files of a node that installing again would write.
     pub fn outdated(
         &self,
@@ -40,7 +80,7 @@ impl Installation {
         agent: &Path,
     ) -> PortResult<Vec<PathBuf>> {
         let mut paths = Vec::new();
-        for file in self.boot.iter().flat_map(|boot| units::for_node(config, agent, &boot.target)) {
+        for file in self.node_units(layout, config, agent) {
             paths.extend((!file.is_in_place(layout)?).then_some(file.path));
         }
         Ok(paths)
@@ -59,10 +99,15 @@ impl Installation {
         this.config_dir = config_dir.to_owned();
         let wanted = match role {
             Role::Login => units::for_login(config, config_dir),
-            Role::Node { agent, .. } => {
+            Role::Node { agent, home, .. } => {
                 let boot =
                     this.boot.take().map_or_else(|| site_boot(layout, manager, config), Ok)?;
-                units::for_node(config, agent, &this.boot.insert(boot).target)
+                (this.boot, this.home) = (Some(boot), Some(home.clone()));
+                this.slurm_confs.extend(match layout.is_diskless() {
+                    true => slurm_conf::expected(layout, config),
+                    false => slurm_conf::present(layout, config),
+                });
+                this.node_units(layout, config, agent)
             }
         };
         let has_gate = this.files().any(|it| units::is_slurmd_drop_in(it) && files::exists(it));
@@ -102,10 +147,8 @@ impl Installation {
     ) -> PortResult<()> {
         let is_lost =
             |path: &Path| units::is_slurmd_drop_in(path) && !files::exists(&layout.path(path));
-        let Some((boot, lost)) = self.boot.as_ref().zip(self.files().find(|it| is_lost(it))) else {
-            return Ok(());
-        };
-        let wanted = units::for_node(config, &agent()?, &boot.target);
+        let Some(lost) = self.files().find(|it| is_lost(it)) else { return Ok(()) };
+        let wanted = self.node_units(layout, config, &agent()?);
         let mut drop_ins = wanted.into_iter().filter(|file| units::is_slurmd_drop_in(&file.path));
         drop_ins
             .try_for_each(|file| write(layout, &Generated { path: lost.to_owned(), ..file }))?;
@@ -117,12 +160,7 @@ impl Installation {
         // slurmd's drop-in and the default target are put back first, so that the node can boot
         // even if the rest is interrupted.
         self.remove_files(layout, manager, units::is_slurmd_drop_in)?;
-        let default = layout.path(DEFAULT_TARGET_LINK);
-        match &self.boot {
-            Some(SiteBoot { link: Some(link), .. }) => files::link(&default, link)?,
-            Some(SiteBoot { link: None, .. }) => files::remove(&default)?,
-            None => {}
-        }
+        self.restore_default_target(layout)?;
         if let Some(manager) =
             manager.filter(|it| it.is_active(units::FIREWALL_SERVICE) == Ok(true))
         {
@@ -228,7 +266,12 @@ fn choose_target(
     config: &Config,
     place: Place<'_>,
 ) -> PortResult<()> {
-    if layout.default_target().is_some_and(|(name, _)| config.place_of_target(&name).is_some()) {
+    let default = match manager {
+        Some(manager) => Some(manager.default_target()?),
+        None if layout.is_diskless() => return Ok(()),
+        None => layout.default_target().map(|(name, _)| name),
+    };
+    if default.is_some_and(|name| config.place_of_target(&name).is_some()) {
         return Ok(());
     }
     let target = config.target(place);
@@ -244,7 +287,9 @@ fn choose_target(
 fn start_units(manager: &Manager, wanted: &[Generated], changed: &[&Generated]) -> PortResult<()> {
     for file in wanted {
         let Content::Link(path) = &file.content else { continue };
-        let Some(unit) = unit_name(path).filter(|unit| *unit != units::SHUTDOWN_SERVICE) else {
+        let Some(unit) = unit_name(path)
+            .filter(|unit| ![units::SHUTDOWN_SERVICE, units::BOOT_SERVICE].contains(unit))
+        else {
             continue;
         };
         if changed.iter().any(|file| file.path == *path) {

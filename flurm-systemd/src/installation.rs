@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use flurm_core::Feature;
 use flurm_core::ports::PortResult;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,12 @@ pub struct Installation {
     /// The directories that were made for them.
     pub(crate) directories: BTreeSet<PathBuf>,
     pub(crate) boot: Option<SiteBoot>,
+    /// A node's home when it was last installed. A static or diskless node keeps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) home: Option<Feature>,
+    /// The files that lead Slurm's clients to the cluster of that home.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) slurm_confs: BTreeSet<PathBuf>,
 }
 
 /// How a node booted before it had Flurm.
@@ -47,6 +54,11 @@ impl Installation {
     /// Whether the host is enrolled as a node.
     pub fn is_node(&self) -> bool {
         self.boot.is_some()
+    }
+
+    /// The home that the node was last installed with.
+    pub fn home(&self) -> Option<&Feature> {
+        self.home.as_ref()
     }
 
     pub(crate) fn save(&self, layout: &Layout) -> PortResult<()> {

@@ -34,8 +34,26 @@ impl Layout {
 
     /// The target that the default target's link names, and where that link points.
     pub(crate) fn default_target(&self) -> Option<(String, PathBuf)> {
-        let link = self.path(DEFAULT_TARGET_LINK).read_link().ok()?;
-        Some((link.file_name()?.to_str()?.to_owned(), link))
+        target_of(&self.path(DEFAULT_TARGET_LINK))
+    }
+
+    /// Whether the host is installed as a diskless node.
+    pub fn is_diskless(&self) -> bool {
+        self.diskless_mark().exists()
+    }
+
+    pub(crate) fn diskless_mark(&self) -> PathBuf {
+        self.state_dir().join("diskless")
+    }
+
+    /// The link that stands for a diskless node's default target. Its image must not have it.
+    pub(crate) fn own_target_link(&self) -> PathBuf {
+        self.run_dir().join("default.target")
+    }
+
+    /// The directory of what is this node's alone, and so has no place in an image that many share.
+    pub(crate) fn node_dir(&self) -> PathBuf {
+        if self.is_diskless() { self.run_dir() } else { self.state_dir() }
     }
 
     /// The host's time zone. `TZ` is not read, so that a time means the same whoever asks.
@@ -53,4 +71,10 @@ impl Layout {
     pub fn run_dir(&self) -> PathBuf {
         self.path("/run/flurm")
     }
+}
+
+/// The target that a link names, and where the link points.
+pub(crate) fn target_of(link: &Path) -> Option<(String, PathBuf)> {
+    let link = link.read_link().ok()?;
+    Some((link.file_name()?.to_str()?.to_owned(), link))
 }

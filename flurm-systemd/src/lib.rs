@@ -11,7 +11,8 @@
 //! // Write a node's units into an image.
 //! let image = tempfile::tempdir()?;
 //! let (layout, config_dir) = (Layout::under(image.path()), "/opt/flurm/etc".as_ref());
-//! let role = Role::Node { agent: "/usr/bin/flurm-agent".as_ref(), place: config.find_place("main")? };
+//! let (agent, place) = ("/usr/bin/flurm-agent".as_ref(), config.find_place("main")?);
+//! let role = Role::Node { agent, place, home: place.feature };
 //! let installed = Installation::install(&layout, None, (&config, config_dir), role)?;
 //! assert!(installed.files().any(|path| path.ends_with("flurm-beamline1.target")));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -33,6 +34,7 @@
 //! [`Host`]: flurm_core::ports::Host
 //! [`Store`]: flurm_core::ports::Store
 
+mod boot;
 mod bus;
 mod clock;
 mod clock_wait;
@@ -47,6 +49,8 @@ mod layout;
 mod manager;
 mod processes;
 mod profile;
+mod reboot;
+mod slurm_conf;
 mod slurmd;
 mod store;
 mod switch;

@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use flurm_core::config::{Config, Place};
-use flurm_core::ports::{PortError, PortResult, Slurmd, Systemd};
+use flurm_core::config::{Config, Place, RebootKind};
+use flurm_core::ports::{Announcement, PortError, PortResult, Slurmd, SlurmdOptions, Systemd};
 use flurm_core::{NodeName, Span, Timestamp};
 
 use crate::bus::{Bus, Mode};
-use crate::files::cannot;
-use crate::layout::DEFAULT_TARGET_LINK;
-use crate::{Layout, clock, inhibitors, slurmd, units};
+use crate::layout::{DEFAULT_TARGET_LINK, target_of};
+use crate::{Layout, clock, files, inhibitors, reboot, slurmd, units};
 
 /// This host's systemd, over D-Bus. Reading needs no root.
 #[derive(Clone, Debug)]
@@ -62,9 +61,9 @@ impl Manager {
         Ok(slurmd::site_options(&self.bus)?.features().find_map(|feature| config.place(feature)))
     }
 
-    /// This node's name in Slurm: that of slurmd's `-N`, or else the host name with any domain.
-    pub fn node_name() -> PortResult<NodeName> {
-        slurmd::node_name(Bus::connect)
+    /// This node's name in Slurm: the one that its slurmd takes.
+    pub fn node_name(config: &Config) -> PortResult<NodeName> {
+        slurmd::node_name(config, Bus::connect)
     }
 
     /// Learns where the running slurmd keeps its TLS certificate, which must not leave its cluster.
@@ -118,18 +117,26 @@ impl Manager {
 impl Systemd for Manager {
     fn default_target(&self) -> PortResult<String> {
         // Asking systemd has it read every unit directory, which would double an idle check.
-        match Layout::live().default_target() {
+        let layout = Layout::live();
+        match target_of(&layout.own_target_link()).or_else(|| layout.default_target()) {
             Some((name, _)) => Ok(name),
             None => self.bus.call("read the default target", "GetDefaultTarget", &()),
         }
     }
 
     fn set_default_target(&self, target: &str) -> PortResult<()> {
-        let what = format!("make {target} the default target");
-        let _: Vec<(String, String, String)> =
-            self.bus.call(&what, "SetDefaultTarget", &(target, true))?;
-        let link = Path::new(DEFAULT_TARGET_LINK);
-        flurm_os::sync_parent(link).map_err(cannot("sync", link))
+        let (layout, unit) = (Layout::live(), self.bus.unit(target)?);
+        let file: String = unit.get("Unit", "FragmentPath")?;
+        if file.is_empty() {
+            return Err(PortError::Refused(format!(
+                "cannot make {target} the default target: there is no such unit"
+            )));
+        }
+        // Having systemd make the link would have it read every unit directory twice.
+        match layout.is_diskless() {
+            true => files::link(&layout.own_target_link(), file.as_ref()),
+            false => files::link(Path::new(DEFAULT_TARGET_LINK), file.as_ref()),
+        }
     }
 
     fn check_bootable(&self, target: &str) -> PortResult<()> {
@@ -159,29 +166,27 @@ impl Systemd for Manager {
         inhibitors::check(&self.bus)
     }
 
-    fn reboot(&self) -> PortResult<()> {
-        inhibitors::check(&self.bus)?;
-        // logind is not asked, because any user's inhibitor could then keep the node from home.
-        self.bus.start("reboot.target", Mode::Irreversibly).map(drop)
+    fn reboot(&self, kind: RebootKind) -> PortResult<()> {
+        reboot::begin(&self.bus, kind)
     }
 
     fn slurmd(&self) -> PortResult<Slurmd> {
         slurmd::state(&self.bus)
     }
 
-    fn slurmd_gres(&self) -> PortResult<Vec<String>> {
-        Ok(slurmd::site_options(&self.bus)?.gres())
-    }
-
-    fn slurmd_port(&self) -> PortResult<Option<String>> {
-        Ok(slurmd::site_options(&self.bus)?.port())
+    fn slurmd_options(&self) -> PortResult<SlurmdOptions> {
+        let (site, mut options) = (slurmd::site_options(&self.bus)?, SlurmdOptions::default());
+        (options.is_static, options.gres, options.port) =
+            (site.is_static(), site.gres(), site.port());
+        Ok(options)
     }
 
     fn soft_reboots(&self) -> PortResult<u32> {
-        self.bus.soft_reboots()
+        Ok(self.bus.soft_reboots()?.unwrap_or(0))
     }
 
-    fn start_slurmd(&self, place: Place<'_>) -> PortResult<()> {
+    fn start_slurmd(&self, place: Place<'_>, announcement: &Announcement) -> PortResult<()> {
+        slurmd::announce(announcement)?;
         self.open_gate(place)?;
         slurmd::start(&self.bus)
     }

@@ -14,7 +14,7 @@ use crate::files::{self, cannot};
 const SPARE_BYTES: usize = 256 * 1024;
 const RECORD_VERSION: u32 = 1;
 
-/// The node's state, in `/var/lib/flurm/state.json`.
+/// The node's state, in `/var/lib/flurm/state.json`. A diskless node has it in `/run/flurm`.
 #[derive(Clone, Debug)]
 pub struct StateFile {
     path: PathBuf,
@@ -23,7 +23,11 @@ pub struct StateFile {
 impl StateFile {
     /// The state of this host.
     pub fn new(layout: &Layout) -> Self {
-        Self::named(layout, "state.json")
+        Self::of_node(layout, "state.json")
+    }
+
+    pub(crate) fn of_node(layout: &Layout, name: &str) -> Self {
+        Self { path: layout.node_dir().join(name) }
     }
 
     pub(crate) fn named(layout: &Layout, name: &str) -> Self {

@@ -19,7 +19,7 @@ pub enum Switch {
 impl Switch {
     fn path(self, layout: &Layout) -> PathBuf {
         match self {
-            Self::Paused => layout.state_dir().join("paused"),
+            Self::Paused => layout.node_dir().join("paused"),
             Self::Forced => layout.run_dir().join("forced"),
         }
     }

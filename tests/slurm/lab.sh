@@ -2,7 +2,8 @@
 # A Slurm lab on one machine. Every host is a systemd-nspawn container that boots real systemd and
 # really reboots. A lab has its own network, with no route out, and keeps its disks in memory.
 #
-#   lab.sh up LAB [HOST...]       create, boot and enrol (default: ctla ctlb login n1 n2)
+#   lab.sh up LAB [HOST...]       create, boot and enrol (default: ctla ctlb login n1 n2);
+#                                 a node may be given as n2:static or n3:diskless
 #   lab.sh shell LAB HOST         a root shell on a host
 #   lab.sh exec LAB HOST CMD...   run a command on a host
 #   lab.sh stop LAB HOST          pull the plug; the disk is kept
@@ -19,6 +20,8 @@
 #   lab.sh create LAB HOST...     make the network and the disks, and print the lab's directory
 #   lab.sh own LAB HOST...        create, then delete the lab when stdin ends, unless it said "keep"
 #   lab.sh disk LAB HOST CMD...   run a command on the disk of a host that is off
+#   lab.sh static LAB NODE        give a node that is off a line in slurm.conf, and a copy of that
+#   lab.sh diskless LAB NODE      enrol the disk of a node that is off, as the image of each boot
 #   lab.sh boot LAB               start and wait for the controllers, then the nodes
 #   lab.sh bmc LAB                obey the lines "on NODE" and "off NODE" written to /shared/bmc
 #   lab.sh client LAB CMD...      a Slurm client on the login host, with this side's SLURM_* variables
@@ -76,7 +79,7 @@ create() {
     unshare --net="$DIR/switch" ip link add br0 up type bridge
     write_common_layer "$DIR/common" "$@"
     for host; do add_host "$host"; done
-    for client in scontrol squeue sbatch scancel sdiag; do
+    for client in scontrol sinfo squeue sbatch scancel sdiag; do
         printf '#!/bin/bash\nPATH=%q FLURM_CACHE_DIR=%q exec %q client %q %s "$@"\n' \
             "$PATH" "$FLURM_CACHE_DIR" "$SELF" "$LAB" "$client" >"$DIR/$client"
         chmod +x "$DIR/$client"
@@ -208,6 +211,25 @@ disk() {
     exec chroot "$DIR/hosts/$1/root" /usr/bin/env -i PATH=/usr/sbin:/usr/bin "${@:2}"
 }
 
+# Its line has a port of its own, so that home cannot reach it in another cluster.
+static() {
+    need_host "${1:-}"
+    local root=$DIR/hosts/$1/root conf=$DIR/hosts/ctla/root/etc/slurm node
+    echo "NodeName=$1 Port=6900 Feature=main,flurm" >>"$conf/slurm.conf"
+    echo 'SLURMD_OPTIONS=""' >"$root/etc/default/slurmd"
+    rm "$root/etc/systemd/system/slurmd.service.d/configless.conf"
+    for node in $(hosts 'n*'); do
+        root=$DIR/hosts/$node/root
+        [ -e "$root/etc/systemd/system/slurmd.service.d/configless.conf" ] || cp "$conf"/*.conf "$root/etc/slurm/"
+    done
+}
+
+diskless() {
+    need_host "${1:-}"
+    mkdir "$DIR/hosts/$1"/{ram,journal}
+    "$DIR/common/usr/local/bin/flurm-agent" install --diskless --home main --root "$DIR/hosts/$1/root" >/dev/null
+}
+
 # retry WHAT HOST SCRIPT: runs the script on the host until it succeeds.
 retry() {
     local deadline=$((SECONDS + BOOT_DEADLINE_SECONDS))
@@ -243,11 +265,15 @@ boot() {
 up() {
     local node
     [ $# -gt 0 ] || set -- ctla ctlb login n1 n2
-    create "$@" >/dev/null
+    create "${@%:*}" >/dev/null
     trap down EXIT
+    for node; do
+        case $node in *:static | *:diskless) "${node#*:}" "${node%:*}" ;; esac
+    done
     boot
     for node in $(hosts 'n*'); do
         retry "$node to register" ctla "scontrol show node $node | grep -q State=IDLE"
+        [ ! -d "$DIR/hosts/$node/ram" ] || continue
         (enter "$node" flurm-agent install --home main) >/dev/null ||
             die "could not enrol $node (is Flurm built? 'cargo build -p flurm')"
     done
@@ -306,7 +332,7 @@ down() {
 verb=${1:-}
 case $verb in
 prepare | sweep | list) ;;
-up | create | own | boot | down | start | stop | is-on | fill | wait | exec | shell | disk | bmc | client)
+up | create | own | boot | down | start | stop | is-on | fill | wait | exec | shell | disk | static | diskless | bmc | client)
     LAB=${2:-}
     [[ $LAB =~ ^[A-Za-z0-9][A-Za-z0-9_-]*$ ]] || die "'$LAB' is not a lab name: use letters, digits, '-' and '_'"
     DIR=$LABS/$LAB

@@ -16,6 +16,8 @@ const NOT_INSTALLED: &str = "Flurm is not installed here.";
 const EXAMPLES: &str = "\
 Examples:
   flurm-agent install --home main    Enrol this node, with its jobs left running
+  flurm-agent install --home main --diskless --root /srv/image
+                                     Enrol every node that boots this image
   flurm-agent pause                  Begin no move until 'flurm-agent resume'
   flurm-agent doctor                 Find what would make a move fail
   journalctl -t flurm-agent          See what the agent did, and who asked for it";
@@ -63,6 +65,9 @@ enum Command {
     /// Apply the profile of a feature. Its target runs this
     #[command(hide = true)]
     Enter { feature: String },
+    /// Ask Slurm where this diskless node belongs, and go there. flurm-boot.service runs this
+    #[command(hide = true)]
+    Boot,
     /// Bring slurmd's options up to date. slurmd's unit runs this
     #[command(hide = true)]
     RefreshOptions,
@@ -76,12 +81,15 @@ enum Command {
 
 #[derive(Debug, clap::Args)]
 struct InstallArgs {
-    /// The feature that the node rests in [default: the one that slurmd has now]
+    /// The feature that the node rests in [default: the one in a dynamic slurmd's options]
     #[arg(long, value_name = "FEATURE")]
     home: Option<String>,
     /// Write into the image under this directory, and start nothing
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
+    /// For nodes that boot a fresh image each time, and ask Slurm where they belong
+    #[arg(long, conflicts_with_all = ["login", "refresh"])]
+    diskless: bool,
     /// For a host that only books: watch the fleet, and run a munged or sackd for each cluster with its own key
     #[arg(long, conflicts_with = "home")]
     login: bool,
@@ -130,6 +138,7 @@ fn run(Cli { config_dir, command }: Cli) -> Outcome {
             manuals::write(&dir, [Cli::command(), reserve::Cli::command(), status::Cli::command()])
         }
         Command::Enter { feature } => Ok(node::enter(config_dir, &feature)?),
+        Command::Boot => Ok(node::boot(config_dir, warn)?),
         Command::RefreshOptions => Ok(node::refresh_slurmd_options(config_dir)?),
         Command::KeepFirewall => Ok(node::keep_firewall(warn)?),
         Command::Wake => Ok(node::wake(std::io::stdin())?),
@@ -140,6 +149,7 @@ fn install(config_dir: &ConfigDir, arguments: InstallArgs) -> Outcome {
     let role = match arguments {
         InstallArgs { refresh: true, .. } => Role::AsBefore,
         InstallArgs { login: true, .. } => Role::Login,
+        InstallArgs { diskless: true, home, .. } => Role::DisklessNode { home },
         InstallArgs { home, .. } => Role::Node { home },
     };
     let installed = install::install(config_dir, &target(arguments.root), &role, warn)?;

@@ -16,4 +16,9 @@ impl Boot {
             count => Self(format!("{kernel_boot_id}+{count}")),
         }
     }
+
+    /// Whether the kernel was running before it began.
+    pub(super) fn is_soft(&self) -> bool {
+        self.0.contains('+')
+    }
 }

@@ -7,7 +7,7 @@ use super::plan::{self, Next, RETRY, Situation};
 use super::step::AgentStep;
 use super::wait::{Recheck, Wait};
 use super::{Ports, Reason, State, StateError};
-use crate::config::Config;
+use crate::config::{Config, RebootKind};
 use crate::ports::{PortError, PortResult};
 use crate::{NodeName, Span, Timestamp};
 
@@ -46,16 +46,33 @@ impl<'a> Agent<'a> {
     ///
     /// It waits only for what takes seconds, such as slurmd's registration.
     pub fn check(&self) -> Report {
+        let report = self.run(|_| false);
+        report.next_check.into_iter().for_each(|time| self.set_alarm(time));
+        report
+    }
+
+    /// Does only the first part of a check: a diskless node that has booted learns where it belongs.
+    ///
+    /// The report has a state once it knows. The caller then starts that place's target.
+    pub fn locate(&self) -> Report {
+        self.run(|state| state.is_some())
+    }
+
+    fn run(&self, is_done: fn(Option<&State>) -> bool) -> Report {
         let clock = self.ports.clock;
         let (mut state, mut last_write) = (None, None);
         let mut pause = FIRST_PAUSE;
         loop {
+            let (began, wrote) = (clock.now(), last_write);
             let wait = self
-                .pass(&mut state, &mut last_write)
+                .pass(&mut state, &mut last_write, is_done)
                 .unwrap_or_else(|reason| Wait::because(reason, Recheck::At(clock.now() + RETRY)));
             let next_check = match wait.recheck {
                 Recheck::Shortly => {
-                    clock.sleep(pause);
+                    // A controller that answers slowly may have a thousand nodes asking.
+                    let took = clock.now() - (began + Span::from_secs(1));
+                    let only_read = last_write == wrote;
+                    clock.sleep(if only_read { pause.max(took.into()) } else { pause });
                     pause = LONGEST_PAUSE.min(pause + pause / 4);
                     continue;
                 }
@@ -71,7 +88,6 @@ impl<'a> Agent<'a> {
             // A controller that crashes loses its latest changes, so the node looks once more.
             let saved = last_write.map(|time| time + self.config.agent().save_window);
             let next_check = next_check.into_iter().chain(saved).min();
-            next_check.into_iter().for_each(|time| self.set_alarm(time));
             return Report { state, waiting: wait.reason, next_check };
         }
     }
@@ -81,12 +97,16 @@ impl<'a> Agent<'a> {
         &self,
         state: &mut Option<State>,
         last_write: &mut Option<Timestamp>,
+        is_done: fn(Option<&State>) -> bool,
     ) -> Result<Wait, Reason> {
         let Self { config, node, ports } = *self;
         *state = self.load()?;
         let mut machine = Machine::observe(ports).map_err(Reason::Port)?;
         let (mut seen, zone) = (Observation::default(), &ports.clock.zone());
         loop {
+            if is_done(state.as_ref()) {
+                return Ok(Wait::IDLE);
+            }
             let now = ports.clock.now();
             let situation = Situation { config, node, now, zone, machine: &machine, seen: &seen };
             let step = match plan::next(situation, state.as_ref()) {
@@ -113,7 +133,7 @@ impl<'a> Agent<'a> {
                     Err(_) => {}
                 },
                 // After a reboot has begun, the service manager may answer no more.
-                AgentStep::Reboot => {}
+                AgentStep::Reboot(_) => {}
                 _ => machine = Machine::observe(ports).map_err(Reason::Port)?,
             }
             seen.note(step, outcome);
@@ -138,14 +158,15 @@ impl<'a> Agent<'a> {
             AgentStep::Slurm(id, change) => {
                 slurm.apply(self.config.cluster(id).ok_or_else(|| unknown(id.as_str()))?, change)
             }
-            AgentStep::StartSlurmd(feature) => {
+            AgentStep::StartSlurmd(feature, announcement) => {
                 let place = self.config.place(feature.as_str());
-                systemd.start_slurmd(place.ok_or_else(|| unknown(feature.as_str()))?)
+                systemd.start_slurmd(place.ok_or_else(|| unknown(feature.as_str()))?, announcement)
             }
             AgentStep::BarSlurmd => systemd.bar_slurmd(),
             AgentStep::SetDefaultTarget(target) => systemd.set_default_target(target),
             AgentStep::Isolate(target) => systemd.isolate(target),
-            AgentStep::Reboot => systemd.reboot(),
+            AgentStep::Reboot(kind) => systemd.reboot(*kind),
+            AgentStep::Pause => host.pause(),
             AgentStep::Run(hook) => host.run(&hook.command, hook.timeout, &hook.variables),
             AgentStep::CheckHealth(program) => host.check_health(program),
         }
@@ -156,6 +177,9 @@ impl<'a> Agent<'a> {
             (AgentStep::Save(_, None), Ok(())) => {}
             (AgentStep::Save(_, Some(news)), Ok(())) => self.ports.host.record(news),
             (_, Ok(())) => self.ports.host.record(&format!("done: {step}")),
+            (AgentStep::Reboot(kind), Err(error)) if *kind != RebootKind::Full => {
+                self.ports.host.record(&format!("failed: {error}; rebooting in full instead"));
+            }
             (_, Err(error)) => self.ports.host.record(&format!("failed: {error}")),
         }
     }

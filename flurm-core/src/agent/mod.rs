@@ -16,6 +16,7 @@ mod boot;
 mod driver;
 mod journey;
 mod observation;
+mod phase;
 mod plan;
 mod ports;
 mod state;

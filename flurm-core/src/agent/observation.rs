@@ -6,6 +6,7 @@ use super::ports::Ports;
 use super::step::AgentStep;
 use crate::ClusterId;
 use crate::ports::{HostFacts, PortResult, Slurmd};
+use crate::slurm::Change;
 
 /// What every decision needs.
 #[derive(Clone, Debug)]
@@ -39,8 +40,32 @@ pub(super) struct FactId<'c> {
 pub(super) enum Validity<'c> {
     WholePass,
     /// Until a step is taken that may change this cluster.
-    UntilChanged(&'c ClusterId),
+    UntilChanged(&'c ClusterId, Topic),
     UntilSlurmdIsBarred,
+}
+
+/// The part of a cluster that a fact is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Topic {
+    Records,
+    Reservations,
+    Jobs,
+}
+
+impl Topic {
+    /// Whether a step may have changed it. Each needless reading would cost a client's run.
+    fn is_outdated_by(self, step: &AgentStep, cluster: &ClusterId) -> bool {
+        use Change::{Drain, Open, Park, Resume};
+        match (self, step) {
+            (_, AgentStep::Slurm(changed, _)) if changed != cluster => false,
+            (
+                Self::Reservations,
+                AgentStep::Slurm(_, Drain(..) | Park(_) | Open(_) | Resume(_)),
+            )
+            | (Self::Reservations | Self::Jobs, AgentStep::BarSlurmd) => false,
+            _ => true,
+        }
+    }
 }
 
 type Answer = PortResult<Box<dyn Any>>;
@@ -86,9 +111,8 @@ impl<'c> Observation<'c> {
             (Validity::WholePass, _) | (_, AgentStep::Save(..)) => true,
             (Validity::UntilSlurmdIsBarred, step) => *step != AgentStep::BarSlurmd,
             // Asking a dead controller again would cost seconds each time.
-            (Validity::UntilChanged(_), _) if answer.is_err() => true,
-            (Validity::UntilChanged(cluster), AgentStep::Slurm(changed, _)) => changed != cluster,
-            (Validity::UntilChanged(_), _) => false,
+            (Validity::UntilChanged(..), _) if answer.is_err() => true,
+            (Validity::UntilChanged(cluster, topic), step) => !topic.is_outdated_by(step, cluster),
         });
         self.tried.push((step, outcome));
     }

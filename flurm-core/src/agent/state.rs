@@ -6,10 +6,11 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use super::boot::Boot;
 use super::journey::{Journey, LoanTerms, MoveKind, ReservationId, Stay};
+use super::phase::{Arrival, Departure, Failure, Leftover, NodePhase, SlurmObject, Warning};
 use crate::config::{Config, Place};
-use crate::slurm::Reservation;
+use crate::ports::Hardware;
+use crate::slurm::{Reservation, SlurmdPort};
 use crate::trigger::Trigger;
 use crate::{ClusterId, Feature, NodeName, Timestamp};
 
@@ -61,101 +62,15 @@ pub struct State {
     /// What the site has been told about the next move.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) warnings: Vec<Warning>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum NodePhase {
-    /// The node serves its place. It may be draining: that shows in Slurm, and is undone freely.
-    Resting(Stay),
-    /// It has no jobs, and is being parked, retargeted and rebooted.
-    Leaving(Departure),
-    /// It is at its destination, and closed until it has proved itself.
-    Arriving(Arrival),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Departure {
-    pub(super) journey: Journey,
-    /// Whether slurmd may have registered at the source.
-    pub(super) joined: bool,
-    /// Since when the source has shown the record parked and drained.
-    pub(super) parked_at: Option<Timestamp>,
-    /// The boot in which the default target is changed. Any other has started from the new one.
-    pub(super) committed_in: Option<Boot>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Arrival {
-    pub(super) journey: Journey,
-    #[serde(rename = "boot_id")]
-    pub(super) boot: Boot,
-    pub(super) since: Timestamp,
-    /// Since when the record has shown a drain that the next step relies on.
-    pub(super) closed_at: Option<Timestamp>,
-    /// Whether slurmd may have registered at the destination.
-    pub(super) joined: bool,
-    /// Whether the `after_arrive` commands have succeeded.
-    #[serde(rename = "greeted")]
-    pub(super) ran_after_arrive: bool,
-    /// Whether everything has been found right, in this boot.
-    #[serde(default)]
-    pub(super) verified: bool,
-    /// Whether the destination has been reconfigured for the node's sake.
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub(super) reconfigured: bool,
-}
-
-/// Something of ours that is still in Slurm.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Leftover {
-    #[serde(rename = "thing")]
-    pub(super) object: SlurmObject,
-    /// Since when it has not been seen. A controller that crashes may yet bring it back.
-    pub(super) gone_since: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum SlurmObject {
-    Reservation(ReservationId),
-    Record(ClusterId),
-    /// The record that is made, and deleted again, to have Slurm rebuild its partitions.
-    Placeholder(ClusterId),
-}
-
-/// An arrival that missed its deadline.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Failure {
-    pub(super) journey: Journey,
-    pub(super) text: String,
-    pub(super) notified: bool,
-    pub(super) shown: bool,
-}
-
-/// Something that is in the way of a move, and has been given to `notify`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Warning {
-    pub(super) trigger: ReservationId,
-    pub(super) kind: WarningKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum WarningKind {
-    Paused,
-    Broken,
-    Overdue,
-}
-
-impl WarningKind {
-    pub(super) fn word(self) -> &'static str {
-        match self {
-            Self::Paused => "paused",
-            Self::Broken => "broken",
-            Self::Overdue => "overdue",
-        }
-    }
+    /// Those of `visit_ports` that slurmd has to be told.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) announced_ports: BTreeMap<ClusterId, u16>,
+    /// What a static node had at home when it last left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) hardware: Option<Hardware>,
+    /// A job that holds up the move. Asking for one job spares the controller its whole queue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) awaited_job: Option<u32>,
 }
 
 /// The next move of a node.
@@ -191,6 +106,9 @@ impl State {
             owes_cleanup: None,
             kept_awake: Vec::new(),
             warnings: Vec::new(),
+            announced_ports: BTreeMap::new(),
+            hardware: None,
+            awaited_job: None,
         }
     }
 
@@ -242,6 +160,28 @@ impl State {
     /// Whether the node is at home, with no move under way.
     pub fn is_at_home(&self) -> bool {
         self.stay().loan.is_none() && self.journey().is_none_or(|it| it.kind == MoveKind::Restart)
+    }
+
+    /// The place that the node has to hear from before it leaves it, or opens at home after it.
+    pub fn borrower(&self) -> Option<&Feature> {
+        match &self.phase {
+            NodePhase::Arriving(Arrival { journey, parking: Some(_), .. })
+                if journey.to.loan.is_none() =>
+            {
+                Some(&journey.from.place)
+            }
+            _ => self.stay().loan.as_ref().map(|_| &self.stay().place),
+        }
+    }
+
+    /// The place whose target the node has to boot into.
+    pub fn boot_place(&self) -> &Feature {
+        match &self.phase {
+            NodePhase::Leaving(Departure { journey, committed_in: Some(_), .. }) => {
+                &journey.to.place
+            }
+            _ => &self.stay().place,
+        }
     }
 
     /// Why the last move failed, until the next one begins.
@@ -322,7 +262,7 @@ impl State {
         let here = config.place(journey.to.place.as_str()).map(|place| &place.cluster.id);
         self.site_drains.retain(|cluster, _| kept.contains(cluster) && Some(cluster) != here);
         (self.phase, self.settled_at) = (NodePhase::Resting(journey.to.clone()), Some(now));
-        (self.opening_is_unsaved, self.preflighted) = (true, None);
+        (self.opening_is_unsaved, self.preflighted, self.awaited_job) = (true, None, None);
     }
 
     /// The node leaves `place`, and may open nowhere until its `before_leave` commands have passed.
@@ -343,16 +283,21 @@ impl State {
         self.leftovers.push(Leftover { object, gone_since: None });
     }
 
-    pub(super) fn remember_port(&mut self, cluster: &ClusterId, port: Option<String>) {
-        match port {
-            Some(port) => self.visit_ports.insert(cluster.clone(), port),
-            None => self.visit_ports.remove(cluster),
-        };
+    pub(super) fn remember_port(&mut self, cluster: &ClusterId, port: SlurmdPort) {
+        self.visit_ports.remove(cluster);
+        self.announced_ports.remove(cluster);
+        let Some(number) = port.number else { return };
+        self.visit_ports.insert(cluster.clone(), number.to_string());
+        self.announced_ports.extend(port.is_announced.then(|| (cluster.clone(), number)));
+    }
+
+    pub(super) fn port_in(&self, cluster: &ClusterId) -> Option<u16> {
+        self.visit_ports.get(cluster)?.parse().ok()
     }
 
     /// Whether neither cluster's controller can reach the slurmd of the other.
     pub(super) fn ports_differ(&self, one: Place<'_>, other: Place<'_>) -> bool {
-        let port = |place: Place<'_>| self.visit_ports.get(&place.cluster.id);
+        let port = |place: Place<'_>| self.port_in(&place.cluster.id);
         port(one).zip(port(other)).is_some_and(|(one, other)| one != other)
     }
 }

@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::State;
-use crate::config::CommandLine;
+use crate::config::{CommandLine, RebootKind};
+use crate::ports::Announcement;
 use crate::slurm::Change;
 use crate::{ClusterId, Feature, Span};
 
@@ -13,11 +14,12 @@ pub(super) enum AgentStep {
     /// Store the state. The text, if any, is for the journal.
     Save(Box<State>, Option<String>),
     Slurm(ClusterId, Change),
-    StartSlurmd(Feature),
+    StartSlurmd(Feature, Announcement),
     BarSlurmd,
     SetDefaultTarget(String),
     Isolate(String),
-    Reboot,
+    Reboot(RebootKind),
+    Pause,
     Run(Hook),
     /// Run the cluster's `HealthCheckProgram`.
     CheckHealth(PathBuf),
@@ -38,11 +40,14 @@ impl fmt::Display for AgentStep {
         match self {
             Self::Save(_, news) => f.write_str(news.as_deref().unwrap_or("save the state")),
             Self::Slurm(cluster, change) => write!(f, "{change} in {cluster}"),
-            Self::StartSlurmd(place) => write!(f, "start slurmd for {place}"),
+            Self::StartSlurmd(place, _) => write!(f, "start slurmd for {place}"),
             Self::BarSlurmd => f.write_str("stop slurmd"),
             Self::SetDefaultTarget(target) => write!(f, "make {target} the default target"),
             Self::Isolate(target) => write!(f, "isolate {target}"),
-            Self::Reboot => f.write_str("reboot"),
+            Self::Reboot(RebootKind::Full) => f.write_str("reboot"),
+            Self::Reboot(RebootKind::Kexec) => f.write_str("reboot by kexec"),
+            Self::Reboot(RebootKind::SoftReboot) => f.write_str("soft-reboot"),
+            Self::Pause => f.write_str("pause moves, as before the boot"),
             Self::Run(hook) => write!(f, "run {} ({})", hook.command.program.display(), hook.key),
             Self::CheckHealth(program) => {
                 write!(f, "run {} (HealthCheckProgram)", program.display())

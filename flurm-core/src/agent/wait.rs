@@ -1,7 +1,7 @@
 //! Doing nothing, as a decision: why, and until when.
 
 use crate::ports::PortError;
-use crate::slurm::TopologyFault;
+use crate::slurm::{FixedHome, TopologyFault};
 use crate::{ClusterId, Feature, Span, Timestamp};
 
 /// Why a node does not get on with its move. It reads well after "Waiting: ".
@@ -37,6 +37,15 @@ pub enum Reason {
     /// No job could start on the node at its destination.
     #[error("{0}")]
     Topology(TopologyFault),
+    /// A static or diskless node cannot make this move.
+    #[error("{0}")]
+    FixedHome(FixedHome),
+    /// A diskless node has booted, and a controller that would know its place does not answer.
+    #[error("this diskless node cannot tell where it belongs, and stays closed: {0}")]
+    Unlocated(String),
+    /// The node has left a cluster that cannot confirm that it has let go of the node.
+    #[error("{0}; the node cannot open until that controller confirms that it has left")]
+    SourceDown(String),
     /// The `before_leave` commands of the place that the node came from have yet to pass.
     #[error("before_leave of {0} has not passed: {1}")]
     NotCleanedUp(Feature, String),

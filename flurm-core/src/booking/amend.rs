@@ -267,6 +267,10 @@ impl<'a> BookingPlanner<'a> {
         for (node, loan) in chosen {
             self.check_may_keep(&loan.to)?;
             self.check_can_stay(node, loan)?;
+            let place = self.fleet.config.place(loan.to.as_str());
+            if let Some(why) = place.and_then(|it| self.fleet.fixed_home(node, it, true)) {
+                return refuse(Refusal::HasFixedHome { node: node.name.clone(), why });
+            }
             let window = Window { start: loan.start.max(self.fleet.now), end: None };
             let is_permanent_already =
                 |it: &Loan| it.to == loan.to && it.end.is_none() && it.start <= window.start;

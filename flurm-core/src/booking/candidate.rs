@@ -90,6 +90,10 @@ impl<'a> BookingPlanner<'a> {
         if let Some(misfit) = fleet.node_misfit(node, Some(from), &request.to) {
             return Err(Obstacle::Misfit(misfit));
         }
+        let place = fleet.config.place(request.to.as_str());
+        if let Some(why) = place.and_then(|it| fleet.fixed_home(node, it, window.end.is_none())) {
+            return Err(Obstacle::FixedHome(why));
+        }
         let source = match cut_short {
             Some(loan) => self.check_may_lend_on(loan, request).map(|()| &node.cluster)?,
             None => home_cluster,

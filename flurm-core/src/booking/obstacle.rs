@@ -4,6 +4,7 @@
 
 use super::hardware::{Constraint, GresWish};
 use crate::fleet::{Claim, Defect, Misfit, Period};
+use crate::slurm::FixedHome;
 use crate::{ClusterId, Feature, LocalTime, NodeName, printable};
 
 /// Why a node cannot be booked. Its text follows the node's name.
@@ -37,6 +38,8 @@ pub enum Obstacle {
     /// A cluster is not set up for its move.
     #[error("{}", .0.with_fix())]
     Misfit(Misfit),
+    #[error(transparent)]
+    FixedHome(FixedHome),
     /// Power saving has switched it off, and the job that would wake it could not start.
     #[error("asleep, and no job can wake it while {}", .0.with_fix())]
     CannotBeWoken(Misfit),
@@ -68,7 +71,10 @@ pub enum Immovable {
     Unknown { similar: Option<NodeName> },
     #[error("not enrolled: run flurm-agent install on it")]
     NotEnrolled,
-    #[error("static: only a dynamic node (slurmd -Z) can move")]
+    #[error(
+        "not enrolled: add the feature flurm to its NodeName line in slurm.conf, reconfigure, and \
+         run flurm-agent install on it"
+    )]
     Static,
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::obstacle::{Clash, Denial, Immovable, Obstacle};
 use crate::fleet::{Gap, Goal, Misfit};
+use crate::slurm::FixedHome;
 use crate::text::indented;
 use crate::{ClusterId, Feature, LocalTime, NodeName, Span, hostlist, printable};
 
@@ -90,6 +91,8 @@ pub enum Refusal {
     CannotExtend { node: NodeName, clash: Clash },
     #[error("cannot keep {node}: it is {clash}; cancel that first")]
     CannotKeep { node: NodeName, clash: Clash },
+    #[error("cannot keep {node}: {why}")]
+    HasFixedHome { node: NodeName, why: FixedHome },
     /// Their destination has no record of these nodes yet. Wait for the goals, and ask again.
     #[error(
         "cannot keep {} while in transit: wait for the arrival first",

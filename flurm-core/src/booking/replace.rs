@@ -13,6 +13,7 @@ use super::request::{End, Request, Start, Wanted};
 use super::select::Selection;
 use super::warning::PlanWarning;
 use crate::fleet::{Fleet, Goal, Loan, Node};
+use crate::slurm::DISKLESS_FEATURE;
 
 impl<'a> BookingPlanner<'a> {
     /// The selected loans whose nodes will not leave without a person.
@@ -82,8 +83,9 @@ impl<'a> BookingPlanner<'a> {
 
     /// Slurm does not keep what the booking asked for, so the spare must have all that `node` has.
     fn request_for_spare(&self, node: &Node, loan: &Loan) -> Option<Request> {
-        let hardware =
-            node.record.features.iter().filter(|it| self.fleet.config.place(it).is_none());
+        let is_hardware =
+            |it: &&String| self.fleet.config.place(it).is_none() && *it != DISKLESS_FEATURE;
+        let hardware = node.record.features.iter().filter(is_hardware);
         let wanted = Wanted::Any(1, vec![node.home.clone()?]);
         Some(Request {
             start: Start::At(loan.start),

@@ -3,7 +3,7 @@
 use ini::{Ini, ParseOption, Properties};
 
 use super::{Access, Cluster, ConfigError, Server, Source};
-use crate::names::ENROLLED_FEATURE;
+use crate::names::{DISKLESS_FEATURE, ENROLLED_FEATURE};
 use crate::text::did_you_mean;
 use crate::{ClusterId, Feature, printable};
 
@@ -163,7 +163,7 @@ fn features(words: &[String], earlier: &[Cluster]) -> Result<Vec<Feature>, Strin
     let mut features = Vec::new();
     for word in words {
         let feature = word.parse::<Feature>().map_err(|error| error.to_string())?;
-        if word == ENROLLED_FEATURE {
+        if [ENROLLED_FEATURE, DISKLESS_FEATURE].contains(&word.as_str()) {
             return Err(format!("the feature '{word}' marks enrolled nodes: choose another name"));
         }
         if features.contains(&feature) {

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 pub use cluster::{Access, Cluster, Server};
 pub use error::ConfigError;
 pub use motd::fill_motd;
-pub use profile::{CommandLine, FileOverride, Mount, MountMode, MountSource, Profile};
+pub use profile::{CommandLine, FileOverride, Mount, MountMode, MountSource, Profile, RebootKind};
 pub use settings::{AgentSettings, Policy};
 pub use slurmd::NodeConf;
 pub use source::{MAX_FILE_BYTES, Source};

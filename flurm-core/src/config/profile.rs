@@ -43,6 +43,7 @@ pub struct Profile {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after_arrive: Vec<CommandLine>,
     timeout: Option<Span>,
+    reboot: Option<RebootKind>,
     /// The site's own target, in place of a generated one.
     #[serde(deserialize_with = "optional_target")]
     pub target: Option<String>,
@@ -51,7 +52,26 @@ pub struct Profile {
     pub partition: Option<String>,
 }
 
+/// How a node reboots on its way to a place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RebootKind {
+    /// Through the firmware.
+    #[default]
+    Full,
+    /// Straight into a fresh kernel.
+    Kexec,
+    /// The kernel stays, and all else starts anew.
+    SoftReboot,
+}
+
 impl Profile {
+    /// How a node reboots on its way here.
+    pub fn reboot(&self) -> RebootKind {
+        self.reboot.unwrap_or_default()
+    }
+
     /// How long each command may run.
     pub fn timeout(&self) -> Span {
         self.timeout.unwrap_or(DEFAULT_COMMAND_TIMEOUT)
@@ -73,6 +93,7 @@ impl Profile {
             before_leave: [self.before_leave, feature.before_leave].concat(),
             after_arrive: [self.after_arrive, feature.after_arrive].concat(),
             timeout: feature.timeout.or(self.timeout),
+            reboot: feature.reboot.or(self.reboot),
             target: feature.target,
             partition: feature.partition.or(self.partition),
         }

@@ -1,5 +1,6 @@
 //! The `[agent]`, `[booking]` and `[policy.NAME]` tables of flurm.toml.
 
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,8 @@ pub struct AgentSettings {
     pub save_window: Span,
     /// The UDP port on which a node is woken. 0 turns wake-ups off.
     pub wake_port: u16,
+    /// The port of slurmd while the node is lent to another cluster, from Slurm 23.11.
+    pub visit_port: Option<NonZeroU16>,
     /// Whether to move without a reboot when no mount changes.
     pub live_switch: bool,
     /// A command to run when a move fails.
@@ -38,6 +41,7 @@ impl Default for AgentSettings {
             // Slurm saves within 5 s, and our clock counts whole seconds.
             save_window: Span::from_secs(6),
             wake_port: 6821,
+            visit_port: None,
             live_switch: false,
             notify: None,
             metrics_file: None,

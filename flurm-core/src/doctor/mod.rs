@@ -8,10 +8,11 @@ mod tests;
 
 use serde::Serialize;
 
-use crate::config::{Cluster, Config};
-use crate::fleet::{ClusterSetup, Fleet};
+use crate::config::{Cluster, Config, Place};
+use crate::fleet::{ClusterSetup, Fleet, Gap};
 use crate::ports::{PortError, PortResult};
-use crate::slurm::{Partition, Settings};
+use crate::slurm::{ENROLLED_FEATURE, Partition, Settings};
+use crate::{NodeName, printable};
 
 /// How bad a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -54,9 +55,12 @@ impl Finding {
 
     /// A failed call, whose text ends with its fix.
     pub fn of_port(check: &'static str, error: &PortError) -> Self {
-        let text = error.to_string();
+        Self::of_sentence(check, &error.to_string())
+    }
+
+    fn of_sentence(check: &'static str, text: &str) -> Self {
         let parts = text.rsplit_once("; ").or(text.rsplit_once(": "));
-        let (problem, fix) = parts.unwrap_or((&text, "put that right, and run the doctor again"));
+        let (problem, fix) = parts.unwrap_or((text, "put that right, and run the doctor again"));
         Self::error(check, problem, fix)
     }
 }
@@ -75,6 +79,40 @@ pub struct ClusterFacts {
     pub clock_lead: Option<PortResult<i64>>,
 }
 
+/// What keeps the static node `node` from being enrolled with this `home`.
+pub fn examine_static_node(fleet: &Fleet<'_>, node: &NodeName, home: Place<'_>) -> Vec<Finding> {
+    let refuse = |problem: String, fix: String| vec![Finding::error("static", problem, fix)];
+    let (id, feature) = (&home.cluster.id, home.feature);
+    if let Some(Gap::Missing(_, error)) =
+        fleet.gaps().iter().find(|it| matches!(it, Gap::Missing(..)))
+    {
+        return vec![Finding::of_port("controller", error)];
+    }
+    let record = fleet.view(id).ok().and_then(|view| view.record_of(node));
+    let Some(record) = record.filter(|record| !record.is_dynamic()) else {
+        let problem = format!("slurmd runs without -Z, and {id} has no line NodeName={node}");
+        return refuse(problem, "name a feature of the node's own cluster with --home".into());
+    };
+    let is_a_place = |it: &&String| fleet.config().place(it).is_some();
+    let ours = [feature.as_str(), ENROLLED_FEATURE];
+    if !record.is_enrolled() || !record.features.iter().filter(is_a_place).eq([feature.as_str()]) {
+        let own = record.features.iter().filter(|it| !is_a_place(it) && *it != ENROLLED_FEATURE);
+        let wanted: Vec<_> = ours.into_iter().chain(own.map(String::as_str)).collect();
+        return refuse(
+            format!(
+                "{node} needs the features {feature} and flurm in {id}, and no other of clusters.ini"
+            ),
+            format!(
+                "put Feature={} in its NodeName line in slurm.conf, and run scontrol reconfigure",
+                printable(&wanted.join(","))
+            ),
+        );
+    }
+    let borrowers = fleet.config().clusters().iter();
+    let faults = borrowers.filter_map(|it| fleet.shared_port(record, home.cluster, it));
+    faults.map(|fault| Finding::of_sentence("slurmd-port", &fault.to_string())).collect()
+}
+
 /// Judges the clusters whose facts could be read.
 pub fn examine(
     config: &Config,
@@ -84,7 +122,8 @@ pub fn examine(
     let mut findings = Vec::new();
     for (index, (cluster, facts)) in clusters.iter().enumerate() {
         findings.extend(cluster::alone(cluster, facts));
-        findings.extend(cluster::room(cluster, facts, fleet));
+        findings.extend(cluster::dynamic_nodes(cluster, facts, fleet));
+        findings.extend(site::static_ports(config, cluster, fleet));
         findings.extend(site::settings(cluster, facts));
         findings.extend(site::power_saving(cluster, facts, fleet));
         findings.extend(site::nodes(config, cluster, fleet));
@@ -92,7 +131,7 @@ pub fn examine(
         let places = config.places().filter(|place| place.cluster.id == cluster.id);
         findings.extend(places.filter_map(|place| partition::examine(place, &setup, fleet)));
         for (other, its_facts) in &clusters[..index] {
-            findings.extend(cluster::together((other, its_facts), (cluster, facts)));
+            findings.extend(cluster::together((other, its_facts), (cluster, facts), config));
         }
     }
     findings

@@ -39,6 +39,21 @@ pub(super) fn nodes(config: &Config, cluster: &Cluster, fleet: &Fleet<'_>) -> Ve
     misfits.into_iter().map(finding).collect()
 }
 
+/// The static nodes of `home` that could not safely visit some cluster.
+pub(super) fn static_ports(config: &Config, home: &Cluster, fleet: &Fleet<'_>) -> Vec<Finding> {
+    let Ok(view) = fleet.view(&home.id) else { return Vec::new() };
+    let mut faults: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for record in view.records.iter().filter(|it| it.is_enrolled() && !it.is_dynamic()) {
+        for fault in config.clusters().iter().filter_map(|it| fleet.shared_port(record, home, it)) {
+            faults.entry(fault.to_string()).or_default().push(&record.name);
+        }
+    }
+    let finding = |(fault, nodes): (String, Vec<_>)| {
+        Finding::of_sentence("slurmd-port", &format!("{}: {fault}", hostlist::fold(nodes)))
+    };
+    faults.into_iter().map(finding).collect()
+}
+
 pub(super) fn power_saving(
     cluster: &Cluster,
     facts: &ClusterFacts,

@@ -6,6 +6,7 @@
 mod alarm;
 mod claim;
 mod defect;
+mod fixed_home;
 mod health;
 mod misfit;
 mod node;
@@ -37,7 +38,7 @@ pub(crate) use window::Window;
 
 use crate::config::{Cluster, Config};
 use crate::ports::{Clock, PortError, PortResult, Slurm};
-use crate::slurm::{Change, NodeRecord};
+use crate::slurm::Change;
 use crate::{ClusterId, Feature, NodeName, Timestamp, Zone};
 
 /// A cluster of which too little is known.
@@ -96,7 +97,7 @@ impl<'c> Fleet<'c> {
         let mut fleet = Self { config, now, zone, views, gaps, nodes: BTreeMap::new() };
         let mut seen: BTreeMap<&NodeName, Vec<NodeInCluster<'_>>> = BTreeMap::new();
         for view in &fleet.views {
-            for record in view.records.iter().filter(|it| is_movable(it)) {
+            for record in view.records.iter().filter(|it| it.is_enrolled()) {
                 seen.entry(&record.name)
                     .or_default()
                     .push(NodeInCluster::new(config, view, record));
@@ -120,7 +121,7 @@ impl<'c> Fleet<'c> {
         }
         for name in changed {
             let seen = self.views.iter().filter_map(|view| {
-                let record = view.record_of(name).filter(|it| is_movable(it))?;
+                let record = view.record_of(name).filter(|it| it.is_enrolled())?;
                 Some(NodeInCluster::new(self.config, view, record))
             });
             let seen: Vec<_> = seen.collect();
@@ -200,8 +201,4 @@ impl<'c> Fleet<'c> {
     pub(crate) fn cluster_of(&self, feature: &Feature) -> Option<&'c Cluster> {
         self.config.place(feature.as_str()).map(|place| place.cluster)
     }
-}
-
-fn is_movable(record: &NodeRecord) -> bool {
-    record.is_enrolled() && record.is_dynamic()
 }

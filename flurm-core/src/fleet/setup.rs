@@ -94,7 +94,9 @@ impl ClusterSetup {
         };
         // A command of the site's may add the node by name.
         let is_by_name = !partition.has_node_sets && place.profile.after_arrive.is_empty();
-        let mut present = members().filter(|it| it.is_enrolled() && !it.is_away()).peekable();
+        let mut present = members()
+            .filter(|it| !it.is_dynamic() || (it.is_enrolled() && !it.is_away()))
+            .peekable();
         let leaves_out = match present.peek() {
             Some(_) => present.all(|it| !it.partitions.contains(&partition.name)),
             None => is_by_name,

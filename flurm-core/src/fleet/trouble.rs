@@ -65,6 +65,7 @@ impl Fleet<'_> {
         let misfit = self.misfit(place, window).or_else(|| self.node_misfit(node, from, &loan.to));
         misfit
             .map(|misfit| misfit.with_fix())
+            .or_else(|| Some(self.fixed_home(node, place, loan.end.is_none())?.to_string()))
             .or_else(|| Some(format!("its loan runs into {}", self.claim(node, &loan.to, window)?)))
     }
 

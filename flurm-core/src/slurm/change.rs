@@ -14,6 +14,9 @@ pub enum Change {
     Drain(NodeName, String),
     /// Open a drained or down node. Refused if it is neither.
     Resume(NodeName),
+    /// Open a drained node that has just registered, without the ping that a resume waits for.
+    /// Refused if it is parked or has jobs.
+    Open(NodeName),
     /// Set `State=FUTURE`, which clears a drain. Refused if it has jobs, or is parked already.
     Park(NodeName),
     /// Replace a node's features. Those that it has and that are not active stay inactive.
@@ -52,7 +55,7 @@ impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Drain(node, reason) => write!(f, "drain {node} ({})", printable(reason)),
-            Self::Resume(node) => write!(f, "open {node} to jobs"),
+            Self::Resume(node) | Self::Open(node) => write!(f, "open {node} to jobs"),
             Self::Park(node) => write!(f, "park {node}"),
             Self::SetFeatures(node, all) => {
                 write!(f, "set the features of {node} to {}", printable(&all.join(",")))

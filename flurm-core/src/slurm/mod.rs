@@ -1,8 +1,10 @@
 //! What Slurm says about a cluster, and the changes that Flurm asks of it.
 
 mod change;
+mod fixed_home;
 mod node;
 mod note;
+mod port;
 mod purpose;
 mod reason;
 mod reservation;
@@ -10,15 +12,17 @@ mod settings;
 mod topology;
 
 pub use change::Change;
+pub use fixed_home::FixedHome;
 pub use node::NodeRecord;
 pub use note::{Closure, Note, Notice, Origin};
-pub(crate) use purpose::Purpose;
+pub(crate) use port::{Guest, SlurmdPort};
+pub(crate) use purpose::{Memo, Purpose};
 pub use reason::CLEARED_REASON;
 pub use reservation::{Reservation, Schedule, Scope};
 pub use settings::Settings;
 pub use topology::TopologyFault;
 
-pub use crate::names::ENROLLED_FEATURE;
+pub use crate::names::{DISKLESS_FEATURE, ENROLLED_FEATURE};
 use crate::{NodeName, Span, Timestamp};
 
 /// A job that holds nodes: running, suspended or completing.

@@ -1,8 +1,8 @@
 //! A cluster's record of one node.
 
-use super::ENROLLED_FEATURE;
 use super::note::Closure;
 use super::reason::{Author, CLEARED_REASON, author};
+use super::{DISKLESS_FEATURE, ENROLLED_FEATURE};
 use crate::{NodeName, Timestamp};
 
 /// The states of a node that Slurm is about to reboot, or to switch on or off.
@@ -20,6 +20,10 @@ pub struct NodeRecord {
     pub name: NodeName,
     /// Where the controller reaches it, if Slurm says.
     pub address: Option<String>,
+    /// The port at which the controller reaches its slurmd.
+    pub port: Option<u16>,
+    /// The release of the slurmd that last registered, such as `24.11.5`.
+    pub version: Option<String>,
     /// The words of `State=`, such as `IDLE` and `DRAIN`.
     pub state: Vec<String>,
     /// `AvailableFeatures`.
@@ -50,6 +54,8 @@ impl NodeRecord {
         Self {
             name,
             address: None,
+            port: None,
+            version: None,
             state: Vec::new(),
             features: Vec::new(),
             inactive_features: Vec::new(),
@@ -74,7 +80,7 @@ impl NodeRecord {
         self.features.iter().any(|own| own == feature)
     }
 
-    /// Whether it registered itself with `slurmd -Z`. Only such nodes can move.
+    /// Whether it registered itself with `slurmd -Z`. Any other has a line in slurm.conf.
     pub fn is_dynamic(&self) -> bool {
         self.has_state("DYNAMIC_NORM")
     }
@@ -84,6 +90,11 @@ impl NodeRecord {
         self.has_feature(ENROLLED_FEATURE)
     }
 
+    /// Whether it boots from an image, and keeps nothing over a reboot.
+    pub fn is_diskless(&self) -> bool {
+        self.has_feature(DISKLESS_FEATURE)
+    }
+
     /// Whether the record is in the state `FUTURE`, in which the controller leaves the node alone.
     pub fn is_parked(&self) -> bool {
         self.has_state("FUTURE")
@@ -91,9 +102,19 @@ impl NodeRecord {
 
     /// Whether the record only keeps the place of a node that is not in this cluster.
     ///
-    /// Rules ask this, and not how it is brought about: a dynamic node's record is parked.
+    /// Such a record is parked. But a reconfigure brings a static one back, with Flurm's drain
+    /// and no answer from the node.
     pub fn is_away(&self) -> bool {
         self.is_parked()
+            || (!self.is_dynamic()
+                && self.has_any_state(&["UNKNOWN", "NOT_RESPONDING"])
+                && matches!(self.our_drain(), Some(Closure::Moved(..) | Closure::Arriving)))
+    }
+
+    /// Whether a drain is all that keeps jobs off it.
+    pub(crate) fn is_only_drained(&self) -> bool {
+        let harmless = ["IDLE", "DRAIN", "DYNAMIC_NORM", "RESERVED", "MAINTENANCE"];
+        self.is_drained() && self.state.iter().all(|word| harmless.contains(&word.as_str()))
     }
 
     /// Whether the drain flag is set.

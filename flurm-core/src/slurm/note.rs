@@ -108,7 +108,7 @@ impl fmt::Display for Note {
     }
 }
 
-fn plain_line(text: &str) -> String {
+pub(super) fn plain_line(text: &str) -> String {
     let plain = printable(text).replace('=', " ").replace('"', "'");
     let words: Vec<_> = plain.split_whitespace().collect();
     let line: String = words.join(" ").chars().take(MAX_NOTICE_CHARS).collect();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::NodeRecord;
 use crate::{NodeName, Span, hostlist};
 
 /// The controller's configuration, as `scontrol show config` names it.
@@ -30,8 +31,19 @@ impl Settings {
 
     /// Whether the controller is of this release or a later one, such as 23 and 2 for 23.02.
     pub fn is_at_least(&self, year: u32, month: u32) -> bool {
-        let numbers = self.get("SLURM_VERSION").unwrap_or_default().split('.');
-        numbers.map_while(|number| number.parse::<u32>().ok()).ge([year, month])
+        is_at_least(self.get("SLURM_VERSION").unwrap_or_default(), year, month)
+    }
+
+    /// The port of each slurmd that does not name its own.
+    pub(crate) fn slurmd_port(&self) -> Option<u16> {
+        self.get("SlurmdPort")?.parse().ok()
+    }
+
+    /// Whether a dynamic node may name its port here. Its `record` in any cluster tells whether its
+    /// slurmd is too old for that.
+    pub(crate) fn takes_own_port(&self, record: Option<&NodeRecord>) -> bool {
+        let slurmd = record.and_then(|record| record.version.as_deref());
+        self.is_at_least(23, 11) && slurmd.is_none_or(|version| is_at_least(version, 23, 11))
     }
 
     /// Whether only nodes under a switch get ordinary jobs.
@@ -70,6 +82,10 @@ impl Settings {
     pub fn can_keep_awake(&self) -> bool {
         self.is_at_least(23, 2) && !self.get("SuspendExcNodes").is_some_and(|it| it.contains(':'))
     }
+}
+
+fn is_at_least(version: &str, year: u32, month: u32) -> bool {
+    version.split('.').map_while(|number| number.parse::<u32>().ok()).ge([year, month])
 }
 
 impl<K: AsRef<str>, V: Into<String>> FromIterator<(K, V)> for Settings {

@@ -17,7 +17,7 @@ const INSTALL_AGAIN: &str = "run flurm-agent install again";
 pub(super) fn is_compute_node(fleet: &Fleet<'_>) -> bool {
     let runs_slurmd = || Manager::connect()?.is_active("slurmd.service");
     Path::new(SLURMD_ENABLED).is_symlink()
-        || Manager::node_name().is_ok_and(|name| fleet.has_record(&name))
+        || Manager::node_name(fleet.config()).is_ok_and(|name| fleet.has_record(&name))
         || runs_slurmd().unwrap_or(false)
 }
 
@@ -71,7 +71,7 @@ fn units(
             "systemctl start flurm-wake.socket; if the port is taken, set another wake_port",
         ));
     }
-    let Ok(name) = Manager::node_name() else { return Ok(()) };
+    let Ok(name) = Manager::node_name(config) else { return Ok(()) };
     // Outdated units would fail these too, with the same fix.
     for place in config.places().filter(|_| outdated.is_empty()) {
         let target = manager.check_bootable(&config.target(place));

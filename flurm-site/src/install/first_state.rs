@@ -10,22 +10,33 @@ use crate::clock::SystemClock;
 use crate::error::{HostRefusal, Result};
 use crate::node::enrolled::saved_state;
 
-/// Gives the node a state unless it has one.
-///
-/// Returns the place that it is at, and its home if the new state sends it there.
+pub(super) struct FirstState<'c> {
+    pub(super) place: Place<'c>,
+    pub(super) home: Feature,
+    /// Whether the state has only now been made.
+    pub(super) is_new: bool,
+}
+
+/// Gives the node a state unless it has one. A diskless node's image gets none.
 pub(super) fn ensure<'c>(
     layout: &Layout,
     manager: Option<&Manager>,
     config: &'c Config,
     home: Option<Place<'c>>,
-) -> Result<(Place<'c>, Option<Feature>)> {
+) -> Result<FirstState<'c>> {
     let (mut booted, mut configured) = (None, None);
     if let Some(manager) = manager {
-        let name = Manager::node_name()?;
+        let name = Manager::node_name(config)?;
         configured = manager.configured_place(config)?;
         let entered = LocalHost::new(config, &name).facts()?.entered;
         booted = entered.and_then(|feature| config.place(feature.as_str()));
         booted = booted.or(config.place_of_target(&manager.default_target()?));
+    }
+    let installed = Installation::read(layout)?.unwrap_or_default();
+    if layout.is_diskless() && manager.is_none() {
+        let known = || config.place(installed.home()?.as_str());
+        let home = home.or_else(known).ok_or(HostRefusal::HomeUnknown)?;
+        return Ok(FirstState { place: home, home: home.feature.clone(), is_new: false });
     }
     if let Some(state) = saved_state(layout)? {
         let stay = state.stay();
@@ -33,13 +44,15 @@ pub(super) fn ensure<'c>(
             let (home, asked) = (stay.home().clone(), other.feature.clone());
             return Err(HostRefusal::HasAnotherHome { home, asked }.into());
         }
-        return Ok((booted.map_or_else(|| config.find_place(stay.place().as_str()), Ok)?, None));
+        let place = booted.map_or_else(|| config.find_place(stay.place().as_str()), Ok)?;
+        return Ok(FirstState { place, home: stay.home().clone(), is_new: false });
     }
     // A node that has lost its state may be on loan, so its place need not be its home.
     // The next check asks Slurm for that.
-    let was_enrolled = Installation::read(layout)?.is_some_and(|installed| installed.is_node());
+    let was_enrolled = installed.is_node();
     if let Some(place) = booted.filter(|_| was_enrolled && home.is_none()) {
-        return Ok((place, None));
+        let home = installed.home().unwrap_or(place.feature).clone();
+        return Ok(FirstState { place, home, is_new: false });
     }
     let place = booted.or(configured).or(home).ok_or(HostRefusal::HomeUnknown)?;
     let (here, home) = (place.feature.clone(), home.unwrap_or(place).feature.clone());
@@ -47,5 +60,5 @@ pub(super) fn ensure<'c>(
         return Err(HostRefusal::SlurmdIsElsewhere { place: here, asked: home }.into());
     }
     StateFile::new(layout).save(&State::enrol(home.clone(), here, SystemClock.now()).encode())?;
-    Ok((place, Some(home).filter(|home| home != place.feature)))
+    Ok(FirstState { place, home, is_new: true })
 }

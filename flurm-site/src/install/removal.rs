@@ -1,7 +1,7 @@
 //! Gives a host back as it was.
 
 use flurm_core::ports::Slurm;
-use flurm_core::slurm::{Change, ENROLLED_FEATURE};
+use flurm_core::slurm::{Change, DISKLESS_FEATURE, ENROLLED_FEATURE};
 use flurm_systemd::{Installation, Manager};
 
 use super::target::Target;
@@ -65,6 +65,12 @@ fn withdraw(node: &EnrolledNode, manager: &Manager, mut warn: impl FnMut(Warning
     if record.our_drain().is_some() {
         slurm.apply(cluster, &Change::Resume(name.clone()))?;
     }
-    record.features.retain(|feature| feature != ENROLLED_FEATURE);
+    if !record.is_dynamic() {
+        warn(Warning::StillListed(node));
+        return Ok(());
+    }
+    record
+        .features
+        .retain(|feature| ![ENROLLED_FEATURE, DISKLESS_FEATURE].contains(&feature.as_str()));
     Ok(slurm.apply(cluster, &Change::SetFeatures(node, record.features))?)
 }

@@ -3,17 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use flurm_core::Feature;
-use flurm_core::config::Config;
-use flurm_core::doctor::Finding;
+use flurm_core::config::{Config, Place};
+use flurm_core::doctor::{self, Finding};
+use flurm_core::ports::Systemd;
 use flurm_systemd::{Installation, Layout, Manager, fitness, trust};
 
-use super::first_state;
+use super::first_state::{self, FirstState};
 use super::target::Target;
 use crate::config_dir::ConfigDir;
 use crate::config_files::{ConfigFiles, Loaded};
 use crate::error::{HostRefusal, LoadError, Result};
 use crate::node::findings::Findings;
 use crate::node::{agent_path, enrolled};
+use crate::site::Site;
 use crate::warning::Warning;
 
 /// What a host is installed as.
@@ -23,6 +25,11 @@ pub enum Role {
     /// A node that can move.
     Node {
         /// The feature that it rests in. By default, the one that its slurmd has now.
+        home: Option<String>,
+    },
+    /// The same for a node that boots a fresh image each time. It stays so until it is uninstalled.
+    DisklessNode {
+        /// The feature that the nodes of the image rest in.
         home: Option<String>,
     },
     /// A host that only books nodes and watches them.
@@ -58,7 +65,7 @@ pub fn install(
     let earlier = Installation::read(&layout)?;
     let was_node = earlier.as_ref().is_some_and(Installation::is_node);
     let (is_node, home) = match role {
-        Role::Node { home } => (true, home.as_deref()),
+        Role::Node { home } | Role::DisklessNode { home } => (true, home.as_deref()),
         Role::Login => (false, None),
         Role::AsBefore if earlier.is_none() => return Ok(None),
         Role::AsBefore => (was_node, None),
@@ -81,16 +88,25 @@ pub fn install(
     let manager = target.manager()?;
     let lock = enrolled::lock(&layout)?;
     let agent = is_node.then(|| agent_path::find(&layout)).transpose()?;
+    let mut first = None;
     let (mut units_for, mut goes_home) = (flurm_systemd::Role::Login, None);
     if let Some(agent) = &agent {
-        let obstacles = obstacles(&layout, manager.as_ref(), &config, agent);
+        let mut obstacles = obstacles(&layout, manager.as_ref(), &config, agent);
+        if let Some(manager) = manager.as_ref().filter(|_| obstacles.is_empty() && !was_node) {
+            obstacles = static_obstacles(manager, &config, home)?;
+        }
         if !is_upgrade && !obstacles.is_empty() {
             return Err(HostRefusal::CannotMove(obstacles).into());
         }
         obstacles.into_iter().map(Warning::CannotMove).for_each(&mut warn);
-        let (place, other_home) = first_state::ensure(&layout, manager.as_ref(), &config, home)?;
-        units_for = flurm_systemd::Role::Node { agent, place };
-        goes_home = other_home.map(|home| (place.feature.clone(), home));
+        if matches!(role, Role::DisklessNode { .. }) && !layout.is_diskless() {
+            become_diskless(&layout, target, home)?;
+        }
+        let FirstState { place, home, is_new } =
+            first.insert(first_state::ensure(&layout, manager.as_ref(), &config, home)?);
+        units_for = flurm_systemd::Role::Node { agent, place: *place, home };
+        goes_home =
+            (*is_new && home != place.feature).then(|| (place.feature.clone(), home.clone()));
     }
     files.keep(&layout)?;
     let installed = Installation::install(&layout, manager.as_ref(), (&config, &dir), units_for)?;
@@ -114,6 +130,29 @@ fn load(target: &Target, dir: &Path) -> Loaded {
         // An image is built wherever its builder likes, and nothing in it is run.
         Target::Image(_) => ConfigFiles::load_untrusted(dir),
     }
+}
+
+fn become_diskless(layout: &Layout, target: &Target, home: Option<Place<'_>>) -> Result {
+    if enrolled::saved_state(layout)?.is_some_and(|state| !state.is_at_home()) {
+        return Err(HostRefusal::ImageIsLent.into());
+    }
+    if home.is_none() && *target != Target::ThisHost {
+        return Err(HostRefusal::HomeUnknown.into());
+    }
+    Ok(Installation::mark_diskless(layout)?)
+}
+
+/// What the clusters have against a static node.
+fn static_obstacles(
+    manager: &Manager,
+    config: &Config,
+    home: Option<Place<'_>>,
+) -> Result<Vec<Finding>> {
+    if !manager.slurmd_options()?.is_static {
+        return Ok(Vec::new());
+    }
+    let (home, site) = (home.ok_or(HostRefusal::HomeUnknown)?, Site::new(config.clone()));
+    Ok(doctor::examine_static_node(&site.observe(), &Manager::node_name(config)?, home))
 }
 
 fn obstacles(

@@ -1,21 +1,20 @@
 //! One check: the agent's run, with the upkeep before and after it.
 
 use flurm_core::Span;
-use flurm_core::agent::{Agent, Ports, Reason, Report, State};
+use flurm_core::agent::{Agent, Reason, Report, State};
 use flurm_core::ports::{Host, PortError, PortResult, Systemd};
 use flurm_systemd::{ClockWait, Installation, Layout, Manager, StateFile, Switch};
 
 use super::enrolled::{self, EnrolledNode};
 use super::findings::Findings;
 use super::{agent_path, metrics};
-use crate::clock::SystemClock;
 use crate::config_dir::ConfigDir;
 use crate::error::{Error, Result};
 use crate::warning::Warning;
 
 const CLOCK_RETRY: Span = Span::from_secs(2);
 const CLOCK_TOLERANCE: Span = Span::from_secs(2);
-const CLOCK_NOT_SET: &str = "the clock has not been set since the boot: see timedatectl";
+pub(super) const CLOCK_NOT_SET: &str = "the clock has not been set since the boot: see timedatectl";
 
 /// How a check ended.
 #[derive(Clone, Debug)]
@@ -51,18 +50,13 @@ pub fn check(config_dir: &ConfigDir, warn: impl FnMut(Warning)) -> Result<CheckR
 
 fn run(node: &EnrolledNode, config_dir: &ConfigDir) -> Result<(Option<Report>, Findings)> {
     let (layout, manager, host) = (&node.layout, Manager::connect()?, node.host());
-    let ports = Ports {
-        slurm: &node.site.slurm,
-        systemd: &manager,
-        host: &host,
-        store: &StateFile::new(layout),
-        clock: &SystemClock,
-    };
+    let store = StateFile::new(layout);
+    let ports = node.ports(&manager, &host, &store);
 
     let before = node.state().ok().flatten();
     let mut profile = apply_profile(node, before.as_ref());
     let gate = restore_gate(node, &manager);
-    if ClockWait::new(layout).goes_on(&manager, || controller_confirms_clock(node))? {
+    if clock_is_unset(node, &manager)? {
         manager.set_alarm(CLOCK_RETRY)?;
         return Ok((None, Findings { waiting: Some(CLOCK_NOT_SET.into()), warnings: Vec::new() }));
     }
@@ -104,9 +98,15 @@ fn restore_gate(node: &EnrolledNode, manager: &Manager) -> PortResult<()> {
     installed.restore_gate(&node.layout, manager, &node.site.config, agent)
 }
 
+pub(super) fn clock_is_unset(node: &EnrolledNode, manager: &Manager) -> PortResult<bool> {
+    ClockWait::new(&node.layout).goes_on(manager, || controller_confirms_clock(node))
+}
+
 /// Most hardware clocks are right, and then the node need not wait for its time service.
 fn controller_confirms_clock(node: &EnrolledNode) -> bool {
-    let Ok((_, place)) = node.state_and_place() else { return false };
+    let image_home = || node.site.config.place(node.host().facts().ok()?.image_home?.as_str());
+    let place = node.state_and_place().ok().map(|(_, place)| place).or_else(image_home);
+    let Some(place) = place else { return false };
     let earliest = node.site.now() - CLOCK_TOLERANCE;
     let theirs = node.site.slurm.time(place.cluster);
     theirs.is_ok_and(|time| (earliest..=node.site.now() + CLOCK_TOLERANCE).contains(&time))

@@ -4,11 +4,12 @@ use std::fs::File;
 use std::path::Path;
 
 use flurm_core::NodeName;
-use flurm_core::agent::{State, StateError};
+use flurm_core::agent::{Ports, State, StateError};
 use flurm_core::config::Place;
 use flurm_core::ports::Store;
 use flurm_systemd::{Installation, Layout, LocalHost, Manager, StateFile};
 
+use crate::clock::SystemClock;
 use crate::config_dir::ConfigDir;
 use crate::config_files::{ConfigFiles, Loaded};
 use crate::error::{HostRefusal, LoadError, Result};
@@ -41,11 +42,20 @@ impl EnrolledNode {
                 _ => return Err(error.into()),
             },
         };
-        Ok(Self { name: Manager::node_name()?, layout, site: Site::new(config), files })
+        Ok(Self { name: Manager::node_name(&config)?, layout, site: Site::new(config), files })
     }
 
     pub(crate) fn host(&self) -> LocalHost<'_> {
         LocalHost::new(&self.site.config, &self.name)
+    }
+
+    pub(crate) fn ports<'a>(
+        &'a self,
+        systemd: &'a Manager,
+        host: &'a LocalHost<'_>,
+        store: &'a StateFile,
+    ) -> Ports<'a> {
+        Ports { slurm: &self.site.slurm, systemd, host, store, clock: &SystemClock }
     }
 
     /// The saved state, if there is one that can be read.

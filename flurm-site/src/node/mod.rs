@@ -3,6 +3,7 @@
 //! Each call reads the config and the node's state afresh. All but [`status`] need root.
 
 pub(crate) mod agent_path;
+mod boot;
 mod check;
 pub(crate) mod enrolled;
 pub(crate) mod findings;
@@ -11,6 +12,7 @@ mod status;
 mod switches;
 mod units;
 
+pub use boot::boot;
 pub use check::{CheckReport, check};
 pub use status::{NextMove, NodeStatus, is_enrolled, status};
 pub use switches::{cleaned, force_return, pause, resume};

@@ -1,6 +1,6 @@
 //! What an administrator can tell the agent.
 
-use flurm_core::ports::{Slurm, Store};
+use flurm_core::ports::{Host, Slurm, Store};
 use flurm_core::{Feature, NodeName};
 use flurm_systemd::{Manager, StateFile, Switch};
 
@@ -21,16 +21,20 @@ pub fn resume(config_dir: &ConfigDir) -> Result {
 /// Ends this node's loan although the borrower's controller is down. Returns its name and its home.
 pub fn force_return(config_dir: &ConfigDir) -> Result<(NodeName, Feature)> {
     let node = EnrolledNode::open(config_dir)?;
-    let ((state, place), name) = (node.state_and_place()?, node.name.clone());
-    if state.stay().until().is_none() {
-        return Err(HostRefusal::NotLent(name).into());
-    }
+    let (name, config) = (node.name.clone(), &node.site.config);
     if Switch::Paused.is_on(&node.layout) {
         return Err(HostRefusal::Paused.into());
     }
-    if node.site.slurm.reservations(place.cluster).is_ok() {
-        let cluster = place.cluster.id.clone();
-        return Err(HostRefusal::BorrowerAnswers { node: name, cluster }.into());
+    // A diskless node that cannot tell where it belongs has no state.
+    if let (None, Some(home)) = (node.state()?, node.host().facts()?.image_home) {
+        Switch::Forced.set(&node.layout, true)?;
+        return Ok((name, home));
+    }
+    let (state, _) = node.state_and_place()?;
+    let Some(borrower) = state.borrower() else { return Err(HostRefusal::NotLent(name).into()) };
+    let cluster = config.find_place(borrower.as_str())?.cluster;
+    if node.site.slurm.reservations(cluster).is_ok() {
+        return Err(HostRefusal::BorrowerAnswers { node: name, cluster: cluster.id.clone() }.into());
     }
     set(&node, Switch::Forced, true)?;
     Ok((name, state.stay().home().clone()))

@@ -4,6 +4,7 @@
 //! keys and line breaks. Only the fields that Slurm itself fills in are split on spaces.
 
 mod node;
+mod outline;
 mod reservation;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ mod tests;
 use flurm_core::slurm::{Job, Partition, Settings};
 use flurm_core::{NodeName, Timestamp, hostlist};
 pub(crate) use node::nodes;
+pub(crate) use outline::{outline, outline_format};
 pub(crate) use reservation::reservations;
 
 /// The states in which a job holds nodes.

@@ -34,6 +34,8 @@ struct Fields<'a> {
     name: Option<&'a str>,
     state: Option<&'a str>,
     address: Option<&'a str>,
+    port: Option<&'a str>,
+    version: Option<&'a str>,
     features: Option<&'a str>,
     active_features: Option<&'a str>,
     partitions: Option<&'a str>,
@@ -57,6 +59,8 @@ impl<'a> Fields<'a> {
                 ("NodeName=", &mut fields.name),
                 ("State=", &mut fields.state),
                 ("NodeAddr=", &mut fields.address),
+                ("Port=", &mut fields.port),
+                ("Version=", &mut fields.version),
                 ("AvailableFeatures=", &mut fields.features),
                 ("ActiveFeatures=", &mut fields.active_features),
                 ("Partitions=", &mut fields.partitions),
@@ -77,6 +81,8 @@ fn node(record: &str) -> Option<NodeRecord> {
     node.state =
         fields.state?.split('+').map(|word| word.trim_end_matches('*').to_owned()).collect();
     node.address = fields.address.map(str::to_owned);
+    node.port = fields.port.and_then(|port| port.parse().ok());
+    node.version = fields.version.map(str::to_owned);
     node.features = list(fields.features);
     if fields.active_features.is_some() && fields.active_features != fields.features {
         let active = list(fields.active_features);
@@ -103,7 +109,7 @@ fn node(record: &str) -> Option<NodeRecord> {
 }
 
 /// Drops the socket lists, as in `gpu:4(S:0,1)`, whose commas separate nothing.
-fn gres(value: Option<&str>) -> Vec<String> {
+pub(super) fn gres(value: Option<&str>) -> Vec<String> {
     let outside: String = value.unwrap_or_default().split(['(', ')']).step_by(2).collect();
     list(Some(&outside))
 }

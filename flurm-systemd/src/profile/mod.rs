@@ -27,7 +27,7 @@ use sources::Source;
 
 use crate::bus::Bus;
 use crate::files;
-use crate::{Installation, Layout, trust, units};
+use crate::{Installation, Layout, slurm_conf, trust, units};
 
 const MOTD: &str = "/etc/motd";
 
@@ -56,7 +56,7 @@ pub(crate) fn check(layout: &Layout, config: &Config, place: Place<'_>) -> PortR
 /// The same, apart from Flurm's own units.
 pub(crate) fn check_parts(layout: &Layout, place: Place<'_>) -> PortResult<()> {
     let profile = place.profile;
-    let wanted = replacements(&Overlay::look(layout)?, place, |path, owners| {
+    let wanted = replacements(layout, &Overlay::look(layout)?, place, |path, owners| {
         sources::refresh(layout, path, owners)
     });
     wanted.into_iter().try_for_each(|replacement| replacement.map(drop))?;
@@ -81,7 +81,7 @@ pub(crate) fn apply(
     let mut outcome = firewall::set(layout, place.profile);
     let mut wanted = Vec::new();
     for replacement in
-        replacements(&overlay, place, |path, owners| sources::read(layout, path, owners))
+        replacements(layout, &overlay, place, |path, owners| sources::read(layout, path, owners))
     {
         outcome = outcome.and(replacement.map(|it| wanted.push(it)));
     }
@@ -128,6 +128,7 @@ pub(crate) fn kept_edits(layout: &Layout) -> PortResult<Vec<String>> {
 }
 
 fn replacements(
+    layout: &Layout,
     overlay: &Overlay<'_>,
     place: Place<'_>,
     read: impl Fn(&Path, &[&str]) -> PortResult<Source>,
@@ -142,6 +143,10 @@ fn replacements(
         Err(error) => vec![Err(error)],
     };
     wanted.extend(place.profile.files.iter().map(copy));
+    match slurm_conf::to_set_aside(layout, place) {
+        Ok(paths) => wanted.extend(paths.into_iter().map(|it| Ok((it, Replacement::SetAside)))),
+        Err(error) => wanted.push(Err(error)),
+    }
     wanted.extend(keys::replacements(overlay, place.cluster, &read));
     wanted
 }

@@ -17,12 +17,14 @@ use flurm_os::Access;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, cannot};
-use crate::{Layout, StateFile};
+use crate::{Layout, StateFile, slurm_conf};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Replacement {
     File(Vec<u8>, Access),
     Nothing,
+    /// The same for a slurm.conf. One that the site writes meanwhile becomes the original.
+    SetAside,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -41,6 +43,8 @@ struct Entry {
     /// The replacement as it was last seen in force.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     stamp: Option<Stamp>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_set_aside: bool,
 }
 
 /// Changes with every write. Unlike a checksum, it tells nothing about a key.
@@ -135,8 +139,11 @@ impl<'a> Overlay<'a> {
 
     fn restore(&mut self, path: &Path, entry: &Entry) -> PortResult<()> {
         let real = self.layout.path(path);
+        if entry.is_set_aside && slurm_conf::is_whole(&real) {
+            return files::remove(&kept(&real));
+        }
         // An entry of an earlier release has no stamp until the first check, so an edit cannot be told.
-        if entry.stamp.is_some() {
+        if entry.stamp.is_some() || entry.is_set_aside {
             self.keep_edit(path)?;
         }
         self.changed.insert(path.to_owned());
@@ -159,7 +166,7 @@ impl<'a> Overlay<'a> {
             return Err(PortError::Refused(format!("{path} is a directory: name a file in it")));
         }
         let is_in_force = match replacement {
-            Replacement::Nothing => !files::exists(&real),
+            Replacement::Nothing | Replacement::SetAside => !files::exists(&real),
             Replacement::File(bytes, access) => {
                 access.holds_for(&real) && files::read(&real)?.as_ref() == Some(bytes)
             }
@@ -173,8 +180,14 @@ impl<'a> Overlay<'a> {
             // If an original is there already, the ledger that listed it was lost.
             let existed = files::exists(&real) || files::exists(&kept);
             let directories = real.parent().map(files::missing_directories).unwrap_or_default();
-            self.ledger.files.insert(path.to_owned(), Entry { existed, directories, stamp: None });
+            let is_set_aside = *replacement == Replacement::SetAside;
+            let entry = Entry { existed, directories, stamp: None, is_set_aside };
+            self.ledger.files.insert(path.to_owned(), entry);
             self.file.save_record(&self.ledger)?;
+        }
+        if *replacement == Replacement::SetAside && slurm_conf::is_whole(&real) {
+            let renamed = fs::rename(&real, &kept).and_then(|()| flurm_os::sync_parent(&kept));
+            return renamed.map_err(cannot("set aside", &real));
         }
         let existed = self.ledger.files.get(path).is_some_and(|entry| entry.existed);
         if existed && files::exists(&real) && !files::exists(&kept) {
@@ -184,7 +197,7 @@ impl<'a> Overlay<'a> {
         self.keep_edit(path)?;
         self.changed.insert(path.to_owned());
         match replacement {
-            Replacement::Nothing => files::remove(&real),
+            Replacement::Nothing | Replacement::SetAside => files::remove(&real),
             Replacement::File(bytes, access) => {
                 files::write(&real, bytes, *access).map_err(cannot("write", &real))
             }

@@ -1,19 +1,21 @@
 //! Who slurmd is: the name that it registers under, and the certificate that its cluster signed.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use flurm_core::ports::{PortError, PortResult};
-use flurm_core::{ClusterId, NodeName};
+use flurm_core::{ClusterId, NodeName, Span};
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::{Layout, StateFile, files};
+use crate::{Layout, StateFile, command, files};
 
 /// While slurmd runs, this points to a directory in its `SlurmdSpoolDir`.
 const CONF_LINK: &str = "/run/slurm/conf";
 /// Slurm falls back on the older copy.
 const CERTIFICATE_FILES: [&str; 3] = ["certmgr_state", "certmgr_state.old", "certmgr_state.new"];
+
+const CLIENT_TIMEOUT: Span = Span::from_secs(30);
 
 /// What slurmd was last started as. This is a stored format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +23,9 @@ pub(super) struct Identity {
     pub(super) node: Option<NodeName>,
     cluster: Option<ClusterId>,
     spool_dirs: BTreeSet<PathBuf>,
+    /// The host name under which slurm.conf was found to list `node`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    listed_as: Option<String>,
 }
 
 impl Identity {
@@ -54,16 +59,58 @@ impl Identity {
 }
 
 fn file(layout: &Layout) -> StateFile {
-    StateFile::named(layout, "slurmd.json")
+    StateFile::of_node(layout, "slurmd.json")
 }
 
-/// As `slurmd -Z` does: `-N`, or else the whole host name, with its domain if it has one.
-pub(crate) fn node_name(options: &Options) -> PortResult<NodeName> {
-    let system = rustix::system::uname();
-    let host_name = system.nodename().to_string_lossy();
-    options.node_name().unwrap_or(&host_name).parse().map_err(|error| {
+fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// As slurmd does: `-N`, or else the whole host name, or for a static node what slurm.conf calls it.
+pub(super) fn node_name(options: &Options, scontrol: Option<&Path>) -> PortResult<NodeName> {
+    let name = match options.node_name() {
+        Some(name) => name.to_owned(),
+        None if options.is_static() => return listed_name(options, scontrol),
+        None => host_name(),
+    };
+    name.parse().map_err(|error| {
         PortError::Refused(format!("{error}; correct the host name, or -N in SLURMD_OPTIONS"))
     })
+}
+
+/// It is remembered, since slurm.conf is out of the way during a loan.
+fn listed_name(options: &Options, scontrol: Option<&Path>) -> PortResult<NodeName> {
+    let (layout, host) = (Layout::live(), host_name());
+    let last = Identity::last(&layout);
+    if let Some(name) = last.node.clone().filter(|_| last.listed_as.as_ref() == Some(&host)) {
+        return Ok(name);
+    }
+    for candidate in host.split_once('.').map(|(short, _)| short).into_iter().chain([host.as_str()])
+    {
+        let mut client = flurm_os::clean_command(scontrol.unwrap_or("scontrol".as_ref()));
+        client.args(["show", "aliases", candidate]).envs(options.config_source());
+        let names = command::output(&mut client, CLIENT_TIMEOUT)?;
+        if let Some(name) = names.split_whitespace().find_map(|it| it.parse::<NodeName>().ok()) {
+            // Without root it is found again next time.
+            let _ = file(&layout).save_record(&Identity {
+                node: Some(name.clone()),
+                listed_as: Some(host.clone()),
+                ..last
+            });
+            return Ok(name);
+        }
+    }
+    Err(PortError::Refused(format!(
+        "slurmd runs without -Z, and slurm.conf has no node with the host name {host}; add its \
+         NodeName line, or give slurmd -N NAME in SLURMD_OPTIONS"
+    )))
+}
+
+/// The name of a node of which nothing else is known.
+pub(super) fn fallback_name() -> PortResult<NodeName> {
+    host_name()
+        .parse()
+        .map_err(|error| PortError::Refused(format!("{error}; correct the host name")))
 }
 
 #[cfg(test)]

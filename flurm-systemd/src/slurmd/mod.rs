@@ -14,16 +14,17 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use flurm_core::NodeName;
-use flurm_core::config::{Config, Place};
-use flurm_core::ports::{PortError, PortResult, Slurmd};
+use flurm_core::config::{Cluster, Config, Place};
+use flurm_core::ports::{Announcement, PortError, PortResult, Slurmd};
 use identity::Identity;
 pub(crate) use options::Options;
 
 use crate::bus::{Bus, Mode, Unit};
 use crate::layout::SLURMD_GATE;
-use crate::{Layout, files};
+use crate::{Installation, Layout, files};
 
 const UNIT: &str = "slurmd.service";
+const ANNOUNCEMENT: &str = "/run/flurm/announcement.json";
 const VARIABLE: &str = "SLURMD_OPTIONS";
 /// Each points slurmd at a key for auth/slurm, whichever cluster it is in.
 const KEY_VARIABLES: [&str; 2] = ["SLURM_SACK_KEY", "SLURM_SACK_JWKS"];
@@ -35,31 +36,39 @@ pub(crate) fn site_options(bus: &Bus) -> PortResult<Options> {
     let commands: Vec<Exec> = unit.get("Service", "ExecStart")?;
     let command = commands.first().map(|command| command.1.as_slice());
     check_command(command)?;
-    let options = Options::parse(&site_variable(&unit, VARIABLE)?.unwrap_or_default())?;
-    Ok(options.in_unit(command.unwrap_or_default()))
+    let [options, file, server] =
+        site_variables(&unit, [VARIABLE, "SLURM_CONF", "SLURM_CONF_SERVER"])?;
+    let options = Options::parse(&options.unwrap_or_default())?;
+    Ok(options.in_unit(command.unwrap_or_default()).with_config_source(file, server))
 }
 
-fn site_variable(unit: &Unit<'_>, name: &str) -> PortResult<Option<String>> {
+fn site_variables<const N: usize>(
+    unit: &Unit<'_>,
+    names: [&str; N],
+) -> PortResult<[Option<String>; N]> {
     let environment: Vec<String> = unit.get("Service", "Environment")?;
-    let assigned = |entry: &String| Some(entry.strip_prefix(name)?.strip_prefix('=')?.into());
-    let mut value: Option<String> = environment.iter().rev().find_map(assigned);
     let paths: Vec<(String, bool)> = unit.get("Service", "EnvironmentFiles")?;
-    for (path, _) in paths.iter().filter(|(path, _)| path != SLURMD_GATE) {
-        let text = files::read_text(Path::new(path))?.unwrap_or_default();
-        value = env_file::value(&text, name).or(value);
-    }
-    Ok(value)
+    let paths = paths.iter().filter(|(path, _)| path != SLURMD_GATE);
+    let texts: Vec<_> =
+        paths.map(|(path, _)| files::read_text(Path::new(path))).collect::<Result<_, _>>()?;
+    Ok(names.map(|name| {
+        let assigned = |entry: &String| Some(entry.strip_prefix(name)?.strip_prefix('=')?.into());
+        let in_files = texts.iter().flatten().rev().find_map(|text| env_file::value(text, name));
+        in_files.or_else(|| environment.iter().rev().find_map(assigned))
+    }))
 }
 
 /// Refuses a slurmd that could not follow the node from cluster to cluster.
-pub(crate) fn check_movable(bus: &Bus, config: &Config) -> PortResult<()> {
+pub(crate) fn check_movable(bus: &Bus, config: &Config) -> PortResult<Options> {
     let options = site_options(bus)?;
     options.check_movable(config)?;
-    identity::node_name(&options)?;
+    identity::node_name(&options, any_scontrol(config))?;
     let mut keys = config.clusters().iter().map(|cluster| &cluster.access);
     if keys.any(|it| it.munge_key.is_some() || it.sack_key().is_some()) {
-        for name in KEY_VARIABLES {
-            if site_variable(&bus.unit(UNIT)?, name)?.is_some() {
+        for (name, value) in
+            KEY_VARIABLES.iter().zip(site_variables(&bus.unit(UNIT)?, KEY_VARIABLES)?)
+        {
+            if value.is_some() {
                 return Err(PortError::Refused(format!(
                     "{UNIT} has {name}, which would take one key to every cluster: remove it, and \
                      name the key under [cluster.NAME] in flurm.toml"
@@ -67,21 +76,32 @@ pub(crate) fn check_movable(bus: &Bus, config: &Config) -> PortResult<()> {
             }
         }
     }
-    Ok(())
+    Ok(options)
 }
 
 /// The name that slurmd has been let start under, or else the one that it would take now.
-pub(crate) fn node_name(connect: impl FnOnce() -> PortResult<Bus>) -> PortResult<NodeName> {
+pub(crate) fn node_name(
+    config: &Config,
+    connect: impl FnOnce() -> PortResult<Bus>,
+) -> PortResult<NodeName> {
     let last = Identity::last(&Layout::live()).node;
     if let Some(name) = last.clone().filter(|_| files::exists(Path::new(SLURMD_GATE))) {
         return Ok(name);
     }
     match (connect().and_then(|bus| site_options(&bus)), last) {
-        (Ok(options), _) => identity::node_name(&options),
+        (Ok(options), _) => identity::node_name(&options, any_scontrol(config)),
         // A masked unit has no options.
         (Err(_), Some(name)) => Ok(name),
-        (Err(_), None) => identity::node_name(&Options::default()),
+        (Err(_), None) => identity::fallback_name(),
     }
+}
+
+fn any_scontrol(config: &Config) -> Option<&Path> {
+    config.clusters().iter().find_map(scontrol_of)
+}
+
+fn scontrol_of(cluster: &Cluster) -> Option<&Path> {
+    cluster.access.scontrol.as_deref().filter(|_| cluster.access.client_refusal.is_none())
 }
 
 pub(crate) fn note_spool_dir() -> PortResult<()> {
@@ -119,6 +139,11 @@ pub(crate) fn state(bus: &Bus) -> PortResult<Slurmd> {
     })
 }
 
+/// Says what slurmd is to announce from its next start on.
+pub(crate) fn announce(announcement: &Announcement) -> PortResult<()> {
+    files::write_json(Path::new(ANNOUNCEMENT), announcement)
+}
+
 pub(crate) fn open_gate(bus: &Bus, place: Place<'_>) -> PortResult<()> {
     files::write_atomically(Path::new(SLURMD_GATE), prepare(bus, place)?.as_bytes())
 }
@@ -128,7 +153,11 @@ pub(crate) fn refresh_gate(bus: &Bus, config: &Config) -> PortResult<()> {
     let path = Path::new(SLURMD_GATE);
     let present = files::read_text(path)?.unwrap_or_default();
     let options = Options::parse(&env_file::value(&present, VARIABLE).unwrap_or_default())?;
-    let Some(place) = options.features().find_map(|it| config.place(it)) else { return Ok(()) };
+    // A static node at home names no feature.
+    let home =
+        Installation::read(&Layout::live())?.and_then(|it| it.home).filter(|_| options.is_static());
+    let mut features = options.features().chain(home.as_ref().map(|it| it.as_str()));
+    let Some(place) = features.find_map(|it| config.place(it)) else { return Ok(()) };
     let line = prepare(bus, place)?;
     if line == present {
         return Ok(());
@@ -145,8 +174,9 @@ pub(crate) fn refresh_gate(bus: &Bus, config: &Config) -> PortResult<()> {
 /// Makes ready for a start at `place`, and returns the text of the gate for it.
 fn prepare(bus: &Bus, place: Place<'_>) -> PortResult<String> {
     let site = site_options(bus)?;
-    let node = identity::node_name(&site)?;
-    let options = site.for_place(&node, place);
+    let node = identity::node_name(&site, scontrol_of(place.cluster))?;
+    let announcement = files::read_json_or_default(Path::new(ANNOUNCEMENT));
+    let options = site.for_place(&node, place, &announcement, Layout::live().is_diskless());
     let assumed = Identity::assume(&Layout::live(), node, &place.cluster.id);
     // Only TLS depends on that record, so without TLS a full disk does not keep slurmd down.
     assumed.or_else(|error| place.cluster.access.tls_ca.as_ref().map_or(Ok(()), |_| Err(error)))?;

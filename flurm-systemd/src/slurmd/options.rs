@@ -3,8 +3,8 @@
 use std::fmt;
 
 use flurm_core::config::{Config, NodeConf, Place};
-use flurm_core::ports::{PortError, PortResult};
-use flurm_core::slurm::{Closure, ENROLLED_FEATURE};
+use flurm_core::ports::{Announcement, PortError, PortResult};
+use flurm_core::slurm::{Closure, DISKLESS_FEATURE, ENROLLED_FEATURE};
 use flurm_core::{NodeName, printable};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,8 +13,8 @@ pub(crate) struct Options {
     conf_server: Option<String>,
     ca_cert_file: Option<String>,
     others: Vec<String>,
-    /// What `-N` in the unit's own command line says.
-    name_in_unit: Option<String>,
+    /// The words that the unit passes besides these.
+    in_unit: Vec<String>,
 }
 
 impl Options {
@@ -41,14 +41,43 @@ impl Options {
 
     /// Takes note of the words that the unit passes besides these.
     pub(super) fn in_unit(self, command: &[String]) -> Self {
-        Self { name_in_unit: argument_of_n(command).map(str::to_owned), ..self }
+        Self { in_unit: command.to_vec(), ..self }
+    }
+
+    /// Takes over what the unit's environment says of the config, since the gate unsets that.
+    pub(super) fn with_config_source(
+        mut self,
+        file: Option<String>,
+        server: Option<String>,
+    ) -> Self {
+        if self.is_static() && self.conf_server.is_none() && self.argument('f').is_none() {
+            match file {
+                Some(file) => self.others.extend(["-f".into(), file]),
+                None => self.conf_server = server,
+            }
+        }
+        self
+    }
+
+    pub(crate) fn is_static(&self) -> bool {
+        !self.others.iter().chain(&self.in_unit).any(|word| short_flags(word).0.contains('Z'))
+    }
+
+    /// The variable that gives a client the config that slurmd has, unless it finds that by itself.
+    pub(super) fn config_source(&self) -> Option<(&'static str, &str)> {
+        let server = self.conf_server.as_deref().map(|it| ("SLURM_CONF_SERVER", it));
+        server.or(self.argument('f').map(|it| ("SLURM_CONF", it)))
+    }
+
+    fn argument(&self, flag: char) -> Option<&str> {
+        argument_of(flag, &self.others).or(argument_of(flag, &self.in_unit))
     }
 
     pub(super) fn check_movable(&self, config: &Config) -> PortResult<()> {
-        if !self.others.iter().any(|word| short_flags(word).0.contains('Z')) {
+        if self.others.iter().chain(&self.in_unit).any(|it| short_flags(it).1.starts_with('F')) {
             return Err(refusal(
-                "lacks -Z, and only a dynamic node can move: take the node out of slurm.conf, and \
-                 start slurmd with -Z --conf Feature=FEATURE --conf-server CONTROLLER",
+                "has -F, and a node that Slurm names anew at each start cannot move: give it a \
+                 NodeName line of its own, or start slurmd with -Z",
             ));
         }
         if self.ca_cert_file.is_some()
@@ -63,7 +92,7 @@ impl Options {
     }
 
     pub(super) fn node_name(&self) -> Option<&str> {
-        argument_of_n(&self.others).or(self.name_in_unit.as_deref())
+        self.argument('N')
     }
 
     pub(crate) fn features(&self) -> impl Iterator<Item = &str> {
@@ -74,29 +103,47 @@ impl Options {
         self.conf.list(&["Gres"]).into_iter().flatten().map(str::to_owned).collect()
     }
 
-    pub(crate) fn port(&self) -> Option<String> {
-        self.conf.list(&["Port"])?.next().map(str::to_owned)
+    pub(crate) fn port(&self) -> Option<u16> {
+        self.conf.list(&["Port"])?.next()?.parse().ok()
     }
 
     /// The same node at `place`, and at none of the other places. Slurm creates its record drained.
-    pub(super) fn for_place(&self, node: &NodeName, place: Place<'_>) -> Self {
-        let (cluster, ours) = (place.cluster, [place.feature.as_str(), ENROLLED_FEATURE]);
+    ///
+    /// A static node is as the site has it, unless it is given its hardware for a visit.
+    pub(super) fn for_place(
+        &self,
+        node: &NodeName,
+        place: Place<'_>,
+        announcement: &Announcement,
+        is_diskless: bool,
+    ) -> Self {
+        let (cluster, mut own) = (place.cluster, self.clone());
+        own.others.extend(cluster.access.slurmd_options.iter().cloned());
+        if self.is_static() {
+            let Some(hardware) = &announcement.hardware else { return own };
+            let (features, gres) = (hardware.features.join(","), hardware.gres.join(","));
+            own.conf = own.conf.with(&NodeConf::parse(&format!("Feature={features} Gres={gres}")));
+            // With --conf-server, slurmd passes over its -f.
+            own.others.extend(["-Z".into(), "-N".into(), node.to_string()]);
+        }
+        let mut features = vec![place.feature.as_str(), ENROLLED_FEATURE];
+        features.extend(is_diskless.then_some(DISKLESS_FEATURE));
         let is_the_sites = |name: &&str| {
-            !ours.contains(name) && place.site_features.iter().all(|it| it.as_str() != *name)
+            !features.contains(name) && place.site_features.iter().all(|it| it.as_str() != *name)
         };
-        let features: Vec<_> =
-            ours.into_iter().chain(self.features().filter(is_the_sites)).collect();
+        let features = [features.clone(), own.features().filter(is_the_sites).collect()].concat();
         let arriving = NodeConf::parse(&format!(
-            "Features= Feature={} State=DRAIN Reason=\"{}\"",
+            "{} Features= Feature={} State=DRAIN Reason=\"{}\"",
+            announcement.port.map(|port| format!("Port={port}")).unwrap_or_default(),
             features.join(","),
             Closure::Arriving
         ));
         Self {
-            conf: self.conf.clone().with(&cluster.slurmd_conf(node)).with(&arriving),
+            conf: own.conf.with(&cluster.slurmd_conf(node)).with(&arriving),
             conf_server: Some(cluster.server_list()),
             ca_cert_file: cluster.access.tls_ca.as_ref().map(|path| path.display().to_string()),
-            others: [&self.others[..], &cluster.access.slurmd_options].concat(),
-            name_in_unit: None,
+            others: own.others,
+            in_unit: Vec::new(),
         }
     }
 }
@@ -107,7 +154,8 @@ impl fmt::Display for Options {
         let conf = self.conf.to_string();
         let server = self.conf_server.iter().flat_map(|server| ["--conf-server", server]);
         let ca = self.ca_cert_file.iter().flat_map(|path| ["--ca-cert-file", path]);
-        let words = self.others.iter().map(String::as_str).chain(["--conf", &conf]);
+        let conf = ["--conf", &conf].into_iter().filter(|_| !conf.is_empty());
+        let words = self.others.iter().map(String::as_str).chain(conf);
         f.write_str(&words.chain(server).chain(ca).map(quoted).collect::<Vec<_>>().join(" "))
     }
 }
@@ -118,9 +166,9 @@ fn short_flags(word: &str) -> (&str, &str) {
     flags.split_at(flags.find(['d', 'f', 'F', 'L', 'n', 'N']).unwrap_or(flags.len()))
 }
 
-fn argument_of_n(words: &[String]) -> Option<&str> {
+fn argument_of(flag: char, words: &[String]) -> Option<&str> {
     words.iter().enumerate().rev().find_map(|(index, word)| {
-        let attached = Some(short_flags(word).1.strip_prefix('N')?).filter(|it| !it.is_empty());
+        let attached = Some(short_flags(word).1.strip_prefix(flag)?).filter(|it| !it.is_empty());
         attached.or(words.get(index + 1).map(String::as_str))
     })
 }
@@ -152,7 +200,12 @@ mod tests {
         let site = Options::parse(site).unwrap();
         assert_eq!(site.gres(), ["gpu:a100:4", "nic:1"]);
 
-        let moved = site.for_place(&"n1".parse().unwrap(), config.place("beam").unwrap());
+        let moved = site.for_place(
+            &"n1".parse().unwrap(),
+            config.place("beam").unwrap(),
+            &Announcement::default(),
+            false,
+        );
         let expected = r#"-Z -v -L "/var/log/a b" --conf "gres=gpu:a100:4,nic:1 RealMemory=500 Feature=beam,flurm,big State=DRAIN Reason=\"flurm: arriving\"" --conf-server b1,b2"#;
         assert_eq!(moved.to_string(), expected);
         assert_eq!(Options::parse(expected).unwrap(), moved);
@@ -168,7 +221,7 @@ mod tests {
         let site = Options::parse("-Z --ca-cert-file /ca/a --conf 'Weight=1 Gres=nic:1'").unwrap();
         let at = |node: &str, feature| {
             let (node, place) = (node.parse().unwrap(), config.place(feature).unwrap());
-            let moved = site.for_place(&node, place);
+            let moved = site.for_place(&node, place, &Announcement::default(), false);
             assert_eq!(moved.gres(), place.cluster.gres(&node, &site.gres()));
             moved.to_string().replace(r#" State=DRAIN Reason=\"flurm: arriving\""#, "")
         };
@@ -186,14 +239,31 @@ mod tests {
     }
 
     #[test]
-    fn static_nodes_and_unknown_certificates_are_refused() {
+    fn a_static_node_is_dynamic_only_for_a_visit() {
+        let (config, node) = (config(""), "s1".parse().unwrap());
+        let site =
+            Options::parse("-v").unwrap().with_config_source(Some("/site.conf".into()), None);
+        let at = |feature, announcement: &_| {
+            site.for_place(&node, config.place(feature).unwrap(), announcement, false).to_string()
+        };
+        assert_eq!(at("main", &Announcement::default()), "-v -f /site.conf");
+
+        let visit =
+            r#"{"port": 7, "hardware": {"features": ["main", "flurm", "big"], "gres": ["gpu:2"]}}"#;
+        let expected = r#"-v -f /site.conf -Z -N s1 --conf "Gres=gpu:2 Port=7 Feature=beam,flurm,big State=DRAIN Reason=\"flurm: arriving\"" --conf-server b1,b2"#;
+        assert_eq!(at("beam", &serde_json::from_str(visit).unwrap()), expected);
+    }
+
+    #[test]
+    fn nodes_without_a_name_and_unknown_certificates_are_refused() {
         let check = |text| Options::parse(text).unwrap().check_movable(&config(""));
         assert_eq!(check("-vZ -N n1"), Ok(()));
-        for (text, words) in [
-            ("--conf-server Zeus", "lacks -Z"),
-            ("-NZeus", "lacks -Z"),
-            ("-Z --ca-cert-file=/ca", "set tls_ca"),
-        ] {
+        assert!(
+            ["--conf-server Zeus", "-NZeus"]
+                .iter()
+                .all(|it| Options::parse(it).unwrap().is_static())
+        );
+        for (text, words) in [("-vF", "has -F"), ("-Z --ca-cert-file=/ca", "set tls_ca")] {
             assert!(check(text).unwrap_err().to_string().contains(words), "{text}");
         }
     }

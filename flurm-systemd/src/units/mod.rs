@@ -6,12 +6,14 @@ mod targets;
 #[cfg(test)]
 pub(crate) mod tests;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flurm_core::Feature;
 use flurm_core::config::Config;
 use flurm_core::ports::PortResult;
+pub(crate) use mounts::overridden_mounts;
 pub(crate) use targets::{cluster_target, of_place, wanted_units};
 
 use crate::layout::{SLURMD_GATE, UNIT_DIR};
@@ -24,6 +26,9 @@ pub(crate) const ALARM_SERVICE: &str = "flurm-alarm.service";
 pub(crate) const ANY_ALARM: &str = "flurm-alarm*@*.timer";
 pub(crate) const FIREWALL_SERVICE: &str = "flurm-firewall.service";
 pub(crate) const SHUTDOWN_SERVICE: &str = "flurm-shutdown.service";
+pub(crate) const BOOT_SERVICE: &str = "flurm-boot.service";
+/// Named to be read before the site's own drop-ins, whose conditions therefore stay.
+const CONDITIONS_DROP_IN: &str = "/etc/systemd/system.control/slurmd.service.d/00-flurm.conf";
 /// Named to be read after the site's own drop-ins, and kept apart from them: Puppet purges
 /// /etc/systemd/system/slurmd.service.d of what it does not manage.
 const SLURMD_DROP_IN: &str = "/etc/systemd/system.control/slurmd.service.d/zz-flurm.conf";
@@ -95,8 +100,21 @@ macro_rules! template {
     };
 }
 
-/// Everything for a node. `base` is the target that the node booted into before it had Flurm.
-pub(crate) fn for_node(config: &Config, agent: &Path, base: &str) -> Vec<Generated> {
+/// What a node's units depend on, besides the config.
+#[derive(Clone, Copy)]
+pub(crate) struct NodeTraits<'a> {
+    pub(crate) agent: &'a Path,
+    /// The target that the node booted into before it had Flurm.
+    pub(crate) base: &'a str,
+    pub(crate) is_diskless: bool,
+    /// The files that are out of the way during a loan.
+    pub(crate) slurm_confs: &'a BTreeSet<PathBuf>,
+}
+
+/// Everything for a node.
+pub(crate) fn for_node(config: &Config, node: NodeTraits<'_>) -> Vec<Generated> {
+    let NodeTraits { agent, base, is_diskless, slurm_confs } = node;
+    let watch = |path: &PathBuf| format!("PathChanged={}", literal(&path.to_string_lossy()));
     let settings = config.agent();
     let values = [
         ("INTERVAL", settings.interval.secs().to_string()),
@@ -104,6 +122,7 @@ pub(crate) fn for_node(config: &Config, agent: &Path, base: &str) -> Vec<Generat
         ("WAKE_PORT", settings.wake_port.to_string()),
         ("LONGEST_CHECK", longest_check(config).to_string()),
         ("GATE", SLURMD_GATE.to_owned()),
+        ("PATHS", Vec::from_iter(slurm_confs.iter().map(watch)).join("\n")),
         ("AGENT", program_word(agent)),
     ];
     let unit = |(name, template)| Generated::unit(name, &fill(template, &values));
@@ -129,6 +148,20 @@ pub(crate) fn for_node(config: &Config, agent: &Path, base: &str) -> Vec<Generat
             unit(template!("flurm-wake.service")),
             unit(template!("flurm-wake.socket")),
             Generated::enabling(WAKE_SOCKET, "sockets.target"),
+        ]);
+    }
+    if is_diskless {
+        files.extend([
+            unit(template!("flurm-boot.service")),
+            Generated::enabling(BOOT_SERVICE, "multi-user.target"),
+        ]);
+    }
+    if !slurm_confs.is_empty() {
+        let conditions = "[Unit]\n# Some packages want a slurm.conf, which is gone during a loan.\nConditionPathExists=\n";
+        files.extend([
+            unit(template!("flurm-slurm-conf.path")),
+            Generated::enabling("flurm-slurm-conf.path", "paths.target"),
+            Generated::text(CONDITIONS_DROP_IN, conditions),
         ]);
     }
     // Last, so that slurmd depends on nothing that an interrupted install has not written.

@@ -31,6 +31,13 @@ pub(super) fn present(place: Place<'_>) -> impl Iterator<Item = String> {
     present.map(|mount| format!("{}.mount", escape(&mount.path)))
 }
 
+/// The units of fstab's that those of the place stand in for.
+pub(crate) fn overridden_mounts(place: Place<'_>) -> impl Iterator<Item = String> {
+    let units =
+        |it: &Mount| ["automount", "mount"].map(|kind| format!("{}.{kind}", escape(&it.path)));
+    ordinary(place).flat_map(units)
+}
+
 pub(super) fn of_place(target: &str, place: Place<'_>) -> Vec<Generated> {
     let directory = Path::new(DIRECTORY).join(target);
     let files = |mount: &Mount| {

@@ -11,7 +11,9 @@ pub(crate) fn config(toml: &str) -> Config {
 }
 
 fn text(toml: &str, name: &str) -> Option<String> {
-    let files = for_node(&config(toml), Path::new("/opt/50% off/flurm-agent"), "multi-user.target");
+    let (agent, slurm_confs) = (Path::new("/opt/50% off/flurm-agent"), &BTreeSet::new());
+    let node = NodeTraits { agent, base: "multi-user.target", is_diskless: false, slurm_confs };
+    let files = for_node(&config(toml), node);
     match files.into_iter().find(|file| file.path.ends_with(name))?.content {
         Content::Text(text) | Content::Program(text) => Some(text),
         Content::Link(_) => None,

@@ -11,8 +11,16 @@ NSPAWN_REBOOT_STATUS=133
 # Hide the real machine's systemd from nspawn.
 mount -t tmpfs tmpfs /run
 
-status=$NSPAWN_REBOOT_STATUS
+status=$NSPAWN_REBOOT_STATUS root=$dir/root more=()
 while [ $status = $NSPAWN_REBOOT_STATUS ]; do
+    # A diskless node begins each boot with the same image. Its journal goes to a log server.
+    if [ -d "$dir/ram" ]; then
+        ! mountpoint -q "$dir/ram" || umount --recursive "$dir/ram"
+        mount -t tmpfs tmpfs "$dir/ram"
+        root=$dir/ram/root more=("--bind=$dir/journal:/var/log/journal")
+        mkdir "$dir"/ram/{upper,work,root}
+        mount -t overlay overlay -o "lowerdir=$dir/root,upperdir=$dir/ram/upper,workdir=$dir/ram/work" "$root"
+    fi
     # The network namespace outlives the guest, but a real boot has no firewall rules.
     nsenter --net="$dir/net" chroot "$dir/root" /usr/sbin/nft flush ruleset
     status=0
@@ -23,8 +31,9 @@ while [ $status = $NSPAWN_REBOOT_STATUS ]; do
     unshare --cgroup --pid --fork --mount-proc --time --boottime=-"$uptime" --monotonic=-"$uptime" \
         sh -c 'umount -R /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec "$@"' sh \
         systemd-nspawn --quiet --boot --register=no --keep-unit --console=passive \
-        --machine="$host" --directory="$dir/root" --network-namespace-path="$dir/net" \
+        --machine="$host" --directory="$root" --network-namespace-path="$dir/net" \
         --capability=CAP_NET_ADMIN,CAP_IPC_LOCK --resolv-conf=off --timezone=off --link-journal=no \
-        --bind="$lab/shared:/shared" || status=$?
+        --bind="$lab/shared:/shared" "${more[@]}" || status=$?
     echo "$(date +%T) $host went down with status $status"
+    [ ! -e "$dir/root/etc/firmware-seconds" ] || sleep "$(<"$dir/root/etc/firmware-seconds")"
 done

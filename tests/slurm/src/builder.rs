@@ -34,6 +34,8 @@ pub struct LabBuilder {
     sections: Vec<Section>,
     node_count: usize,
     enrolled_count: usize,
+    static_nodes: Vec<String>,
+    diskless_nodes: Vec<String>,
     own_munge_keys: bool,
     slurmd_conf: Vec<String>,
     pub(crate) slurmd_options: Vec<&'static str>,
@@ -55,6 +57,8 @@ impl LabBuilder {
             sections: vec![Section::Offline, Section::Online],
             node_count: 1,
             enrolled_count: usize::MAX,
+            static_nodes: Vec::new(),
+            diskless_nodes: Vec::new(),
             own_munge_keys: false,
             slurmd_conf: Vec::new(),
             slurmd_options: Vec::new(),
@@ -68,6 +72,24 @@ impl LabBuilder {
     pub fn nodes(mut self, count: usize) -> Self {
         self.node_count = count;
         self
+    }
+
+    /// Gives a node the line `NodeName=NODE Port=6900 Feature=main,flurm` in `offline`, and a copy
+    /// of that slurm.conf.
+    pub fn static_node(mut self, node: &str) -> Self {
+        self.static_nodes.push(node.into());
+        self
+    }
+
+    /// Has a node boot the same enrolled image each time. [`Self::on_disk`] changes the image.
+    pub fn diskless_node(mut self, node: &str) -> Self {
+        self.diskless_nodes.push(node.into());
+        self
+    }
+
+    /// Has each reboot of a node take this much longer, as firmware would.
+    pub fn firmware_seconds(self, seconds: u32) -> Self {
+        self.file_on_nodes("/etc/firmware-seconds", &seconds.to_string())
     }
 
     /// Adds the cluster `spare`.
@@ -179,12 +201,17 @@ impl LabBuilder {
             }
         }
         self.site.before_boot(&lab);
+        for (kind, nodes) in [("static", &self.static_nodes), ("diskless", &self.diskless_nodes)] {
+            nodes.iter().for_each(|node| drop(must(kind, lab.name(), &[node])));
+        }
         must("boot", lab.name(), &[]);
         for node in &nodes {
             lab.offline().wait_open(node);
         }
         self.site.before_enrolment(&lab);
-        for node in nodes.iter().take(self.enrolled_count) {
+        for node in
+            nodes.iter().take(self.enrolled_count).filter(|it| !self.diskless_nodes.contains(it))
+        {
             lab.host(node).ok("flurm-agent install --home main");
         }
         self.site.after_enrolment(&lab);

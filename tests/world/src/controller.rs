@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use flurm_core::slurm::{Change, ENROLLED_FEATURE, NodeRecord};
+use flurm_core::slurm::{Change, DISKLESS_FEATURE, ENROLLED_FEATURE, NodeRecord};
 use flurm_core::{NodeName, Span, Timestamp};
 
 use crate::tables::{Context, Record, Release, Tables};
@@ -30,6 +30,8 @@ pub(crate) struct Registration<'a> {
     pub feature: &'a str,
     pub since: Timestamp,
     pub boot: u32,
+    pub port: u16,
+    pub is_diskless: bool,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -78,16 +80,24 @@ impl Controller {
         let base = match job {
             _ if record.parked => "FUTURE",
             _ if record.down => "DOWN",
+            _ if record.unknown => "UNKNOWN",
             Some(_) if !completing => "ALLOCATED",
             _ => "IDLE",
         };
-        let flags = [("COMPLETING", completing), ("DRAIN", record.drained), ("DYNAMIC_NORM", true)];
+        let flags = [
+            ("COMPLETING", completing),
+            ("DRAIN", record.drained),
+            ("DYNAMIC_NORM", !record.is_static),
+            ("NOT_RESPONDING", record.unknown && record.down),
+        ];
         let flags = flags.into_iter().filter_map(|(word, set)| set.then_some(word));
         let mut shown = NodeRecord::new(name.clone());
         shown.state = [base].into_iter().chain(flags).map(str::to_owned).collect();
         shown.features = record.features.clone();
         shown.partitions = record.partitions.clone();
         shown.reason = record.reason.clone();
+        shown.reason_time = record.reason_time.filter(|_| record.reason.is_some());
+        shown.port = Some(record.port);
         shown.comment = record.comment.clone();
         shown.extra = record.extra.clone();
         shown.slurmd_start = record.slurmd_start;
@@ -120,7 +130,12 @@ impl Controller {
         let record = tables.records.entry(self.node.clone()).or_insert_with(|| Record {
             parked: true,
             drained: true,
-            features: vec![slurmd.feature.into(), ENROLLED_FEATURE.into()],
+            features: [slurmd.feature, ENROLLED_FEATURE]
+                .into_iter()
+                .chain(slurmd.is_diskless.then_some(DISKLESS_FEATURE))
+                .map(str::to_owned)
+                .collect(),
+            port: slurmd.port,
             reason: Some("flurm: arriving".into()),
             ..Record::default()
         });
@@ -134,11 +149,19 @@ impl Controller {
             record.down = true;
             record.reason.get_or_insert_with(|| "Node unexpectedly rebooted".into());
         }
+        record.unknown = false;
         (record.slurmd_start, record.boot) = (Some(slurmd.since), slurmd.boot);
         if self.record().is_none() {
             tables.rebuild_partitions(partitions);
         }
         self.replace(tables, now);
+    }
+
+    /// Makes the record one of slurm.conf's.
+    pub fn list_node(&mut self) {
+        let records = &mut Rc::make_mut(&mut self.tables).records;
+        records.values_mut().for_each(|record| record.is_static = true);
+        records.values_mut().for_each(|record| record.features.retain(|it| it != DISKLESS_FEATURE));
     }
 
     pub fn end_job(&mut self) {
@@ -201,6 +224,9 @@ impl Controller {
         let tables = Rc::make_mut(&mut self.tables);
         tables.rebuild_partitions(&self.conf.partitions);
         tables.keeps_awake = false;
+        for record in tables.records.values_mut().filter(|it| it.is_static && it.parked) {
+            (record.parked, record.unknown) = (false, true);
+        }
     }
 
     fn replace(&mut self, tables: Tables, now: Timestamp) {

@@ -23,6 +23,7 @@ impl World {
         let entered = self.machine.boot.entered.clone();
         let here = |place: &&&str| entered.as_ref().is_some_and(|it| it.as_str() == **place);
         if let Some(place) = self.story.route.iter().find(here)
+            && !(self.story.is_static || self.story.is_diskless)
             && self.open_in().is_some()
             && self.return_trigger().is_some_and(|(_, back)| back.start > self.now)
         {

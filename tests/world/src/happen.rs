@@ -39,7 +39,7 @@ impl World {
             }
             Event::RestartSlurmd => {
                 if let Some(daemon) = &self.machine.boot.slurmd {
-                    self.start_slurmd(daemon.feature.clone());
+                    self.start_slurmd(daemon.feature.clone(), Some(daemon.port));
                 }
             }
             Event::Unfit(place) => self.machine.unfit_for.push(place),
@@ -57,6 +57,7 @@ impl World {
             }
             Event::Outage(section, seconds) => self.stop_controller(section, seconds),
             Event::Amnesia(section, changes, seconds) => {
+                self.ledger.both_forgot = self.story.is_diskless;
                 let had_job = self.controller(section).job;
                 self.controller_mut(section).forget(changes.into(), now);
                 // Slurm ends a job that it does not know. That is not Flurm's doing.

@@ -39,6 +39,8 @@ pub(crate) struct Ledger {
     pub slurmd_failed: bool,
     /// Whether the node has ever rebooted unannounced.
     pub lost_power: bool,
+    /// Whether a controller has lost changes that a diskless node may no longer know of.
+    pub both_forgot: bool,
     /// How many the agent asked for.
     pub reboots: u32,
 }

@@ -10,6 +10,7 @@ use crate::Section;
 pub(crate) struct Daemon {
     pub section: Section,
     pub feature: Feature,
+    pub port: u16,
     /// When it began, unless it has stopped.
     pub since: Option<Timestamp>,
     /// It registers once by itself.
@@ -35,6 +36,7 @@ pub(crate) struct Boot {
 pub(crate) struct Machine {
     pub default_target: String,
     pub state: Option<Rc<[u8]>>,
+    pub is_diskless: bool,
     pub forced: bool,
     pub disk_full_until: Option<Timestamp>,
     /// The places whose `verify` command fails.
@@ -57,6 +59,9 @@ impl Machine {
 
     pub fn power_off(&mut self, until: Timestamp) {
         (self.boot, self.off_until) = (Boot::default(), Some(until));
+        if self.is_diskless {
+            (self.default_target, self.state, self.forced) = Default::default();
+        }
     }
 
     pub fn power_on(&mut self, entered: Option<Feature>) {

@@ -5,9 +5,10 @@ use std::panic::resume_unwind;
 use std::time::Duration;
 
 use flurm_core::agent::{Ports, State};
-use flurm_core::config::{Cluster, CommandLine, Place};
+use flurm_core::config::{Cluster, CommandLine, Place, RebootKind};
 use flurm_core::ports::{
-    Clock, Host, HostFacts, PortError, PortResult, Slurm, Slurmd, Store, Systemd,
+    Announcement, Clock, Host, HostFacts, PortError, PortResult, Slurm, Slurmd, SlurmdOptions,
+    Store, Systemd,
 };
 use flurm_core::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
 use flurm_core::{NodeName, Span, Timestamp};
@@ -34,6 +35,7 @@ pub(crate) struct Process<'a, 'w> {
     pub script: &'a [(u32, Event)],
     pub watcher: RefCell<&'a mut Watcher<'w>>,
     pub slurm_reads: RefCell<usize>,
+    pub downloads: RefCell<usize>,
     pub writes: RefCell<usize>,
 }
 
@@ -43,8 +45,15 @@ impl<'a, 'w> Process<'a, 'w> {
         script: &'a [(u32, Event)],
         watcher: &'a mut Watcher<'w>,
     ) -> Self {
-        let (slurm_reads, writes) = Default::default();
-        Self { world: world.into(), script, watcher: watcher.into(), slurm_reads, writes }
+        let (slurm_reads, downloads, writes) = Default::default();
+        Self {
+            world: world.into(),
+            script,
+            watcher: watcher.into(),
+            slurm_reads,
+            downloads,
+            writes,
+        }
     }
 
     pub fn ports(&self) -> Ports<'_> {
@@ -101,6 +110,12 @@ impl<'a, 'w> Process<'a, 'w> {
         self.witness(cluster, |_| None, body)
     }
 
+    fn find(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
+        let is_own = *node == self.world.borrow().node;
+        let show = |controller: &Controller, now| controller.show(node, now);
+        self.witness(cluster, |ledger| ledger.drain.as_mut().filter(|_| is_own), show)
+    }
+
     /// A read that shows the agent one of the site's claims.
     fn witness<T>(
         &self,
@@ -151,12 +166,22 @@ impl World {
 
 impl Slurm for Process<'_, '_> {
     fn node(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
-        let is_own = *node == self.world.borrow().node;
-        let show = |controller: &Controller, now| controller.show(node, now);
-        self.witness(cluster, |ledger| ledger.drain.as_mut().filter(|_| is_own), show)
+        *self.downloads.borrow_mut() += 1;
+        self.find(cluster, node)
+    }
+
+    fn node_outline(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
+        let mut record = self.find(cluster, node)?.filter(|it| !it.partitions.is_empty());
+        record.iter_mut().for_each(|it| it.slurmd_start = None);
+        Ok(record)
+    }
+
+    fn holds_nodes(&self, cluster: &Cluster, _: u32) -> PortResult<bool> {
+        self.read(cluster, |controller, _| controller.job.is_some())
     }
 
     fn nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeRecord>> {
+        *self.downloads.borrow_mut() += 1;
         self.read(cluster, |controller, now| {
             controller.tables.records.keys().filter_map(|name| controller.show(name, now)).collect()
         })
@@ -168,6 +193,7 @@ impl Slurm for Process<'_, '_> {
     }
 
     fn jobs(&self, cluster: &Cluster, node: Option<&NodeName>) -> PortResult<Vec<Job>> {
+        *self.downloads.borrow_mut() += 1;
         self.read(cluster, |controller, _| {
             if node.is_some_and(|it| controller.tables.records.get(it).is_none_or(|it| it.parked)) {
                 return Err(PortError::Unreachable("squeue: Invalid node name".into()));
@@ -248,7 +274,7 @@ impl Systemd for Process<'_, '_> {
         })
     }
 
-    fn reboot(&self) -> PortResult<()> {
+    fn reboot(&self, _: RebootKind) -> PortResult<()> {
         self.act(|world| {
             world.end_processes("a reboot");
             world.ledger.reboots += u32::from(!world.machine.boot.rebooting);
@@ -265,14 +291,22 @@ impl Systemd for Process<'_, '_> {
         })
     }
 
-    fn slurmd_gres(&self) -> PortResult<Vec<String>> {
-        self.look(|_| Vec::new())
+    fn slurmd_options(&self) -> PortResult<SlurmdOptions> {
+        self.look(|world| {
+            let mut options = SlurmdOptions::default();
+            options.is_static = world.story.is_static;
+            options
+        })
     }
 
-    fn start_slurmd(&self, place: Place<'_>) -> PortResult<()> {
+    fn start_slurmd(&self, place: Place<'_>, announcement: &Announcement) -> PortResult<()> {
         self.act(|world| {
+            let is_visit = world.section(place.cluster) != world.section_of(world.story.route[0]);
+            if announcement.hardware.is_some() != (world.story.is_static && is_visit) {
+                world.breach(2, "slurmd is static where it must be dynamic, or the reverse".into());
+            }
             if world.machine.running_slurmd().is_none() {
-                world.start_slurmd(place.feature.clone());
+                world.start_slurmd(place.feature.clone(), announcement.port);
             }
             Ok(())
         })
@@ -295,12 +329,17 @@ impl Systemd for Process<'_, '_> {
 
 impl Host for Process<'_, '_> {
     fn facts(&self) -> PortResult<HostFacts> {
-        self.look(|World { machine, .. }| {
+        self.look(|World { machine, story, .. }| {
             let mut facts = HostFacts::default();
+            facts.image_home = story.is_diskless.then(|| story.route[0].parse().unwrap());
             facts.boot_id = machine.boot_count.to_string();
             (facts.entered, facts.forced) = (machine.boot.entered.clone(), machine.forced);
             facts
         })
+    }
+
+    fn pause(&self) -> PortResult<()> {
+        unreachable!("nobody pauses this node")
     }
 
     fn has_job_processes(&self) -> PortResult<bool> {

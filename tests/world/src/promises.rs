@@ -70,9 +70,11 @@ impl World {
         };
         let own = self.controller(daemon.section);
         let reaches_slurmd = |other: &&Controller| {
-            other.conf.slurmd_port == own.conf.slurmd_port
-                && other.record().is_some_and(|record| !record.parked)
+            other.record().is_some_and(|record| !record.parked && record.port == daemon.port)
         };
+        if own.record().is_some_and(|record| record.port != daemon.port) {
+            return Err("slurmd listens on another port than its record has");
+        }
         let mut others = self.controllers.iter().filter(|other| !std::ptr::eq(*other, own));
         // Whoever forces a return accepts this until the borrower's controller has been tidied.
         if others.any(|other| reaches_slurmd(&other)) && !self.ledger.was_forced {
@@ -162,6 +164,11 @@ impl World {
         for (section, controller) in Section::ALL.into_iter().zip(&self.controllers) {
             let tables = &controller.tables;
             require(controller.is_up(), "a controller is down")?;
+            // What such a cluster has got back is cleared after the node's next boot.
+            let is_parked = controller.record().is_some_and(|record| record.parked);
+            if is_parked && self.ledger.both_forgot && self.ledger.lost_power {
+                continue;
+            }
             require(tables.records.keys().all(|it| *it == self.node), "a placeholder is left")?;
             let ours = tables.reservations.iter().any(|it| it.name != SITE_RESERVATION);
             require(!ours, "a reservation is left")?;

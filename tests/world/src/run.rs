@@ -11,6 +11,8 @@ use crate::ports::{Death, Process, Watcher};
 use crate::world::{DAWN, SECOND};
 use crate::{Event, Section, World};
 
+const BOOT_RETRY: Span = Span::from_secs(10);
+
 /// What one check did.
 #[derive(Debug)]
 pub struct Check {
@@ -18,6 +20,8 @@ pub struct Check {
     pub report: Option<Report>,
     /// How often it read from any controller.
     pub slurm_reads: usize,
+    /// How many of those reads fetched every node or every job.
+    pub downloads: usize,
     /// How often it changed or ran anything, other than its alarm.
     pub writes: usize,
 }
@@ -153,14 +157,33 @@ impl World {
 
     fn check_watched(&mut self, script: &[(u32, Event)], watcher: &mut Watcher<'_>) -> Check {
         let (config, node) = (self.config.clone(), self.node.clone());
+        let is_booting = self.story.is_diskless && self.machine.boot.entered.is_none();
         let process = Process::new(self, script, watcher);
-        let check = AssertUnwindSafe(|| Agent::new(&config, &node, process.ports()).check());
+        let agent = Agent::new(&config, &node, process.ports());
+        let check = AssertUnwindSafe(|| if is_booting { agent.locate() } else { agent.check() });
         let report = match catch_unwind(check) {
             Ok(report) => Some(report),
             Err(death) if death.is::<Death>() => None,
             Err(panic) => resume_unwind(panic),
         };
-        Check { report, slurm_reads: process.slurm_reads.take(), writes: process.writes.take() }
+        let [slurm_reads, downloads, writes] =
+            [process.slurm_reads, process.downloads, process.writes].map(|count| count.take());
+        if is_booting && self.machine.off_until.is_none() {
+            self.go_on_booting(report.as_ref().and_then(|it| it.state.as_ref()));
+        }
+        Check { report: report.filter(|_| !is_booting), slurm_reads, downloads, writes }
+    }
+
+    /// What flurm-boot.service does with the answer of a diskless node's agent.
+    fn go_on_booting(&mut self, state: Option<&State>) {
+        let Some(place) = state.and_then(|it| self.config.place(it.boot_place().as_str())) else {
+            self.machine.boot.alarm = Some(self.now + BOOT_RETRY);
+            return;
+        };
+        self.machine.default_target = self.config.target(place);
+        (self.machine.boot.entered, self.machine.boot.woken) = (Some(place.feature.clone()), true);
+        self.machine.forced = false;
+        self.after_effect();
     }
 
     /// A node that is drained, or whose state was lost, asks for an administrator, who does as the

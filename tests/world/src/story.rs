@@ -5,7 +5,7 @@ use std::ops::Range;
 use flurm_core::{Feature, Span};
 
 use crate::Event::{self, DamageState, Drain, ForceReturn, Keep, Lend, Move, Outage, Unfit};
-use crate::Section::Online;
+use crate::Section::{Offline, Online};
 use crate::ledger::Ledger;
 
 const AGENT: &str = "[agent]\ninterval = '2m'\nnotify = ['/site/notify']\n";
@@ -43,6 +43,10 @@ pub struct Story {
     pub focus: Range<u32>,
     /// Whether each cluster has its own `SlurmdPort`.
     pub own_ports: bool,
+    /// Whether the node has a line in the slurm.conf of its home.
+    pub is_static: bool,
+    /// Whether it keeps nothing over a reboot, but for a scratch disk.
+    pub is_diskless: bool,
     /// Whether `ReturnToService` is 2, which opens a rebooted node, rather than 0.
     pub returns_to_service: bool,
     /// Whether the clusters have a health check and power saving. No node ever falls ill or asleep.
@@ -62,6 +66,8 @@ impl Story {
         route: &["main", "xyz", "main"],
         focus: OUTWARD,
         own_ports: false,
+        is_static: false,
+        is_diskless: false,
         returns_to_service: true,
         is_managed: false,
         boot_time: Span::from_secs(2),
@@ -160,8 +166,55 @@ impl Story {
         ..Self::LOAN
     };
 
+    /// The node has a port for its visit, on the releases that allow one.
+    pub const VISIT_PORT: Self = Self {
+        name: "visit_port",
+        flurm_toml: &[AGENT, "visit_port = 7000", PROFILES],
+        ..Self::LENT_ON
+    };
+    /// A static node goes out, and its home is restarted meanwhile.
+    pub const STATIC: Self = Self {
+        name: "static_loan",
+        events: &[LEND, (200, Outage(Offline, 3))],
+        own_ports: true,
+        is_static: true,
+        returns_to_service: false,
+        ..Self::LOAN
+    };
+    /// It comes back.
+    pub const STATIC_RETURN: Self = Self { name: "static_return", focus: 190..590, ..Self::STATIC };
+    /// A diskless node goes out.
+    pub const DISKLESS: Self = Self { name: "diskless_loan", is_diskless: true, ..Self::LOAN };
+    /// It comes back.
+    pub const DISKLESS_RETURN: Self =
+        Self { name: "diskless_return", is_diskless: true, focus: 350..590, ..Self::LOAN };
+    /// It is lent on.
+    pub const DISKLESS_LENT_ON: Self =
+        Self { name: "diskless_lent_on", is_diskless: true, ..Self::LENT_ON };
+    /// It stays in its cluster.
+    pub const DISKLESS_INSIDE: Self =
+        Self { name: "diskless_inside", is_diskless: true, focus: 0..590, ..Self::INSIDE };
+    /// It fails at the borrower.
+    pub const DISKLESS_RETREAT: Self =
+        Self { name: "diskless_retreat", is_diskless: true, ..Self::RETREAT };
+    /// It comes home with the borrower's drain.
+    pub const DISKLESS_DRAINED: Self =
+        Self { name: "diskless_drained", is_diskless: true, ..Self::DRAINED };
+    /// It meets every policy.
+    pub const DISKLESS_POLICIES: Self =
+        Self { name: "diskless_policies", is_diskless: true, ..Self::POLICIES };
+    /// A node that is static and diskless goes home while its borrower is down.
+    pub const STATIC_DISKLESS: Self = Self {
+        name: "static_diskless",
+        events: &[LEND, (200, Outage(Offline, 3)), (400, Outage(Online, 100))],
+        is_diskless: true,
+        focus: 0..590,
+        strict: false,
+        ..Self::STATIC
+    };
+
     /// Every story.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 25] = [
         Self::LOAN,
         Self::RETURN,
         Self::PLAIN,
@@ -176,6 +229,17 @@ impl Story {
         Self::REBUILT,
         Self::DRAINED,
         Self::POLICIES,
+        Self::VISIT_PORT,
+        Self::STATIC,
+        Self::STATIC_RETURN,
+        Self::DISKLESS,
+        Self::DISKLESS_RETURN,
+        Self::DISKLESS_LENT_ON,
+        Self::DISKLESS_INSIDE,
+        Self::DISKLESS_RETREAT,
+        Self::DISKLESS_DRAINED,
+        Self::DISKLESS_POLICIES,
+        Self::STATIC_DISKLESS,
     ];
 
     pub(crate) fn wipes_disks(&self) -> bool {

@@ -49,11 +49,17 @@ pub(crate) struct Record {
     pub slurmd_start: Option<Timestamp>,
     /// The boot in which slurmd last registered.
     pub boot: u32,
+    /// Whether it comes from a line in slurm.conf.
+    pub is_static: bool,
+    /// Whether slurmd has yet to register since a restart of the controller has unparked it.
+    pub unknown: bool,
+    pub port: u16,
+    pub reason_time: Option<Timestamp>,
 }
 
 impl Record {
     pub fn is_open(&self) -> bool {
-        !(self.parked || self.drained || self.down)
+        !(self.parked || self.drained || self.down || self.unknown)
     }
 }
 
@@ -85,6 +91,7 @@ impl Tables {
             Change::Drain(node, reason) => {
                 let record = self.record(node)?;
                 (record.drained, record.reason) = (true, text(reason));
+                record.reason_time = Some(context.now);
             }
             Change::Resume(node) => {
                 let record = Some(self.record(node)?).filter(|it| !it.is_open());
@@ -92,12 +99,23 @@ impl Tables {
                 (record.parked, record.drained, record.down) = (false, false, false);
                 record.reason = None;
             }
-            Change::Park(node) => {
+            Change::Open(node) => {
                 let record = self.record(node)?;
                 if record.parked || context.busy == Some((node, false)) {
                     return Err(BAD_STATE);
                 }
+                (record.drained, record.down, record.reason) = (false, false, None);
+            }
+            Change::Park(node) => {
+                let record = self.record(node)?;
+                if record.parked
+                    || (record.unknown && !record.down)
+                    || context.busy == Some((node, false))
+                {
+                    return Err(BAD_STATE);
+                }
                 (record.parked, record.drained, record.down) = (true, false, false);
+                record.unknown = false;
                 record.reason.take_if(|_| !context.release.keeps_a_parked_reason());
             }
             Change::SetFeatures(node, features) => self.record(node)?.features = features.clone(),
@@ -169,7 +187,7 @@ impl Tables {
     }
 
     fn delete_node(&mut self, node: &NodeName, context: Context<'_>) -> Result<(), &'static str> {
-        self.record(node)?;
+        assert!(!self.record(node)?.is_static, "Slurm 22.05 would delete a static record");
         // Slurm notices an active reservation only after some seconds.
         let noticed = context.now - Span::from_secs(5);
         if context.busy.is_some_and(|(busy, _)| busy == node)

@@ -90,7 +90,7 @@ impl World {
             node,
             now: DAWN,
             controllers,
-            machine: Machine::default(),
+            machine: Machine { is_diskless: story.is_diskless, ..Machine::default() },
             ledger: Ledger::default(),
             agenda: story.events,
             timeout: None,
@@ -110,8 +110,11 @@ impl World {
         self.machine.state = Some(State::enrol(home.clone(), home.clone(), DAWN).encode().into());
         self.machine.power_on(Some(home.clone()));
         self.machine.boot.verified = true;
-        self.start_slurmd(home);
+        self.start_slurmd(home, None);
         self.register(section);
+        if self.story.is_static {
+            self.controller_mut(section).list_node();
+        }
         self.write(section, &Change::Resume(node.clone())).unwrap();
         self.write(section, &Change::SetComment(node, SITE_COMMENT.into())).unwrap();
         self.controller_mut(section).save();
@@ -168,9 +171,11 @@ impl World {
         Ok(())
     }
 
-    pub(crate) fn start_slurmd(&mut self, feature: Feature) {
+    pub(crate) fn start_slurmd(&mut self, feature: Feature, port: Option<u16>) {
         let (section, since) = (self.section_of(feature.as_str()), Some(self.now));
-        self.machine.boot.slurmd = Some(Daemon { section, feature, since, registered: false });
+        let port = port.unwrap_or(self.controller(section).conf.slurmd_port);
+        self.machine.boot.slurmd =
+            Some(Daemon { section, feature, port, since, registered: false });
     }
 
     pub(crate) fn pass(&mut self, span: Span) {
@@ -219,7 +224,8 @@ impl World {
     fn down_at_home(&self) -> Option<Section> {
         let daemon = self.machine.running_slurmd().filter(|it| self.may_rest_in(&it.feature))?;
         let record = self.controller(daemon.section).record()?;
-        let has_failed = self.ledger.lost_power || self.ledger.slurmd_failed;
+        let has_failed =
+            self.ledger.lost_power || self.ledger.slurmd_failed || self.ledger.both_forgot;
         (has_failed && record.down && !record.drained).then_some(daemon.section)
     }
 
@@ -262,7 +268,8 @@ impl World {
         let (controller, boot) = (&mut self.controllers[section as usize], self.machine.boot_count);
         let daemon = self.machine.boot.slurmd.as_mut().unwrap();
         let (feature, since) = (daemon.feature.as_str(), daemon.since.unwrap());
-        controller.register(&Registration { feature, since, boot }, self.now);
+        let (port, is_diskless) = (daemon.port, self.story.is_diskless);
+        controller.register(&Registration { feature, since, boot, port, is_diskless }, self.now);
         daemon.registered = true;
     }
 

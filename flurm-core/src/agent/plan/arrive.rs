@@ -1,30 +1,26 @@
 //! From the switch to the first job: join closed, verify everything, and only then open.
 
+use super::join::{EAGER_FOR, eagerly};
 use super::opening::opens_under_hold;
 use super::{Flow, Next, Planner, catch_wait};
 use crate::agent::Reason;
 use crate::agent::journey::{Journey, MoveKind};
-use crate::agent::state::{Arrival, NodePhase, SlurmObject};
-use crate::agent::step::AgentStep;
-use crate::agent::wait::{Recheck, Wait};
-use crate::config::{Cluster, Place};
+use crate::agent::phase::{Arrival, NodePhase, SlurmObject};
+use crate::agent::wait::Wait;
+use crate::config::{Cluster, Place, RebootKind};
 use crate::ports::Slurmd;
+use crate::printable;
 use crate::slurm::{Change, Closure, NodeRecord};
-use crate::{Span, Timestamp, printable};
 
-/// For this long after its start, mounts and slurmd are expected at any moment.
-const EAGER_FOR: Span = Span::from_secs(10);
-/// slurmd registers once. If its controller lost that, only a new start repeats it.
-const REGISTER_WITHIN: Span = Span::from_secs(30);
-
-impl<'c, 's> Planner<'c, 's> {
+impl<'c> Planner<'c, '_> {
     pub(super) fn arrive(&self, arrival: &Arrival) -> Flow<'c, Wait> {
         if arrival.boot != self.boot()? {
-            let Arrival { joined, ran_after_arrive, reconfigured, .. } = *arrival;
+            let Arrival { joined, ran_after_arrive, reconfigured, parking, .. } = *arrival;
             return self.advance(Arrival {
                 joined,
                 ran_after_arrive,
                 reconfigured,
+                parking,
                 ..self.arrival(arrival.journey.clone())?
             });
         }
@@ -36,6 +32,11 @@ impl<'c, 's> Planner<'c, 's> {
         let is_final = matches!(obstacle.reason, Some(Reason::NotCleanedUp(..)));
         if obstacle.is_brief() || !(is_final || self.is_overdue(arrival)?) {
             return Ok(obstacle);
+        }
+        // What the kernel has kept may be what stands in the way.
+        let is_a_move = arrival.journey.kind != MoveKind::Restart;
+        if arrival.boot.is_soft() && is_a_move && !arrival.joined && !self.is_diskless() {
+            return self.reboot(RebootKind::Full);
         }
         self.give_up(arrival, obstacle)
     }
@@ -56,6 +57,7 @@ impl<'c, 's> Planner<'c, 's> {
             return self.advance(Arrival { reconfigured: true, ..arrival.clone() });
         }
         self.keep_target(to)?;
+        self.confirm_parking(arrival, from, to)?;
         if let Err(wait) = catch_wait(self.has_profile(to))? {
             if matches!(self.machine.slurmd, Slurmd::Running { .. })
                 && let Some(record) = self.record(to.cluster)?
@@ -137,77 +139,16 @@ impl<'c, 's> Planner<'c, 's> {
         self.unfit(format!("{target} has not applied its profile: see journalctl -b, and reboot"))
     }
 
-    /// slurmd runs, and has registered on a record that is closed until the node is verified.
-    fn join(&self, arrival: &Arrival, from: Place<'c>, to: Place<'c>) -> Flow<'c, &'s NodeRecord> {
-        let cluster = to.cluster;
-        let record = self.record(cluster)?;
-        // A controller that has lost the feature or the registration has lost all that came after.
-        let is_lost = record.is_none_or(|it| it.is_away() || !it.has_feature(to.feature.as_str()));
-        if arrival.verified && is_lost {
-            return self.advance(Arrival { verified: false, ..arrival.clone() });
-        }
-        if let Some(record) = record {
-            if !record.is_drained() {
-                self.forget_closing(arrival)?;
-            }
-            if !arrival.verified {
-                self.keep_closed(cluster, record, &Closure::Arriving)?;
-            }
-            // Slurm ignores the features that slurmd announces for a record that exists.
-            self.keep_features(to, record)?;
-        }
-
-        let Slurmd::Running { since } = self.machine.slurmd else {
-            // The parking was saved before the node left, so a source that is out of reach is safe.
-            if from.cluster.id != cluster.id && catch_wait(self.record(from.cluster))?.is_ok() {
-                let parked = catch_wait(self.keep_away(from.cluster, to))?;
-                if let Err(wait) = parked
-                    && !self.may_leave_unparked(from, to)
-                {
-                    return Err(Next::Wait(wait));
-                }
-            }
-            match record {
-                None => self.has_room(cluster, 0)?,
-                Some(record) if record.is_away() || arrival.verified => {}
-                // Only the drain keeps jobs off a live record until the node is verified.
-                Some(_) => self.await_saved_closing(arrival, cluster)?,
-            }
-            if !arrival.joined {
-                return self.advance(Arrival { joined: true, ..arrival.clone() });
-            }
-            let start = self.must(AgentStep::StartSlurmd(to.feature.clone()));
-            return eagerly(self.now < arrival.since + EAGER_FOR, start);
-        };
-        match record.filter(|record| has_registered(record, since)) {
-            Some(record) => Ok(record),
-            None if self.now >= since + REGISTER_WITHIN => self.must(AgentStep::BarSlurmd),
-            None => {
-                // A parked record stays parked when Slurm refuses a registration.
-                let valid = record.map_or(Ok(()), |record| self.is_accepted(cluster, record));
-                let silent = valid.and(self.wait(Reason::Registering(cluster.id.clone())));
-                eagerly(self.now < since + EAGER_FOR, silent)
-            }
-        }
-    }
-
-    fn is_accepted(&self, cluster: &Cluster, record: &NodeRecord) -> Flow<'c> {
-        if !record.has_state("INVALID_REG") {
-            return Ok(());
-        }
-        // Slurm 22.05 leaves Flurm's reason in place.
-        let why = record.reason.as_deref().filter(|_| record.our_drain().is_none());
-        let why = printable(why.unwrap_or("see slurmctld's log"));
-        self.unfit(format!("{} refuses slurmd's registration: {why}", cluster.id))
-    }
-
     fn verify_record(&self, record: &NodeRecord, from: Place<'c>, to: Place<'c>) -> Flow<'c> {
         let cluster = to.cluster;
         self.is_accepted(cluster, record)?;
         let partition = self.partition(to)?;
         let in_partition =
             record.partitions.iter().any(|it| partition.is_none_or(|name| name == it));
-        if !in_partition || (from.cluster.id == cluster.id && from.feature != to.feature) {
+        let is_inside = from.cluster.id == cluster.id && from.feature != to.feature;
+        let placeholder = SlurmObject::Placeholder(cluster.id.clone());
+        let may_be_left = self.state.leftovers.iter().any(|it| it.object == placeholder);
+        if !in_partition || is_inside || (may_be_left && self.has_placeholder(cluster)?) {
             self.rebuild_partitions(to)?;
         }
         if !in_partition {
@@ -304,7 +245,7 @@ impl<'c, 's> Planner<'c, 's> {
     }
 
     /// The drain that the record shows would outlast a crash of its controller.
-    fn await_saved_closing(&self, arrival: &Arrival, cluster: &Cluster) -> Flow<'c> {
+    pub(super) fn await_saved_closing(&self, arrival: &Arrival, cluster: &Cluster) -> Flow<'c> {
         match arrival.closed_at {
             Some(closed_at) => self.await_save(cluster, closed_at),
             None => self.advance(Arrival { closed_at: Some(self.now), ..arrival.clone() }),
@@ -312,7 +253,7 @@ impl<'c, 's> Planner<'c, 's> {
     }
 
     /// A drain that has to be made again has to be waited for again.
-    fn forget_closing(&self, arrival: &Arrival) -> Flow<'c> {
+    pub(super) fn forget_closing(&self, arrival: &Arrival) -> Flow<'c> {
         match arrival.closed_at {
             Some(_) => self.advance(Arrival { closed_at: None, ..arrival.clone() }),
             None => Ok(()),
@@ -322,17 +263,4 @@ impl<'c, 's> Planner<'c, 's> {
     pub(super) fn advance<T>(&self, arrival: Arrival) -> Flow<'c, T> {
         self.save(|state| state.phase = NodePhase::Arriving(arrival))
     }
-}
-
-/// A record looks the same before and after a reboot, but for the start time of its slurmd.
-fn has_registered(record: &NodeRecord, slurmd_since: Timestamp) -> bool {
-    !record.is_away() && record.slurmd_start.is_some_and(|start| start >= slurmd_since)
-}
-
-/// Makes a wait a brief one, while its end is expected at any moment.
-fn eagerly<T>(expected: bool, flow: Flow<'_, T>) -> Flow<'_, T> {
-    flow.map_err(|next| match next {
-        Next::Wait(wait) if expected => Next::Wait(Wait { recheck: Recheck::Shortly, ..wait }),
-        next => next,
-    })
 }

@@ -5,19 +5,20 @@ use std::any::Any;
 
 use super::situation::Situation;
 use super::{Flow, Next};
-use crate::NodeName;
 use crate::agent::boot::Boot;
-use crate::agent::observation::{FactId, Question, Validity};
+use crate::agent::observation::{FactId, Question, Topic, Validity};
 use crate::agent::{Ports, Reason};
 use crate::config::{Cluster, Place};
 use crate::notes::NodeNotes;
-use crate::ports::PortResult;
-use crate::slurm::{Job, NodeRecord, Partition, Reservation, Settings};
+use crate::ports::{PortResult, SlurmdOptions};
+use crate::slurm::{Job, NodeRecord, Partition, Purpose, Reservation, Settings};
 use crate::trigger::Trigger;
+use crate::{NodeName, Timestamp};
 
 /// A fact about a cluster that the agent's own steps can change.
-fn changing<'c>(name: &'static str, cluster: &'c Cluster) -> FactId<'c> {
-    FactId { name, subject: cluster.id.as_str(), validity: Validity::UntilChanged(&cluster.id) }
+fn changing<'c>(name: &'static str, topic: Topic, cluster: &'c Cluster) -> FactId<'c> {
+    let validity = Validity::UntilChanged(&cluster.id, topic);
+    FactId { name, subject: cluster.id.as_str(), validity }
 }
 
 /// A fact about a cluster that is read once in a pass.
@@ -46,10 +47,36 @@ impl<'c, 's> Situation<'c, 's> {
         }
     }
 
+    /// The node's record. It may lack the times of the boot and of slurmd's start.
     pub(super) fn record(&self, cluster: &'c Cluster) -> Flow<'c, Option<&'s NodeRecord>> {
+        self.outline(cluster)?.map_or_else(|| self.whole_record(cluster), |it| Ok(Some(it)))
+    }
+
+    /// The same, unless the record is in no partition. This alone is cheap when there is none.
+    pub(super) fn outline(&self, cluster: &'c Cluster) -> Flow<'c, Option<&'s NodeRecord>> {
+        let (id, node) = (changing("outline", Topic::Records, cluster), self.node);
+        self.fact(id, |it| it.slurm.node_outline(cluster, node)).map(Option::as_ref)
+    }
+
+    /// The record with its times, for which a client downloads every node.
+    pub(super) fn whole_record(&self, cluster: &'c Cluster) -> Flow<'c, Option<&'s NodeRecord>> {
+        let (id, node) = (changing("record", Topic::Records, cluster), self.node);
+        self.fact(id, |it| it.slurm.node(cluster, node)).map(Option::as_ref)
+    }
+
+    /// When the slurmd that last registered began. That too takes every node, so it is read once.
+    pub(super) fn last_registration(&self, cluster: &'c Cluster) -> Flow<'c, Option<Timestamp>> {
         let node = self.node;
-        self.fact(changing("record", cluster), |it| it.slurm.node(cluster, node))
-            .map(Option::as_ref)
+        let read = |it: Ports<'_>| Ok(it.slurm.node(cluster, node)?.and_then(|it| it.slurmd_start));
+        self.fact(steady("registration", cluster), read).copied()
+    }
+
+    /// The record in a cluster that the node is not in. Without one, all are needed for their count.
+    pub(super) fn record_ahead(&self, cluster: &'c Cluster) -> Flow<'c, Option<&'s NodeRecord>> {
+        match self.outline(cluster)? {
+            Some(record) => Ok(Some(record)),
+            None => Ok(self.records(cluster)?.iter().find(|it| it.name == *self.node)),
+        }
     }
 
     /// The name of the record that the node makes for a moment when it changes its feature.
@@ -60,8 +87,10 @@ impl<'c, 's> Situation<'c, 's> {
 
     pub(super) fn has_placeholder(&self, cluster: &'c Cluster) -> Flow<'c, bool> {
         let name = self.placeholder()?;
-        self.fact(changing("placeholder", cluster), move |it| it.slurm.node(cluster, &name))
-            .map(Option::is_some)
+        self.fact(changing("placeholder", Topic::Records, cluster), move |it| {
+            it.slurm.node(cluster, &name)
+        })
+        .map(Option::is_some)
     }
 
     pub(super) fn records(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<NodeRecord>> {
@@ -69,7 +98,19 @@ impl<'c, 's> Situation<'c, 's> {
     }
 
     pub(super) fn reservations(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<Reservation>> {
-        self.fact(changing("reservations", cluster), |it| it.slurm.reservations(cluster))
+        self.fact(changing("reservations", Topic::Reservations, cluster), |it| {
+            it.slurm.reservations(cluster)
+        })
+    }
+
+    /// The reservation that the node has made for a purpose.
+    pub(super) fn own_reservation(
+        &self,
+        cluster: &'c Cluster,
+        is_wanted: impl Fn(&Purpose) -> bool,
+    ) -> Flow<'c, Option<&'s Reservation>> {
+        let mut own = self.reservations(cluster)?.iter().filter(|it| it.nodes.contains(self.node));
+        Ok(own.find(|it| Purpose::of(it).as_ref().is_some_and(&is_wanted)))
     }
 
     pub(super) fn is_flurms(&self, reservation: &Reservation) -> bool {
@@ -94,7 +135,13 @@ impl<'c, 's> Situation<'c, 's> {
 
     pub(super) fn jobs(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<Job>> {
         let node = self.node;
-        self.fact(changing("jobs", cluster), |it| it.slurm.jobs(cluster, Some(node)))
+        self.fact(changing("jobs", Topic::Jobs, cluster), |it| it.slurm.jobs(cluster, Some(node)))
+    }
+
+    /// Only the state's one awaited job is ever asked for.
+    pub(super) fn holds_nodes(&self, cluster: &'c Cluster, job: u32) -> Flow<'c, bool> {
+        let id = changing("awaited job", Topic::Jobs, cluster);
+        self.fact(id, move |it| it.slurm.holds_nodes(cluster, job)).copied()
     }
 
     pub(super) fn partitions(&self, cluster: &'c Cluster) -> Flow<'c, &'s Vec<Partition>> {
@@ -110,7 +157,8 @@ impl<'c, 's> Situation<'c, 's> {
     }
 
     pub(super) fn has_wake_job(&self, cluster: &'c Cluster, trigger: &str) -> Flow<'c, bool> {
-        let all = self.fact(changing("wake jobs", cluster), |it| it.slurm.wake_jobs(cluster))?;
+        let all = self
+            .fact(changing("wake jobs", Topic::Jobs, cluster), |it| it.slurm.wake_jobs(cluster))?;
         Ok(all.iter().any(|it| it == trigger))
     }
 
@@ -127,22 +175,11 @@ impl<'c, 's> Situation<'c, 's> {
     ) -> Flow<'c, bool> {
         let (hold, partitions) = (hold.name.clone(), record.partitions.clone());
         let read = move |it: Ports<'_>| it.slurm.could_start_job(cluster, &hold, &partitions);
-        self.fact(changing("could start a job", cluster), read).copied()
+        self.fact(changing("could start a job", Topic::Records, cluster), read).copied()
     }
 
-    /// The generic resources that slurmd announces in this cluster.
-    pub(super) fn gres(&self, cluster: &Cluster) -> Flow<'c, Vec<String>> {
-        let own = self.fact(of_node("gres"), |it| it.systemd.slurmd_gres())?;
-        Ok(cluster.gres(self.node, own))
-    }
-
-    /// The port that slurmd listens on during a visit to this cluster.
-    pub(super) fn visit_port(&self, cluster: &'c Cluster) -> Flow<'c, Option<String>> {
-        let usual = self.settings(cluster)?.get("SlurmdPort");
-        let own = self.fact(of_node("port"), |it| it.systemd.slurmd_port())?;
-        let changes = cluster.slurmd_conf(self.node);
-        let chosen = changes.list(&["Port"]).map_or(own.as_deref(), |mut port| port.next());
-        Ok(chosen.or(usual).map(str::to_owned))
+    pub(super) fn slurmd_options(&self) -> Flow<'c, &'s SlurmdOptions> {
+        self.fact(of_node("slurmd's options"), |it| it.systemd.slurmd_options())
     }
 
     pub(super) fn boot(&self) -> Flow<'c, Boot> {

@@ -2,7 +2,7 @@
 
 use super::{Flow, Planner, SLOW_RETRY, best_effort, catch_wait};
 use crate::agent::journey::{Journey, ReservationId, Stay};
-use crate::agent::state::{Arrival, Failure, SlurmObject};
+use crate::agent::phase::{Arrival, Failure, SlurmObject};
 use crate::agent::wait::Wait;
 use crate::config::Cluster;
 
@@ -55,11 +55,11 @@ impl<'c> Planner<'c, '_> {
         Ok(obstacle.postponed(self.now, SLOW_RETRY))
     }
 
-    /// A node that boots from an image forgets that it left, and would leave again for ever.
+    /// A node that is diskless without saying so forgets that it left, and would leave again for ever.
     ///
     /// Slurm remembers: the record was parked for a trigger that the node has not heard of.
     pub(super) fn notice_forgotten_move(&self, stay: &Stay, cluster: &'c Cluster) -> Flow<'c> {
-        let Ok(Some(record)) = catch_wait(self.record(cluster))? else { return Ok(()) };
+        let Ok(Some(record)) = catch_wait(self.outline(cluster))? else { return Ok(()) };
         let Some(parked_at) = record.reason_time.filter(|_| record.is_away()) else {
             return Ok(());
         };
@@ -69,7 +69,7 @@ impl<'c> Planner<'c, '_> {
         let Some(journey) = asked.and_then(|asked| asked.retreat(self.now)) else { return Ok(()) };
         let text = format!(
             "left for {} and booted without its state: keep /etc/systemd/system and /var/lib/flurm \
-             over a reboot",
+             over a reboot, or make its image with flurm-agent install --diskless",
             journey.from.place
         );
         self.announce(format!("failed: {text}"), |state| {

@@ -3,10 +3,10 @@
 use super::{Flow, Next, Planner, SLOW_RETRY, best_effort, catch_wait};
 use crate::agent::Reason;
 use crate::agent::journey::Journey;
-use crate::agent::state::{Arrival, Departure, NodePhase};
+use crate::agent::phase::{Arrival, Departure, NodePhase, UnsavedParking};
 use crate::agent::step::AgentStep;
 use crate::agent::wait::{Recheck, Wait};
-use crate::config::Place;
+use crate::config::{Place, RebootKind};
 use crate::ports::Slurmd;
 use crate::slurm::Closure;
 
@@ -19,6 +19,7 @@ impl<'c> Planner<'c, '_> {
         let same_boot = departure.committed_in.as_ref() == Some(&boot);
 
         if self.machine.default_target != target || departure.committed_in.is_none() {
+            self.leave_word(departure, from, to)?;
             if departure.joined {
                 self.withdraw(departure, from, to)?;
             }
@@ -33,7 +34,9 @@ impl<'c> Planner<'c, '_> {
 
         let live = self.config.agent().live_switch && from.profile.mounts == to.profile.mounts;
         if !same_boot || (live && host.entered.as_ref() == Some(to.feature)) {
-            let arrival = self.arrival(journey.clone())?;
+            let since = departure.parked_at;
+            let parking = departure.saves_on_the_way.then_some(UnsavedParking { since });
+            let arrival = Arrival { parking, ..self.arrival(journey.clone())? };
             return self.announce(format!("arriving: {journey}"), |state| {
                 state.phase = NodePhase::Arriving(arrival);
             });
@@ -42,24 +45,20 @@ impl<'c> Planner<'c, '_> {
             // If this does not bring the node to its place, a reboot will.
             let _ = self.attempt(AgentStep::Isolate(target))?;
         }
-        self.succeed(AgentStep::Reboot)?;
+        self.reboot(to.profile.reboot())
+    }
+
+    pub(super) fn reboot(&self, kind: RebootKind) -> Flow<'c, Wait> {
+        // An inhibitor holds up every kind, and is no reason to give up the quick one.
+        self.may_reboot()?;
+        if self.attempt(AgentStep::Reboot(kind))?.is_err() {
+            self.succeed(AgentStep::Reboot(RebootKind::Full))?;
+        }
         Ok(Wait::because(Reason::Rebooting, Recheck::At(self.now + SLOW_RETRY)))
     }
 
-    pub(super) fn arrival(&self, journey: Journey) -> Flow<'c, Arrival> {
-        Ok(Arrival {
-            journey,
-            boot: self.boot()?,
-            since: self.now,
-            closed_at: None,
-            joined: false,
-            ran_after_arrive: false,
-            verified: false,
-            reconfigured: false,
-        })
-    }
-
-    /// The source has let go of the node, in a way that a crash of its controller cannot undo.
+    /// The source has let go of the node. A crash of its controller cannot undo that, or the node
+    /// will see to it on arrival.
     fn withdraw(&self, departure: &Departure, from: Place<'c>, to: Place<'c>) -> Flow<'c> {
         let source = from.cluster;
         let record = match catch_wait(self.record(source))? {
@@ -80,7 +79,7 @@ impl<'c> Planner<'c, '_> {
             if let Err(wait) = catch_wait(is_empty)? {
                 let needs_slurmd = matches!(wait.reason, Some(Reason::Jobs | Reason::SlurmReboots));
                 if needs_slurmd && !matches!(self.machine.slurmd, Slurmd::Running { .. }) {
-                    return self.must(AgentStep::StartSlurmd(from.feature.clone()));
+                    return self.start_slurmd(from);
                 }
                 return Err(Next::Wait(wait));
             }
@@ -93,9 +92,11 @@ impl<'c> Planner<'c, '_> {
             return Ok(());
         }
         let Some(parked_at) = departure.parked_at else {
-            return self.update(Departure { parked_at: Some(self.now), ..departure.clone() });
+            let (parked_at, saves_on_the_way) =
+                (Some(self.now), self.may_save_on_the_way(&departure.journey));
+            return self.update(Departure { parked_at, saves_on_the_way, ..departure.clone() });
         };
-        self.await_save(source, parked_at)
+        if departure.saves_on_the_way { Ok(()) } else { self.await_save(source, parked_at) }
     }
 
     /// The `before_leave` commands that the node went without have passed.

@@ -4,7 +4,7 @@ use super::{Flow, Planner, best_effort, catch_wait};
 use crate::Timestamp;
 use crate::agent::Reason;
 use crate::agent::journey::{Journey, LoanTerms, MoveKind, ReservationId, Stay};
-use crate::agent::state::NodePhase;
+use crate::agent::phase::NodePhase;
 use crate::agent::step::AgentStep;
 use crate::agent::wait::Wait;
 use crate::config::{Cluster, Place};
@@ -133,8 +133,9 @@ impl<'c, 's> Planner<'c, 's> {
             return Ok(Wait { reason: Some(Reason::BorrowerDown(error)), ..down });
         }
         let ready = self.no_job_processes().and_then(|()| self.could_boot(home));
-        let port = ready.and_then(|()| self.visit_port(home.cluster))?;
         let journey = Journey::home_from(stay, self.now);
+        let record = ready.and_then(|()| self.record(home.cluster))?;
+        let port = self.port(&journey.to, record, record)?;
         self.set_out(journey, true, |state| {
             state.remember_port(&home.cluster.id, port);
             state.owe_cleanup(from);

@@ -7,23 +7,30 @@ mod arrive;
 mod depart;
 mod facts;
 mod failure;
+mod jobs;
+mod join;
 mod leave;
 mod loan;
+mod locate;
+mod memo;
 mod notice;
 mod opening;
+mod parking;
 mod power;
 mod preflight;
 mod record;
 mod recover;
 mod rest;
 mod situation;
+mod slot;
+mod slurmd;
 mod tidy;
 
 pub(super) use situation::Situation;
 
 use super::State;
 use super::observation::Question;
-use super::state::NodePhase;
+use super::phase::NodePhase;
 use super::step::AgentStep;
 use super::wait::Wait;
 use crate::Span;
@@ -43,9 +50,10 @@ pub(super) enum Next<'c> {
 type Flow<'c, T = ()> = Result<T, Next<'c>>;
 
 pub(super) fn next<'c>(situation: Situation<'c, '_>, state: Option<&State>) -> Next<'c> {
-    let flow = match state {
-        None => situation.recover(),
-        Some(state) => Planner { situation, state }.plan(),
+    let flow = match (state, &situation.machine.host.image_home) {
+        (None, Some(home)) => situation.locate(home),
+        (None, None) => situation.recover(),
+        (Some(state), _) => Planner { situation, state }.plan(),
     };
     flow.map_or_else(|next| next, Next::Wait)
 }

@@ -2,7 +2,7 @@
 
 use super::{Flow, Next, Planner, SLOW_RETRY, best_effort, catch_wait};
 use crate::agent::journey::Journey;
-use crate::agent::state::{Failure, Warning, WarningKind};
+use crate::agent::phase::{Failure, Warning, WarningKind};
 use crate::agent::step::AgentStep;
 use crate::config::Cluster;
 use crate::ports::PortError;

@@ -5,6 +5,7 @@
 //! reservation, the hold, still keeps jobs away.
 
 use super::{Flow, Planner};
+use crate::agent::phase::NodePhase;
 use crate::agent::step::AgentStep;
 use crate::config::Cluster;
 use crate::slurm::{Change, NodeRecord, Purpose, Reservation, Settings};
@@ -14,16 +15,18 @@ impl<'c, 's> Planner<'c, 's> {
     pub(super) fn resume<T>(&self, cluster: &'c Cluster, record: &NodeRecord) -> Flow<'c, T> {
         // A resume would cancel the reboot.
         self.is_left_alone(record)?;
-        if opens_under_hold(self.settings(cluster)?) && self.hold(cluster)?.is_none() {
-            let hold = Purpose::Hold.reservation(self.node, self.now);
-            return self.change(cluster, Change::CreateReservation(hold));
+        if opens_under_hold(self.settings(cluster)?) {
+            self.keep_own(cluster, &Purpose::Hold)?;
         }
-        self.change(cluster, Change::Resume(self.node.clone()))
+        let has_just_registered = matches!(self.state.phase, NodePhase::Arriving(_));
+        match has_just_registered && record.is_only_drained() {
+            true => self.change(cluster, Change::Open(self.node.clone())),
+            false => self.change(cluster, Change::Resume(self.node.clone())),
+        }
     }
 
     pub(super) fn hold(&self, cluster: &'c Cluster) -> Flow<'c, Option<&'s Reservation>> {
-        let mut all = self.reservations(cluster)?.iter();
-        Ok(all.find(|it| it.is_hold() && it.nodes.contains(self.node)))
+        self.own_reservation(cluster, |it| *it == Purpose::Hold)
     }
 
     /// Gives the cluster's health check its turn, and then lets jobs in.

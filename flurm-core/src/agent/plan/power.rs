@@ -10,7 +10,7 @@ use crate::agent::Reason;
 use crate::agent::journey::Stay;
 use crate::agent::step::AgentStep;
 use crate::config::Cluster;
-use crate::slurm::{Change, NodeRecord, Settings};
+use crate::slurm::{Change, Memo, NodeRecord, Settings};
 use crate::trigger::Trigger;
 
 impl<'c> Planner<'c, '_> {
@@ -101,6 +101,9 @@ impl<'c> Planner<'c, '_> {
         if !self.state.kept_awake.contains(&cluster.id) {
             let save = self.save(|state| state.kept_awake.push(cluster.id.clone()));
             return best_effort::<()>(save);
+        }
+        if catch_wait(self.keep_memo(cluster, Memo::Awake))?.is_err() {
+            return Ok(());
         }
         let exempt = Change::KeepAwake(self.node.clone());
         self.attempt(AgentStep::Slurm(cluster.id.clone(), exempt)).map(drop)

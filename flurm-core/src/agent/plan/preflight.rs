@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use super::{Flow, Planner};
 use crate::agent::Reason;
+use crate::agent::journey::Journey;
 use crate::config::{Cluster, Place};
 use crate::printable;
 use crate::slurm::TopologyFault;
 use crate::trigger::Trigger;
 
 impl<'c> Planner<'c, '_> {
-    pub(super) fn preflight(&self, from: Place<'c>, to: Place<'c>) -> Flow<'c> {
+    pub(super) fn preflight(&self, journey: &Journey) -> Flow<'c> {
+        let (from, to) = (self.place(&journey.from.place)?, self.place(&journey.to.place)?);
         self.could_boot(to)?;
         // A loan always ends. At home, a node with a faulty profile stays closed and says why.
         let goes_home = to.feature == self.state.stay().home();
@@ -28,12 +30,6 @@ impl<'c> Planner<'c, '_> {
                 cluster.id
             ));
         }
-        if from.cluster.id == cluster.id {
-            // Changing a feature in place takes a placeholder record for a moment.
-            self.has_room(cluster, 0)?;
-        } else if self.record(cluster)?.is_none() {
-            self.has_room(cluster, self.nodes_ahead(from.cluster, cluster)?)?;
-        }
         let partition = self.partition(to)?;
         if !goes_home {
             self.cannot_be_stranded(cluster, partition.as_slice())?;
@@ -41,9 +37,10 @@ impl<'c> Planner<'c, '_> {
                 self.cannot_be_stranded(from.cluster, &record.partitions)?;
             }
         }
+        // A node that stays blocked asks again and again, so what downloads every node comes last.
+        let known = self.outline(cluster)?;
         if settings.has_switches() && !goes_home {
-            let (switched, known) =
-                (self.switched_nodes(cluster)?, self.record(cluster)?.is_some());
+            let (switched, known) = (self.switched_nodes(cluster)?, known.is_some());
             if let Some(fault) = TopologyFault::find(cluster, settings, switched, self.node, known)
             {
                 return self.wait(Reason::Topology(fault));
@@ -52,20 +49,29 @@ impl<'c> Planner<'c, '_> {
         let mut gres = self.gres(cluster)?;
         gres.extend(self.detected_gpus(from.cluster, cluster)?);
         let mut kinds = gres.iter().filter_map(|gres| gres.split(':').next());
-        match kinds.find(|kind| !settings.lists("GresTypes", kind)) {
-            Some(kind) => self.unfit(format!(
+        if let Some(kind) = kinds.find(|kind| !settings.lists("GresTypes", kind)) {
+            return self.unfit(format!(
                 "{} does not know this node's '{}': add it to GresTypes and gres.conf there",
                 cluster.id,
                 printable(kind)
-            )),
-            None => Ok(()),
+            ));
         }
+        self.is_wanted_at(to, journey)?;
+        let port = self.port(&journey.to, known, self.record(from.cluster)?)?;
+        self.is_out_of_homes_reach(&journey.to, port)?;
+        if from.cluster.id == cluster.id {
+            // Changing a feature in place takes a placeholder record for a moment.
+            self.has_room(cluster, 0)?;
+        } else if self.record_ahead(cluster)?.is_none() {
+            self.has_room(cluster, self.nodes_ahead(from.cluster, cluster)?)?;
+        }
+        Ok(())
     }
 
     /// From Slurm 26.05 slurmd also announces GPUs that its options do not name.
     fn detected_gpus(&self, source: &'c Cluster, destination: &Cluster) -> Flow<'c, Vec<String>> {
         let is_gpu = |gres: &&String| gres.split(':').next() == Some("gpu");
-        if self.gres(source)?.iter().any(|gres| is_gpu(&gres)) {
+        if self.slurmd_options()?.is_static || self.gres(source)?.iter().any(|it| is_gpu(&it)) {
             return Ok(Vec::new());
         }
         let shown = self.record(source)?.into_iter().flat_map(|record| &record.gres);

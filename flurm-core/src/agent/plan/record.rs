@@ -3,7 +3,7 @@
 use super::{Flow, Planner};
 use crate::agent::Reason;
 use crate::config::{Cluster, Place};
-use crate::slurm::{Change, Closure, ENROLLED_FEATURE, NodeRecord};
+use crate::slurm::{Change, Closure, DISKLESS_FEATURE, ENROLLED_FEATURE, Memo, NodeRecord};
 
 /// What a drain is given whose reason Slurm has dropped, so that it is never taken for Flurm's.
 const NO_REASON: &str = "drained, with no reason given";
@@ -15,18 +15,26 @@ fn lifts_itself(reason: &str) -> bool {
 
 impl<'c> Planner<'c, '_> {
     /// The site's drain is saved before anything that makes Slurm forget it.
-    pub(super) fn remember_drain(&self, cluster: &Cluster, record: &NodeRecord) -> Flow<'c> {
+    pub(super) fn remember_drain(&self, cluster: &'c Cluster, record: &NodeRecord) -> Flow<'c> {
         let remembered = self.state.site_drains.get(&cluster.id).map(String::as_str);
         // These reasons are Slurm's: a reboot drains the node only until it is over, and a refused
         // registration replaces the reason that the site gave.
         let is_slurms =
             record.is_rebooting() || (record.has_state("INVALID_REG") && remembered.is_some());
-        match record.site_drain() {
-            Some(reason) if remembered != Some(reason) && !is_slurms => self.save(|state| {
-                state.site_drains.insert(cluster.id.clone(), reason.to_owned());
-            }),
-            None if remembered.is_some() && !record.is_away() && !record.is_closed() => {
+        let is_kept = || self.state.stay().clusters(self.config).contains(&cluster.id);
+        match (record.site_drain(), remembered) {
+            (Some(reason), _) if remembered != Some(reason) && !is_slurms => {
+                self.drop_memo(cluster, |memo| {
+                    remembered.is_some() && matches!(memo, Memo::Drained(_))
+                })?;
+                self.save(|state| drop(state.site_drains.insert(cluster.id.clone(), reason.into())))
+            }
+            (None, Some(_)) if !record.is_away() && !record.is_closed() => {
+                self.drop_memo(cluster, |memo| matches!(memo, Memo::Drained(_)))?;
                 self.save(|state| drop(state.site_drains.remove(&cluster.id)))
+            }
+            (_, Some(reason)) if self.is_diskless() && is_kept() => {
+                self.keep_memo(cluster, Memo::Drained(reason.into()))
             }
             _ => Ok(()),
         }
@@ -44,7 +52,10 @@ impl<'c> Planner<'c, '_> {
             return Ok(());
         }
         // On 22.05 any record that Flurm's slurmd makes anew is drained with no reason.
-        if record.is_enrolled() && !self.settings(cluster)?.is_at_least(23, 2) {
+        if record.is_dynamic()
+            && record.is_enrolled()
+            && !self.settings(cluster)?.is_at_least(23, 2)
+        {
             return Ok(());
         }
         self.drain(cluster, record, NO_REASON.into())
@@ -53,7 +64,7 @@ impl<'c> Planner<'c, '_> {
     /// The record takes no new jobs. A reason of the site's stays, unless it would lift itself.
     pub(super) fn keep_closed(
         &self,
-        cluster: &Cluster,
+        cluster: &'c Cluster,
         record: &NodeRecord,
         closure: &Closure,
     ) -> Flow<'c> {
@@ -83,7 +94,8 @@ impl<'c> Planner<'c, '_> {
     pub(super) fn keep_away(&self, cluster: &'c Cluster, away_at: Place<'_>) -> Flow<'c> {
         let Some(record) = self.record(cluster)? else { return Ok(()) };
         self.keep_closed(cluster, record, &Closure::moved_to(away_at))?;
-        if record.is_parked() {
+        // Slurm parks no static record that has not been heard of since a reconfigure.
+        if record.is_parked() || record.has_state("UNKNOWN") {
             return Ok(());
         }
         self.change(cluster, Change::Park(self.node.clone()))
@@ -91,9 +103,15 @@ impl<'c> Planner<'c, '_> {
 
     /// The record has the feature of `place` and of no other, and says that the node is enrolled.
     pub(super) fn keep_features(&self, place: Place<'_>, record: &NodeRecord) -> Flow<'c> {
-        let ours = [place.feature.as_str(), ENROLLED_FEATURE];
+        // A static node has its features from slurm.conf, and a reconfigure would bring them back.
+        if !record.is_dynamic() {
+            return Ok(());
+        }
+        let mut ours = vec![place.feature.as_str(), ENROLLED_FEATURE];
+        ours.extend(self.is_diskless().then_some(DISKLESS_FEATURE));
+        let is_the_sites = |it: &str| self.config.place(it).is_none() && it != DISKLESS_FEATURE;
         let mut features = record.features.clone();
-        features.retain(|it| ours.contains(&it.as_str()) || self.config.place(it).is_none());
+        features.retain(|it| ours.contains(&it.as_str()) || is_the_sites(it));
         features.extend(ours.iter().filter(|it| !record.has_feature(it)).map(|it| (*it).into()));
         if features == record.features {
             return Ok(());

@@ -3,7 +3,7 @@
 use super::rest::needs_arrival;
 use super::{Flow, Situation};
 use crate::agent::journey::{Journey, LoanTerms, MoveKind, ReservationId, Stay};
-use crate::agent::state::{Departure, NodePhase, SlurmObject};
+use crate::agent::phase::{Departure, NodePhase, SlurmObject};
 use crate::agent::step::AgentStep;
 use crate::agent::wait::Wait;
 use crate::agent::{Reason, State};
@@ -30,6 +30,11 @@ impl<'c> Situation<'c, '_> {
 
         let mut state = State::resting(stay.clone());
         state.opening_is_unsaved = true;
+        if let Some(record) = self.record(place.cluster)? {
+            // It may have been made with a port that slurmd has to be told.
+            state.remember_port(&place.cluster.id, self.port(&stay, Some(record), Some(record))?);
+            self.await_saved_parking(place.cluster, record)?;
+        }
         let kept = stay.clusters(self.config);
         for trace in &traces {
             let id = &trace.cluster.id;
@@ -46,7 +51,7 @@ impl<'c> Situation<'c, '_> {
         if self.is_between_targets(place)? {
             let journey = Journey::unasked(MoveKind::Restart, &stay, stay.clone(), self.now);
             let committed_in = Some(self.boot()?);
-            let departure = Departure { journey, joined: false, parked_at: None, committed_in };
+            let departure = Departure { committed_in, ..Departure::new(journey, false) };
             state.phase = NodePhase::Leaving(departure);
         }
         let news =
@@ -73,6 +78,7 @@ impl<'c> Situation<'c, '_> {
                 return self
                     .doubt(&format!("{} has a record of it that is not parked", cluster.id));
             }
+            self.await_saved_parking(cluster, record)?;
             traces.push(Trace { cluster, notes, sent_back });
         }
         Ok(traces)

@@ -3,13 +3,12 @@
 use super::{Flow, Planner, SLOW_RETRY, best_effort, catch_wait};
 use crate::agent::Reason;
 use crate::agent::journey::{Journey, MoveKind, ReservationId, Stay};
-use crate::agent::state::{Arrival, NodePhase, WarningKind};
-use crate::agent::step::AgentStep;
+use crate::agent::phase::{Arrival, NodePhase, WarningKind};
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::{Cluster, Place};
 use crate::ports::Slurmd;
 use crate::printable;
-use crate::slurm::{Closure, NodeRecord};
+use crate::slurm::{Closure, NodeRecord, Notice};
 use crate::trigger::Trigger;
 
 impl<'c> Planner<'c, '_> {
@@ -31,7 +30,7 @@ impl<'c> Planner<'c, '_> {
     fn start_after_boot(&self, stay: &Stay, place: Place<'c>) -> Flow<'c, Wait> {
         let (cluster, profile) = (place.cluster, place.profile);
         self.notice_forgotten_move(stay, cluster)?;
-        let record = catch_wait(self.record(cluster))?.ok().flatten();
+        let record = catch_wait(self.outline(cluster))?.ok().flatten();
         if let Some(record) = record {
             best_effort(self.disown_unexplained_drain(cluster, record))?;
         }
@@ -48,7 +47,7 @@ impl<'c> Planner<'c, '_> {
             return self.restart(stay);
         }
         // As on a node without Flurm, this does not wait for the controller.
-        self.must(AgentStep::StartSlurmd(stay.place.clone()))
+        self.start_slurmd(place)
     }
 
     fn restart<T>(&self, stay: &Stay) -> Flow<'c, T> {
@@ -77,7 +76,14 @@ impl<'c> Planner<'c, '_> {
             _ => return self.restart(stay),
         };
         best_effort(self.return_to_service(cluster, record))?;
-        let triggers = self.triggers(cluster)?;
+        let (mut triggers, mut refused) = (Vec::new(), None);
+        for trigger in self.triggers(cluster)? {
+            // One that can never be followed must not keep the node from going home.
+            match self.refusal(stay, &trigger)? {
+                Some(why) => refused = refused.or(Some(Reason::FixedHome(why))),
+                None => triggers.push(trigger),
+            }
+        }
         self.follow_return_trigger(stay, cluster, &triggers)?;
 
         let due = stay.choose(&triggers, self.now);
@@ -100,28 +106,37 @@ impl<'c> Planner<'c, '_> {
             return self.resume(cluster, record);
         }
         self.end_hold(cluster, record)?;
-        self.lift_bar(cluster)?;
+        self.end_shut_out(cluster)?;
         self.release_slot(cluster)?;
-        if self.config.place_of(&cluster.id, record).is_none() || !record.is_enrolled() {
+        self.drop_spent_memos(cluster)?;
+        let is_marked = record.is_enrolled() && record.is_diskless() == self.is_diskless();
+        if self.config.place_of(&cluster.id, record).is_none() || !is_marked {
             self.keep_features(place, record)?;
         }
-        self.show_standing(cluster, record)?;
+        match &refused {
+            Some(why) => self.show(cluster, record, Some(Notice::Waiting(why.to_string())))?,
+            None => self.show_standing(cluster, record)?,
+        }
         let next = triggers.iter().map(|trigger| trigger.start).find(|start| *start > self.now);
         let recheck = next.map_or(Recheck::Whenever, Recheck::At);
-        Ok(Wait { reason: due.map(|_| Reason::Paused), recheck }.and(self.confirm_opening()?))
+        Ok(Wait { reason: due.map(|_| Reason::Paused).or(refused), recheck }
+            .and(self.confirm_opening()?))
     }
 
     /// Does what `ReturnToService=1` would, had Flurm been able to leave no reason at all.
     fn return_to_service(&self, cluster: &'c Cluster, record: &NodeRecord) -> Flow<'c> {
-        if !record.is_down_behind_cleared_reason() {
+        if !record.is_down_behind_cleared_reason()
+            || self.settings(cluster)?.get("ReturnToService") != Some("1")
+        {
             return Ok(());
         }
         // Like Slurm, it takes a boot since the node's last answer for a crash.
+        let Some(record) = self.whole_record(cluster)? else { return Ok(()) };
         let settings = self.settings(cluster)?;
         let last_answer = record.reason_time.zip(settings.seconds("SlurmdTimeout"));
         let last_answer = last_answer.map(|(set_down, timeout)| set_down - timeout);
         let has_not_rebooted = record.boot_time.is_some() && record.boot_time <= last_answer;
-        if has_not_rebooted && settings.get("ReturnToService") == Some("1") {
+        if has_not_rebooted {
             return self.resume(cluster, record);
         }
         Ok(())

@@ -4,11 +4,12 @@ use super::{Flow, Next, RETRY};
 use crate::agent::Reason;
 use crate::agent::journey::Journey;
 use crate::agent::observation::{Machine, Observation};
+use crate::agent::phase::Arrival;
 use crate::agent::step::{AgentStep, Hook};
 use crate::agent::wait::{Recheck, Wait};
 use crate::config::{Cluster, CommandLine, Config, Place};
 use crate::ports::{PortError, PortResult};
-use crate::slurm::Change;
+use crate::slurm::{Change, Purpose};
 use crate::{Feature, NodeName, Span, Timestamp, Zone};
 
 /// All that a plan depends on, besides the saved state.
@@ -50,11 +51,47 @@ impl<'c, 's> Situation<'c, 's> {
         self.must(AgentStep::Slurm(cluster.id.clone(), change))
     }
 
+    /// The node has a reservation for this purpose.
+    pub(super) fn keep_own(&self, cluster: &'c Cluster, purpose: &Purpose) -> Flow<'c> {
+        let wanted = purpose.reservation(self.node, self.now);
+        match self.reservations(cluster)?.iter().any(|it| it.name == wanted.name) {
+            true => Ok(()),
+            false => self.change(cluster, Change::CreateReservation(wanted)),
+        }
+    }
+
+    /// The node has no reservation for such a purpose.
+    pub(super) fn delete_own(
+        &self,
+        cluster: &'c Cluster,
+        is_meant: impl Fn(&Purpose) -> bool,
+    ) -> Flow<'c> {
+        match self.own_reservation(cluster, is_meant)? {
+            Some(own) => self.change(cluster, Change::DeleteReservation(own.name.clone())),
+            None => Ok(()),
+        }
+    }
+
     /// Whether this pass has asked for a change, and got through to the controller.
     pub(super) fn has_sent(&self, cluster: &Cluster, change: Change) -> bool {
         let step = AgentStep::Slurm(cluster.id.clone(), change);
         self.seen.tried.iter().any(|(tried, outcome)| {
             *tried == step && !matches!(outcome, Err(PortError::Unreachable(_)))
+        })
+    }
+
+    /// The arrival of a journey, from now.
+    pub(super) fn arrival(&self, journey: Journey) -> Flow<'c, Arrival> {
+        Ok(Arrival {
+            journey,
+            boot: self.boot()?,
+            since: self.now,
+            closed_at: None,
+            joined: false,
+            ran_after_arrive: false,
+            verified: false,
+            reconfigured: false,
+            parking: None,
         })
     }
 

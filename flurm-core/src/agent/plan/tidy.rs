@@ -3,7 +3,7 @@
 use super::{Flow, Planner, SLOW_RETRY, catch_wait};
 use crate::agent::Reason;
 use crate::agent::journey::Stay;
-use crate::agent::state::{Leftover, SlurmObject};
+use crate::agent::phase::{Leftover, SlurmObject};
 use crate::agent::wait::Wait;
 use crate::config::Cluster;
 use crate::slurm::{Change, Closure, NodeRecord};
@@ -87,6 +87,10 @@ impl<'c> Planner<'c, '_> {
             |old: &&NodeRecord| old.site_drain().is_some_and(|it| live.site_drain() == Some(it));
         if let Some(old) = self.record(cluster)?.filter(moved) {
             return self.drain(cluster, old, Closure::moved_to(place).to_string());
+        }
+        // After a boot, a diskless node follows its parked records from home to its borrower.
+        if self.is_diskless() && stay.loan.is_some() {
+            return Ok(Some(Wait::IDLE));
         }
         // Deleting the record would purge the site's reservation, or hand it to another node. And
         // the next reconfigure would fail each job that names a node with no record.

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "the steps that scenarios share are test code too")]
 
 mod amend;
+mod any_node;
 mod bad_input;
 mod booking;
 mod closing;

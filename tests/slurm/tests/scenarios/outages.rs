@@ -1,6 +1,6 @@
 //! Power and controllers that fail in the middle of a move.
 
-use slurm_lab::{Lab, Section};
+use slurm_lab::{Lab, LabBuilder, Section};
 
 use crate::stepping;
 use crate::steps::{FAST_TIMER, assert_refused, lend, runs_a_job, wait_no_triggers};
@@ -8,7 +8,23 @@ use crate::steps::{FAST_TIMER, assert_refused, lend, runs_a_job, wait_no_trigger
 #[test]
 #[ignore = "needs the lab"]
 fn a_power_loss_at_each_step_only_delays_a_loan_and_its_end() {
-    let lab = stepping::builder().start();
+    lose_power_at_each_step(stepping::builder());
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_static_node_outlasts_a_power_loss_at_each_step() {
+    lose_power_at_each_step(stepping::builder().static_node("n1"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_diskless_node_outlasts_a_power_loss_at_each_step() {
+    lose_power_at_each_step(stepping::builder().diskless_node("n1"));
+}
+
+fn lose_power_at_each_step(builder: LabBuilder) {
+    let lab = builder.start();
     let n1 = lab.host("n1");
     stepping::round_trip(&lab, |go_on| {
         n1.power_off();
@@ -65,4 +81,23 @@ fn a_node_waits_for_a_borrower_that_is_down_unless_it_is_forced() {
     online.wait_gone("n1");
     wait_no_triggers(&lab, "n1");
     runs_a_job(&lab.offline(), "main", "n1");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_node_that_has_rebooted_waits_until_its_source_confirms_the_parking() {
+    let lab = Lab::builder().firmware_seconds(8).start();
+    let (n1, offline, online) = (lab.host("n1"), lab.offline(), lab.online());
+    lab.login().ok("flurm-reserve -p xyz -w n1 -d 2h");
+    offline.wait_node("n1", "parked", |record| record.is_parked());
+    slurm_lab::wait_until("n1 to go down", || !n1.run("true").succeeded());
+    // What a crash leaves when it has lost the parking.
+    offline.scontrol("update nodename=n1 state=resume");
+    offline.stop_controller();
+
+    n1.wait_ok("grep 'confirms that it has left' /run/flurm/findings.json");
+    n1.fails("systemctl is-active slurmd");
+    offline.start_controller();
+    online.wait_open("n1");
+    assert!(offline.node("n1").is_parked());
 }

@@ -1,6 +1,6 @@
 //! What Slurm 22.05 does not have. The runner leaves this module out there.
 
-use slurm_lab::{Lab, Section};
+use slurm_lab::{Host, Lab, Section};
 
 use crate::steps::{lend, runs_a_job, take_back};
 
@@ -81,4 +81,38 @@ fn a_visit_on_its_own_port_outlasts_a_soft_reboot_and_ends_without_the_borrower(
     n1.ok("flurm-agent resume");
     offline.wait_open("n1");
     runs_a_job(&offline, "main", "n1");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_move_takes_the_visit_port_and_the_reboot_that_its_profile_names() {
+    let toml = "[agent]\nvisit_port = 6819\n\
+        [profile.online]\nreboot = 'soft-reboot'\n[profile.offline]\nreboot = 'kexec'";
+    let lab = Lab::builder().nodes(2).diskless_node("n2").flurm_toml(toml).start();
+    let (login, offline, online) = (lab.login(), lab.offline(), lab.online());
+    let kernel_boots = || Vec::from_iter(lab.nodes().iter().map(Host::boot_id));
+    let before = kernel_boots();
+
+    login.ok("flurm-reserve -p xyz -w 'n[1-2]' -d 2h --wait");
+    assert_eq!(kernel_boots(), before);
+    // A container loses /shared in a soft reboot, so this job writes no file.
+    assert_eq!(online.controller().ok("srun -p xyz -N 2 -t 1 -D /tmp hostname | sort"), "n1\nn2");
+    for node in lab.nodes() {
+        assert_eq!(online.node(node.name()).field("Port"), "6819");
+        assert_eq!(node.ok("systemctl show --value -p SoftRebootsCount"), "1");
+        node.ok("flurm-agent pause");
+    }
+
+    login.ok("flurm-reserve return -p xyz");
+    lab.nodes().iter().for_each(Host::check);
+    online.stop_controller();
+    for node in lab.nodes() {
+        node.ok("flurm-agent resume");
+    }
+    for node in lab.nodes() {
+        offline.wait_open(node.name());
+        runs_a_job(&offline, "main", node.name());
+        // A container cannot kexec.
+        node.ok("journalctl -t flurm-agent | grep 'kexec.*rebooting in full instead'");
+    }
 }

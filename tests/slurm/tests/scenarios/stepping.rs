@@ -1,6 +1,6 @@
 //! Holds the agent of n1 at each step of a move, so that a scenario can break something there.
 //!
-//! The agent is the real one. Its config names an scontrol that waits after a call, if the call
+//! The agent is the real one. Its config names an scontrol and an sinfo that wait after a call, if the call
 //! or the node's state is one that it has not seen before.
 
 use slurm_lab::{Cluster, Lab, LabBuilder, Section, wait_for};
@@ -8,14 +8,14 @@ use slurm_lab::{Cluster, Lab, LabBuilder, Section, wait_for};
 use crate::steps::{runs_a_job, stays_put, wait_no_triggers};
 
 const SCONTROL: &str = r#"#!/bin/sh
-/usr/bin/scontrol "$@"
+"/usr/bin/${0##*/}" "$@"
 status=$?
 [ -d /shared/steps ] || exit $status
 case $1 in -* | show) write= ;; *) write=$* ;; esac
 step=$({
     echo "$write"
-    sed -E 's/[0-9a-f-]{36}//' /var/lib/flurm/state.json
-    readlink /etc/systemd/system/default.target
+    sed -E 's/[0-9a-f-]{36}//' /var/lib/flurm/state.json /run/flurm/state.json
+    readlink /etc/systemd/system/default.target /run/flurm/default.target
     ls /run/flurm/slurmd.env
 } 2>/dev/null | tr -d 0-9 | md5sum | cut -c 1-16)
 if mkdir "/shared/steps/$step" 2>/dev/null; then
@@ -37,7 +37,7 @@ pub fn builder() -> LabBuilder {
         .slurm_conf(Section::Offline, "ReturnToService=2")
         .file("n1", "/opt/flurm/etc/flurm.toml", TOML)
         .file("n1", "/opt/stepping/scontrol", SCONTROL)
-        .on_disk("n1", "ln -s /usr/bin/squeue /opt/stepping/")
+        .on_disk("n1", "ln -s /usr/bin/squeue /opt/stepping/ && ln -s scontrol /opt/stepping/sinfo")
 }
 
 /// Lends n1 and takes it back, with `fault` at each step. `fault` is given what lets the agent go on.
@@ -77,7 +77,8 @@ fn leg(lab: &Lab, command: &str, fault: &impl Fn(&dyn Fn()), done: impl Fn() -> 
     n1.start_check();
 
     // Just after a power cut, the state and the record are still those of a node that serves.
-    let serves = "systemctl is-active slurmd && grep -q '\"resting\"' /var/lib/flurm/state.json";
+    let serves = "systemctl is-active slurmd &&
+        grep -qs '\"resting\"' /var/lib/flurm/state.json /run/flurm/state.json";
     let is_at_rest = || n1.run(serves).succeeded();
     let mut steps = 0;
     while wait_for("the next step", || match held.exists() {

@@ -40,7 +40,7 @@ pub fn wait_no_triggers(lab: &Lab, node: &str) {
 /// Shows by a job that the node serves this partition, and that it believes so itself.
 #[track_caller]
 pub fn runs_a_job(cluster: &Cluster, partition: &str, node: &str) {
-    let script = "echo $(hostname) $(grep ^SlurmctldHost= /run/slurm/conf/slurm.conf)";
+    let script = "echo $(hostname) $(grep ^SlurmctldHost= $SLURM_CONF)";
     let job = cluster.submit(&format!("-p {partition} -w {node}"), script);
     assert_eq!(job.completes(), format!("{node} SlurmctldHost={}", cluster.controller().name()));
 }

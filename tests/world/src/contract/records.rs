@@ -8,6 +8,8 @@ use super::{Site, checks};
 checks![
     a_new_record_is_closed_and_in_its_partition,
     only_a_closed_record_can_be_resumed,
+    a_registered_record_is_opened_and_a_parked_one_is_not,
+    an_outline_is_the_record_without_its_times,
     a_job_holds_its_node,
     parking_clears_the_drain_and_a_later_one_outlasts_the_return,
     a_parked_record_takes_texts_and_features,
@@ -44,6 +46,34 @@ fn only_a_closed_record_can_be_resumed(site: &Site<'_>) {
     assert_eq!(site.state(), "");
 }
 
+fn a_registered_record_is_opened_and_a_parked_one_is_not(site: &Site<'_>) {
+    site.accepts(Open(site.node()));
+    assert_eq!(site.state(), "");
+    assert!(!site.record().has_state("NOT_RESPONDING"));
+    site.park("flurm: away");
+    site.refuses(Open(site.node()));
+}
+
+fn an_outline_is_the_record_without_its_times(site: &Site<'_>) {
+    let outline = || site.bench.slurm().node_outline(site.bench.cluster(), &site.node).unwrap();
+    let compare = || {
+        let [mut whole, mut outline] = [site.record(), outline().unwrap()];
+        for record in [&mut whole, &mut outline] {
+            (record.boot_time, record.slurmd_start) = (None, None);
+        }
+        assert_eq!(outline, whole);
+        assert_eq!(whole.port, Some(6818));
+    };
+    compare();
+    site.accepts(Open(site.node()));
+    compare();
+    site.accepts(SetComment(site.node(), "rack 1, row=b".into()));
+    site.park("bad \"DIMM\" a=1");
+    compare();
+    site.accepts(DeleteNode(site.node()));
+    assert_eq!(outline(), None);
+}
+
 fn a_job_holds_its_node(site: &Site<'_>) {
     let jobs = || site.bench.slurm().jobs(site.bench.cluster(), Some(&site.node));
     site.accepts(Resume(site.node()));
@@ -51,11 +81,17 @@ fn a_job_holds_its_node(site: &Site<'_>) {
         site.accepts(Drain(site.node(), "flurm: leaving".into()));
         assert_eq!(site.state(), "drained busy");
         assert_eq!(jobs().unwrap()[0].nodes, [site.node()]);
+        assert_eq!(
+            site.bench.slurm().holds_nodes(site.bench.cluster(), jobs().unwrap()[0].id),
+            Ok(true)
+        );
+        site.refuses(Open(site.node()));
         site.refuses(Park(site.node()));
         site.refuses(DeleteNode(site.node()));
     });
     site.wait_until("the job has gone", || site.state() == "drained");
     assert_eq!(jobs(), Ok(Vec::new()));
+    assert_eq!(site.bench.slurm().holds_nodes(site.bench.cluster(), 9999), Ok(false));
     site.refuses(Requeue(9999));
 
     site.park("flurm: away");

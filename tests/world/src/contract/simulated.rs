@@ -61,7 +61,7 @@ impl Bench for Simulated<'_, '_> {
     }
 
     fn start_slurmd(&self, feature: &str) -> Timestamp {
-        self.with(|world| world.start_slurmd(feature.parse().unwrap()));
+        self.with(|world| world.start_slurmd(feature.parse().unwrap(), None));
         self.now()
     }
 

@@ -22,7 +22,12 @@ macro_rules! for_each_story {
             loan LOAN, going_back RETURN, plain_loan PLAIN, permanent PERMANENT,
             inside_one_cluster INSIDE, lent_on LENT_ON, live_switch LIVE, new_terms NEW_TERMS,
             retreat RETREAT, forced_return FORCED, return_without_borrower OWN_PORTS,
-            rebuilt_state REBUILT, drained DRAINED, slot_and_requeue POLICIES
+            rebuilt_state REBUILT, drained DRAINED, slot_and_requeue POLICIES,
+            visit_port VISIT_PORT, static_loan STATIC, static_return STATIC_RETURN,
+            diskless_loan DISKLESS, diskless_return DISKLESS_RETURN,
+            diskless_lent_on DISKLESS_LENT_ON, diskless_inside DISKLESS_INSIDE,
+            diskless_retreat DISKLESS_RETREAT, diskless_drained DISKLESS_DRAINED,
+            diskless_policies DISKLESS_POLICIES, static_diskless STATIC_DISKLESS
         }
     };
     ([$(#[$attribute:meta])*] $check:path: $name:ident $story:ident $(, $($rest:tt)*)?) => {

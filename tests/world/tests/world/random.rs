@@ -51,7 +51,7 @@ fn survives_random_faults(story: &Story, cases: u32, seed: u64) {
     let outcome = TestRunner::new(config).run(&(site, script()), |(site, mut script)| {
         let (release, own_ports, returns_to_service, boot_time) = site;
         let story = Story {
-            own_ports,
+            own_ports: own_ports || story.is_static,
             returns_to_service,
             boot_time: Span::from_secs(boot_time),
             strict: false,

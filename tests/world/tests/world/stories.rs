@@ -15,8 +15,9 @@ fn keeps_its_golden_journal(story: &Story) {
 
 #[test]
 fn each_kind_of_move_keeps_its_golden_journal() {
-    // The return is the second half of the loan.
-    Story::ALL.iter().filter(|it| it.name != Story::RETURN.name).for_each(keeps_its_golden_journal);
+    // A return is the second half of its loan.
+    let returns = [Story::RETURN.name, Story::STATIC_RETURN.name, Story::DISKLESS_RETURN.name];
+    Story::ALL.iter().filter(|it| !returns.contains(&it.name)).for_each(keeps_its_golden_journal);
 }
 
 #[test]
@@ -39,6 +40,16 @@ fn an_idle_check_reads_slurm_twice_at_home_and_four_times_on_loan() {
         for story in &Story::ALL {
             let check = story.begin(release).run(&[]).unwrap().check();
             assert_eq!(check.slurm_reads, 2, "{} on {release:?}", story.name);
+        }
+    }
+}
+
+#[test]
+fn a_node_that_idles_or_waits_for_a_job_downloads_no_whole_list() {
+    for story in [Story::LOAN, Story::STATIC, Story::DISKLESS] {
+        for second in [5, 12, 150] {
+            let check = story.begin(Release::V24_11).until(second).check();
+            assert_eq!(check.downloads, 0, "{} at {second}", story.name);
         }
     }
 }

@@ -6,8 +6,9 @@ use slurm_lab::{Cluster, Host};
 pub fn cut_power_in_transit(node: &Host) -> bool {
     let frozen = node.run(
         r#"systemctl kill -s STOP flurm-check || exit
-        grep -q '"committed_in": null\|"greeted": false' /var/lib/flurm/state.json &&
-            ! grep -q '"kind": "restart"' /var/lib/flurm/state.json &&
+        state=$(ls /var/lib/flurm/state.json /run/flurm/state.json 2>/dev/null)
+        grep -q '"committed_in": null\|"greeted": false' "$state" &&
+            ! grep -q '"kind": "restart"' "$state" &&
             ! ps -C slurmstepd && exit
         systemctl kill -s CONT flurm-check; false"#,
     );

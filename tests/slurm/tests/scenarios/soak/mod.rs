@@ -5,7 +5,7 @@ mod outages;
 mod repairs;
 mod run;
 
-use slurm_lab::{Lab, Section};
+use slurm_lab::{Lab, LabBuilder, Section};
 
 use self::run::{Flavour, Soak};
 
@@ -15,6 +15,8 @@ const MOVES: usize = 200;
 #[ignore = "needs the lab"]
 fn two_hundred_moves_under_random_faults_and_steady_load_harm_nothing() {
     let builder = Lab::builder().nodes(10).slurm_conf(Section::Offline, "ReturnToService=2");
+    let builder = ["n1", "n2", "n3"].into_iter().fold(builder, LabBuilder::static_node);
+    let builder = ["n3", "n4", "n5"].into_iter().fold(builder, LabBuilder::diskless_node);
     Soak::start(builder, Flavour::Plain).run(MOVES);
 }
 

@@ -1,0 +1,71 @@
+//! Lets the source save the node's parking while the node reboots.
+//!
+//! A controller that crashes forgets its last seconds, and would then count the node as its own
+//! again. That does no harm until slurmd starts elsewhere, so it is slurmd that waits.
+
+use super::{Flow, Next, Planner, Situation, catch_wait};
+use crate::Span;
+use crate::agent::Reason;
+use crate::agent::journey::{Journey, MoveKind};
+use crate::agent::phase::{Arrival, UnsavedParking};
+use crate::agent::wait::{Recheck, Wait};
+use crate::config::{Cluster, Place};
+use crate::slurm::NodeRecord;
+
+/// Allows for a controller whose clock is not quite the node's.
+const CLOCK_SKEW: Span = Span::from_secs(2);
+
+impl<'c> Planner<'c, '_> {
+    /// The node will have to reach its source from its destination. Only between its home and a
+    /// borrower is that sure, since it could not come back otherwise.
+    pub(super) fn may_save_on_the_way(&self, journey: &Journey) -> bool {
+        match journey.kind {
+            MoveKind::Loan => journey.from.loan.is_none(),
+            MoveKind::Return => true,
+            _ => false,
+        }
+    }
+
+    /// The source still shows the node parked, and has done so for the whole save window.
+    pub(super) fn confirm_parking(
+        &self,
+        arrival: &Arrival,
+        from: Place<'c>,
+        to: Place<'c>,
+    ) -> Flow<'c> {
+        let Some(UnsavedParking { since }) = arrival.parking else { return Ok(()) };
+        let note = |parking| self.advance(Arrival { parking, ..arrival.clone() });
+        if self.may_leave_unparked(from, to) {
+            return note(None);
+        }
+        let record = match catch_wait(self.record(from.cluster))? {
+            Ok(Some(record)) => record,
+            Ok(None) => return note(None),
+            Err(down) => return self.wait(Reason::SourceDown(down.cause())),
+        };
+        if since.is_some() && !(record.is_parked() && record.is_drained()) {
+            return note(Some(UnsavedParking { since: None }));
+        }
+        self.keep_away(from.cluster, to)?;
+        let Some(since) = since else {
+            return note(Some(UnsavedParking { since: Some(self.now) }));
+        };
+        self.await_save(from.cluster, since)?;
+        note(None)
+    }
+}
+
+impl<'c> Situation<'c, '_> {
+    /// The same for a node without its state, which has only the time of the record's drain.
+    pub(super) fn await_saved_parking(&self, cluster: &Cluster, record: &NodeRecord) -> Flow<'c> {
+        let parked =
+            record.reason_time.filter(|it| record.is_parked() && *it <= self.now + CLOCK_SKEW);
+        match parked.map(|time| time + self.config.agent().save_window) {
+            Some(saved) if self.now < saved => {
+                let reason = Reason::Saving(cluster.id.clone());
+                Err(Next::Wait(Wait::because(reason, Recheck::Hold(saved))))
+            }
+            _ => Ok(()),
+        }
+    }
+}
