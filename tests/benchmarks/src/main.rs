@@ -8,6 +8,7 @@ mod durability;
 mod fleet;
 mod flood;
 mod idle;
+mod load;
 mod moves;
 mod recovery;
 mod scale;
@@ -23,9 +24,12 @@ type Benchmark = fn(usize) -> Vec<Row>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("one-node", moves::one_node),
+    ("shared-port", moves::shared_port),
+    ("reboots", moves::reboots),
     ("timer", moves::timer_alone),
     ("forty-nodes", moves::forty_nodes),
     ("idle-check", idle::check),
+    ("controller-load", load::of_a_thousand_agents),
     ("fleet", fleet::booking_and_status),
     ("hung", recovery::hung),
     ("dead-node", recovery::dead_node),

@@ -3,8 +3,12 @@
 use std::fs;
 
 use benchmarks::{Row, Samples, Target};
-use slurm_lab::{Lab, LabBuilder, Section, wait_until};
+use slurm_lab::{Lab, LabBuilder, wait_until};
 
+use crate::timed;
+
+/// One lap takes from one to three of Slurm's ticks, so a median needs many.
+const LAPS_PER_RUN: usize = 5;
 const SHORT_INTERVAL_SECONDS: f64 = 10.0;
 const DEFAULT_INTERVAL_SECONDS: f64 = 600.0;
 
@@ -57,12 +61,9 @@ impl Track {
         Self { lab, nodes: format!("n[1-{count}]"), count, by_flurm }
     }
 
-    /// Seconds until a job runs on every node. Then the nodes go home.
-    fn lap(&self, before: &str) -> f64 {
+    /// Seconds until a job runs on every node.
+    fn lend(&self, before: &str) -> f64 {
         let (lab, login) = (&self.lab, self.lab.login());
-        if self.by_flurm {
-            lab.nodes().iter().for_each(slurm_lab::Host::wait_idle);
-        }
         let [starts, began] = ["starts", "began"].map(|name| lab.shared_directory().join(name));
         login.ok("rm -f /shared/over; install -m 666 /dev/null /shared/starts");
         let job = "date +%s.%N >>/shared/starts; until [ -e /shared/over ]; do sleep 1; done";
@@ -78,13 +79,22 @@ impl Track {
 
         login.ok("touch /shared/over");
         lab.online().controller().wait_ok("test -z \"$(squeue -h)\"");
-        login.ok(&self.command(&format!("return -w {}", self.nodes), "main ctla"));
+        seconds
+    }
+
+    fn take_back(&self) {
+        let lab = &self.lab;
+        lab.login().ok(&self.command(&format!("return -w {}", self.nodes), "main ctla"));
         for node in lab.nodes() {
             lab.online().wait_gone(node.name());
             lab.offline().wait_open(node.name());
         }
         lab.offline().wait_no_reservations();
-        seconds
+        self.settle();
+    }
+
+    fn settle(&self) {
+        self.lab.nodes().iter().filter(|_| self.by_flurm).for_each(slurm_lab::Host::wait_idle);
     }
 
     fn command(&self, flurm: &str, script: &str) -> String {
@@ -96,42 +106,100 @@ impl Track {
             ),
         }
     }
+}
 
-    /// Slurm works in ticks of a second, so each lap starts at another point of one.
-    fn laps(&self, runs: usize, period: f64) -> Samples {
-        let offset = |run| (run as f64 + 0.5) / runs as f64 * period;
-        Samples::seconds((0..runs).map(|run| self.lap(&format!("sleep {}", offset(run)))).collect())
+/// The tracks take turns, so that each meets the same machine. Slurm works in ticks, so each round
+/// starts at another point of the `period`.
+fn race<const N: usize>(tracks: [Track; N], rounds: usize, period: f64) -> [Samples; N] {
+    let mut seconds = [const { Vec::new() }; N];
+    tracks.iter().for_each(Track::settle);
+    for round in 0..rounds {
+        let offset = format!("sleep {}", (round as f64 + 0.5) / rounds as f64 * period);
+        for (track, seconds) in tracks.iter().zip(&mut seconds) {
+            seconds.push(track.lend(&offset));
+        }
+        if round + 1 < rounds {
+            std::thread::scope(|all| {
+                tracks.iter().for_each(|it| drop(all.spawn(|| it.take_back())))
+            });
+        }
     }
+    seconds.map(Samples::seconds)
 }
 
 fn own_port() -> LabBuilder {
-    Lab::builder().slurm_conf(Section::Online, "SlurmdPort=6828")
-}
-
-fn beside_the_script(work: &str, count: usize, runs: usize, target: Target) -> Vec<Row> {
-    let floor = Track::of_script(count).laps(runs, 1.0);
-    let ports = [("a SlurmdPort per cluster", own_port()), ("one SlurmdPort", Lab::builder())];
-    let row = |(ports, builder)| {
-        let flurm = Track::of_flurm(builder, count).laps(runs, 1.0);
-        Row::beside(format!("{work}, {ports}"), flurm, ("a bare script", floor.clone()), target)
-    };
-    ports.map(row).into()
+    Lab::builder().flurm_toml("[agent]\nvisit_port = 6819")
 }
 
 pub fn one_node(runs: usize) -> Vec<Row> {
-    beside_the_script("one idle node to its first job", 1, runs, Target::TimesAtMost(2.0))
+    let of_flurm = |builder| Track::of_flurm(builder, 1);
+    let tracks = [
+        Track::of_script(1),
+        of_flurm(own_port()),
+        of_flurm(own_port().static_node("n1")),
+        of_flurm(own_port().diskless_node("n1")),
+    ];
+    let [script, dynamic, listed, diskless] = race(tracks, runs * LAPS_PER_RUN, 1.0);
+    let like_dynamic = |work, samples| {
+        Row::beside(work, samples, ("a dynamic node", dynamic.clone()), Target::TimesAtMost(1.2))
+    };
+    let work = "one node to its first job, separate ports";
+    vec![
+        Row::beside(work, dynamic.clone(), ("a bare script", script), Target::TimesAtMost(1.5)),
+        like_dynamic("the same, a static node", listed),
+        like_dynamic("the same, a diskless node", diskless),
+    ]
 }
 
+pub fn shared_port(runs: usize) -> Vec<Row> {
+    let tracks = [Lab::builder(), own_port()].map(|it| Track::of_flurm(it.firmware_seconds(10), 1));
+    let [shared, separate] = race(tracks, runs, 1.0);
+    let work = "one node whose boot takes 10 s, one shared port";
+    vec![Row::beside(work, shared, ("separate ports", separate), Target::AtMostMore(1.0))]
+}
+
+/// Each side has the machine to itself, since even idle nodes would load it.
 pub fn forty_nodes(runs: usize) -> Vec<Row> {
-    beside_the_script("40 nodes to their first jobs", 40, runs.min(2), Target::TimesAtMost(1.5))
+    let [script] = race([Track::of_script(40)], runs.min(3), 1.0);
+    let row = |(ports, builder)| {
+        let [flurm] = race([Track::of_flurm(builder, 40)], runs.min(3), 1.0);
+        let work = format!("40 nodes to their first jobs, {ports}");
+        Row::beside(work, flurm, ("a bare script", script.clone()), Target::TimesAtMost(1.25))
+    };
+    [("separate ports", own_port()), ("one shared port", Lab::builder())].map(row).into()
+}
+
+/// Each round trip of the virtual machine gives two figures.
+pub fn reboots(runs: usize) -> Vec<Row> {
+    let lab = own_port().virtual_machine().start();
+    let moves = ["flurm-reserve -p xyz -w n1 -d 2h --wait", "flurm-reserve return -w n1 --wait"];
+    let [full, kexec, soft] = ["full", "kexec", "soft-reboot"].map(|kind| {
+        let profiles =
+            ["offline", "online"].map(|it| format!("[profile.{it}]\nreboot = '{kind}'\n"));
+        let toml = format!("[agent]\nvisit_port = 6819\n{}", profiles.concat());
+        lab.host("n1").write("/opt/flurm/etc/flurm.toml", &toml);
+        let power_cycles = lab.power_cycles("n1");
+        let seconds = moves.iter().cycle().take(runs.div_ceil(4) * 2).map(|command| {
+            lab.host("n1").wait_idle();
+            timed(&lab.login(), command)
+        });
+        let seconds = Samples::seconds(seconds.collect());
+        assert_eq!(lab.power_cycles("n1") > power_cycles, kind == "full", "{kind}");
+        seconds
+    });
+    let row = |(kind, samples)| {
+        let work = format!("the virtual machine is ready after {kind}");
+        Row::beside(work, samples, ("a full reboot", full.clone()), Target::None)
+    };
+    [("kexec", kexec), ("soft-reboot", soft)].map(row).into()
 }
 
 /// The timer is measured at a short interval. A longer one adds half of the difference.
 pub fn timer_alone(runs: usize) -> Vec<Row> {
     let toml = format!("[agent]\ninterval = '{SHORT_INTERVAL_SECONDS}s'\nwake_port = 0");
-    let timer =
-        Track::of_flurm(Lab::builder().flurm_toml(&toml), 1).laps(runs, SHORT_INTERVAL_SECONDS);
-    let woken = Track::of_flurm(Lab::builder(), 1).laps(runs, 1.0);
+    let tracks =
+        [Lab::builder().flurm_toml(&toml), Lab::builder()].map(|it| Track::of_flurm(it, 1));
+    let [timer, woken] = race(tracks, runs, SHORT_INTERVAL_SECONDS);
     let longer_wait = (DEFAULT_INTERVAL_SECONDS - SHORT_INTERVAL_SECONDS) / 2.0;
     let projected = Samples::seconds(vec![timer.median + longer_wait]);
     let work = "one idle node, one SlurmdPort";

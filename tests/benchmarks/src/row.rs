@@ -75,6 +75,8 @@ pub enum Target {
     AtMost(f64),
     /// No more than this many times the other's.
     TimesAtMost(f64),
+    /// No more than this above the other's, in their unit.
+    AtMostMore(f64),
     /// The other's is at least this many times as much.
     TimesFaster(f64),
     /// The row only gives context.
@@ -89,6 +91,8 @@ pub struct Row {
     pub(crate) beside: Option<String>,
     pub(crate) other: Option<Samples>,
     ratio: Option<f64>,
+    /// Where the ratio of another run would lie, 19 times in 20.
+    interval: Option<(f64, f64)>,
     target: Target,
     holds: Option<bool>,
 }
@@ -116,9 +120,14 @@ impl Row {
             Target::AtMost(limit) => Some(flurm.median <= limit),
             Target::TimesAtMost(limit) => Some(ratio.is_some_and(|ratio| ratio <= limit)),
             Target::TimesFaster(factor) => Some(ratio.is_some_and(|ratio| ratio * factor <= 1.0)),
+            Target::AtMostMore(more) => {
+                Some(other.as_ref().is_some_and(|it| flurm.median <= it.median + more))
+            }
             Target::None => None,
         };
-        Self { work, flurm, beside, other, ratio, target, holds }
+        let interval =
+            other.as_ref().filter(|_| ratio.is_some()).and_then(|it| interval(&flurm, it));
+        Self { work, flurm, beside, other, ratio, interval, target, holds }
     }
 
     fn cells(&self) -> [String; 6] {
@@ -126,18 +135,36 @@ impl Row {
             Target::AtMost(limit) => format!("at most {limit} {}", self.flurm.unit),
             Target::TimesAtMost(limit) => format!("at most {limit} times"),
             Target::TimesFaster(factor) => format!("{factor} times faster"),
+            Target::AtMostMore(more) => format!("at most {more} {} more", self.flurm.unit),
             Target::None => String::new(),
         };
+        let interval =
+            self.interval.map(|(low, high)| format!(" ({} to {})", short(low), short(high)));
         let other = self.beside.as_ref().zip(self.other.as_ref());
         [
             self.work.clone(),
             self.flurm.to_string(),
             other.map(|(name, samples)| format!("{name}: {samples}")).unwrap_or_default(),
-            self.ratio.map(short).unwrap_or_default(),
+            self.ratio.map(short).unwrap_or_default() + &interval.unwrap_or_default(),
             target,
             self.holds.map_or("", |holds| if holds { "met" } else { "**missed**" }).to_owned(),
         ]
     }
+}
+
+/// The 95% interval of the ratio of two medians, by drawing from the samples again and again.
+fn interval(ours: &Samples, theirs: &Samples) -> Option<(f64, f64)> {
+    const DRAWS: usize = 2000;
+    if ours.values.len().min(theirs.values.len()) < 3 {
+        return None;
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut median = |of: &Samples| {
+        let drawn = of.values.iter().map(|_| of.values[random.usize(..of.values.len())]);
+        Samples::new(of.unit, drawn.collect()).median
+    };
+    let ratios = Samples::new("", (0..DRAWS).map(|_| median(ours) / median(theirs)).collect());
+    Some((ratios.values[DRAWS / 40], ratios.values[DRAWS - DRAWS / 40]))
 }
 
 /// The rows as Markdown.
@@ -154,6 +181,18 @@ mod tests {
     fn a_wait_that_was_given_up_is_not_shown_as_a_time() {
         let samples = Samples::seconds_within(400.0, vec![None, Some(130.0), None]);
         assert_eq!(samples.to_string(), "over 400 s (130 to over 400, n=3)");
+    }
+
+    #[test]
+    fn the_interval_narrows_with_more_runs() {
+        let width = |runs: u32| {
+            let spread =
+                || Samples::seconds((0..runs).map(|it| f64::from(10 + it * 10 / runs)).collect());
+            let (low, high) = interval(&spread(), &spread()).unwrap();
+            assert!(low < 1.0 && 1.0 < high);
+            high - low
+        };
+        assert!(width(100) < width(5) / 2.0);
     }
 
     #[test]

@@ -112,6 +112,12 @@ impl Lab {
         self.directory.join("shared")
     }
 
+    /// How often a host has been through its firmware since it was first switched on.
+    pub fn power_cycles(&self, host: &str) -> usize {
+        let log = fs::read(self.directory.join("hosts").join(host).join("console.log"));
+        String::from_utf8_lossy(&log.unwrap_or_default()).matches(" went down").count()
+    }
+
     /// An executable on this machine that behaves as `scontrol` on the login host. It passes on
     /// `TZ` and the `SLURM_*` variables, and reads `SLURM_CONF` on this side. Other clients are beside it.
     pub fn scontrol_executable(&self) -> PathBuf {

@@ -136,7 +136,7 @@ impl LabBuilder {
         let cgroups = "sed -i 's,linuxproc,cgroup,; s,task/none,task/cgroup,' /etc/slurm/slurm.conf
             printf 'CgroupPlugin=cgroup/v2\nConstrainRAMSpace=yes\n' >/etc/slurm/cgroup.conf";
         self.packages(&["qemu-system-x86", "virtiofsd", "e2fsprogs"])
-            .packages(&["linux-image-cloud-amd64", "tiny-initramfs"])
+            .packages(&["linux-image-cloud-amd64", "tiny-initramfs", "kexec-tools"])
             .packages(&["autofs", "firewalld", "nfs-common", "nfs-ganesha", "nfs-ganesha-mem"])
             .on_disk("n1", include_str!("../lab/site/virtual-node"))
             .on_controllers(cgroups.to_owned())

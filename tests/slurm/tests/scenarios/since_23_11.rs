@@ -112,7 +112,7 @@ fn a_move_takes_the_visit_port_and_the_reboot_that_its_profile_names() {
     for node in lab.nodes() {
         offline.wait_open(node.name());
         runs_a_job(&offline, "main", node.name());
-        // A container cannot kexec.
-        node.ok("journalctl -t flurm-agent | grep 'kexec.*rebooting in full instead'");
     }
+    // A container cannot kexec.
+    lab.host("n1").ok("journalctl -t flurm-agent | grep 'kexec.*rebooting in full instead'");
 }

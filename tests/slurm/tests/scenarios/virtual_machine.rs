@@ -64,7 +64,24 @@ fn nfs_mounts_firewalld_and_cgroups_follow_a_round_trip() {
     assert!(!admits_detector());
     assert_eq!(n1.read("/raw/run1"), "frames");
 
+    quick_reboots_give_the_same_mounts(&lab, toml);
     an_autofs_key_is_not_absent(&n1);
+}
+
+fn quick_reboots_give_the_same_mounts(lab: &Lab, toml: &str) {
+    let n1 = lab.host("n1");
+    let quick = "reboot = 'soft-reboot'\n[profile.offline]\nreboot = 'kexec'";
+    n1.write("/opt/flurm/etc/flurm.toml", &format!("{toml}\n{quick}"));
+    let (kernel_boot, power_cycles) = (n1.boot_id(), lab.power_cycles("n1"));
+
+    lend(lab, "n1");
+    assert_eq!(seen_by_a_job(&lab.online(), "xyz"), "/raw nfs4 rw");
+    assert_eq!(n1.boot_id(), kernel_boot);
+
+    take_back(lab, "n1");
+    assert_eq!(seen_by_a_job(&lab.offline(), "main"), "/raw nfs4 ro, /work nfs4 rw");
+    assert_ne!(n1.boot_id(), kernel_boot);
+    assert_eq!(lab.power_cycles("n1"), power_cycles);
 }
 
 /// Nothing is mounted at the key until somebody looks at it.

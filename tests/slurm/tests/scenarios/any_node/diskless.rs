@@ -77,7 +77,7 @@ fn a_diskless_node_learns_at_each_boot_where_it_belongs() {
 #[ignore = "needs the lab"]
 fn a_static_diskless_node_remembers_a_failure_and_a_debt() {
     let toml = "[agent]\narrival_timeout = '15s'\n\
-        [profile.beamline1]\nmounts = [{ what = '/missing', path = '/mnt', options = 'bind', type = 'nfs', mode = 'rw' }]\n\
+        [profile.beamline1]\nmounts = [{ what = 'none', path = '/mnt', type = 'nosuchfs', mode = 'rw' }]\n\
         [profile.xyz]\nbefore_leave = [['/bin/false']]";
     let lab = Lab::builder().static_node("n1").diskless_node("n1").flurm_toml(toml).start();
     let (login, n1, offline) = (lab.login(), lab.host("n1"), lab.offline());
