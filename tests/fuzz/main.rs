@@ -47,6 +47,7 @@ fn arguments(text: &str) {
 
 fn slurm_output(text: &str) {
     drop((parse::nodes(text), parse::reservations(text), parse::jobs(text)));
+    drop(parse::outline(text));
     drop((parse::partitions(text), parse::settings(text), parse::controller_time(text)));
 
     // Whatever one line of free text holds, the fields that Slurm fills in keep their values.
