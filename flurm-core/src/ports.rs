@@ -48,7 +48,8 @@ pub trait Slurm {
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()>;
 
     /// [`Slurm::node`] at a cost that does not grow with the cluster. It may leave out the times of
-    /// the boot and of slurmd's start, and miss a record that is in no partition.
+    /// the boot and of slurmd's start, and miss a record that is in no partition. It may say `MIXED`
+    /// for as long as nobody has read the whole record since a job ended.
     fn node_outline(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
         self.node(cluster, node)
     }

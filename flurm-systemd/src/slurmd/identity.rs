@@ -89,7 +89,12 @@ fn listed_name(options: &Options, scontrol: Option<&Path>) -> PortResult<NodeNam
     {
         let mut client = flurm_os::clean_command(scontrol.unwrap_or("scontrol".as_ref()));
         client.args(["show", "aliases", candidate]).envs(options.config_source());
-        let names = command::output(&mut client, CLIENT_TIMEOUT)?;
+        let names = command::output(&mut client, CLIENT_TIMEOUT).map_err(|error| {
+            PortError::Refused(format!(
+                "slurmd runs without -Z, and its slurm.conf cannot be read ({error}); mend that \
+                 file, or give slurmd -N NAME in SLURMD_OPTIONS"
+            ))
+        })?;
         if let Some(name) = names.split_whitespace().find_map(|it| it.parse::<NodeName>().ok()) {
             // Without root it is found again next time.
             let _ = file(&layout).save_record(&Identity {

@@ -55,7 +55,12 @@ impl<'c, 's> Situation<'c, 's> {
     /// The same, unless the record is in no partition. This alone is cheap when there is none.
     pub(super) fn outline(&self, cluster: &'c Cluster) -> Flow<'c, Option<&'s NodeRecord>> {
         let (id, node) = (changing("outline", Topic::Records, cluster), self.node);
-        self.fact(id, |it| it.slurm.node_outline(cluster, node)).map(Option::as_ref)
+        let outline = self.fact(id, |it| it.slurm.node_outline(cluster, node))?.as_ref();
+        // That word may be left from a job that has ended, and hides whether the node is down.
+        match outline.is_some_and(|it| it.has_state("MIXED")) && !self.has_job_processes()? {
+            true => self.whole_record(cluster),
+            false => Ok(outline),
+        }
     }
 
     /// The record with its times, for which a client downloads every node.

@@ -30,7 +30,7 @@ fn a_booking_that_cannot_be_met_is_refused_whole() {
     refuses(&lab, &login, "-p xyz -c offline -n 1 -d 1", BAD_USAGE, &["xyz", "online"]);
     refuses(&lab, &login, "-p xyz -n 1 -d 365", BAD_USAGE, &["--permanent"]);
     refuses(&lab, &login, "-p xyz -n 3 -d 1", FAILED, &["3", "2"]);
-    refuses(&lab, &login, "-p xyz -w n1,n3 -d 1", FAILED, &["n3", "static"]);
+    refuses(&lab, &login, "-p xyz -w n1,n3 -d 1", FAILED, &["n3", "NodeName line"]);
     refuses(&lab, &login, "-p xyz -w n1,n9 -d 1", FAILED, &["n9"]);
     refuses(&lab, &login.user("alice"), "-p xyz -n 1 -d 1", FAILED, &["root"]);
 

@@ -74,10 +74,10 @@ fn bare_status(lab: &Lab) {
 
 fn doctor_before_enrolment(lab: &Lab) {
     let n3 = lab.host("n3");
-    n3.ok(&format!("touch {SLURM_CONF} && sed -i 's/-Z //' /etc/default/slurmd"));
-    let unfit = n3.fails("flurm-agent doctor");
-    assert_line(&unfit, &["error [local-slurm-conf]"]);
-    assert_line(&unfit, &["error [slurmd]", "-Z"]);
+    n3.write(SLURM_CONF, "");
+    assert_line(&n3.fails("flurm-agent doctor"), &["error [local-slurm-conf]"]);
+    n3.ok("sed -i 's/-Z //' /etc/default/slurmd");
+    assert_line(&n3.fails("flurm-agent doctor"), &["error [slurmd]", "-Z", "cannot be read"]);
     n3.ok(&format!("rm {SLURM_CONF} && sed -i 's/--conf /-Z &/' /etc/default/slurmd"));
     assert!(n3.ok("flurm-agent doctor").contains("[enrolled]"));
     assert!(!lab.login().ok("flurm-agent doctor").contains("[enrolled]"));
