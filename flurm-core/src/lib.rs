@@ -15,6 +15,7 @@
 //! ```
 
 pub mod agent;
+pub mod balance;
 pub mod booking;
 mod calendar;
 pub mod config;
@@ -32,4 +33,4 @@ pub mod trigger;
 pub use calendar::{InvalidTime, LocalTime, Zone};
 pub use names::{ClusterId, Feature, InvalidName, NodeName};
 pub use text::printable;
-pub use time::{InvalidSpan, Span, Timestamp};
+pub use time::{InvalidSpan, Iso, Span, Timestamp};

@@ -88,10 +88,12 @@ impl NodeName {
     /// A number that tells this node's reservations from those that other nodes make in the same
     /// second. It is stored in Slurm, so the function (32-bit FNV-1a) must never change.
     pub(crate) fn fingerprint(&self) -> u32 {
-        self.0
-            .bytes()
-            .fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+        fingerprint(&self.0)
     }
+}
+
+pub(crate) fn fingerprint(text: &str) -> u32 {
+    text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
 #[cfg(test)]

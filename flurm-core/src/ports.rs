@@ -1,12 +1,13 @@
 //! The traits through which the core reaches the world.
 
+use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Cluster, CommandLine, Place, RebootKind};
-use crate::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
+use crate::slurm::{Change, Job, JobRun, NodeRecord, Partition, Reservation, Settings, WaitingJob};
 use crate::{Feature, NodeName, Span, Timestamp, Zone};
 
 /// Why a call through a port failed. The text names what failed, on what, and what to do.
@@ -47,8 +48,8 @@ pub trait Slurm {
     /// Makes one change.
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()>;
 
-    /// [`Slurm::node`] at a cost that does not grow with the cluster. It may leave out the times of
-    /// the boot and of slurmd's start, and miss a record that is in no partition. It may say `MIXED`
+    /// [`Slurm::node`] at a cost that does not grow with the cluster. It may leave out its times,
+    /// CPUs and memory, and miss a record that is in no partition. It may say `MIXED`
     /// for as long as nobody has read the whole record since a job ended.
     fn node_outline(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
         self.node(cluster, node)
@@ -79,6 +80,23 @@ pub trait Slurm {
     /// [`Settings::saves_power`].
     fn wake_jobs(&self, cluster: &Cluster) -> PortResult<Vec<String>> {
         Err(unsupported("the jobs that wake nodes", cluster))
+    }
+
+    /// The jobs that wait for nodes of this partition, the most urgent first. Asked only for a
+    /// feature with `on_demand`.
+    fn waiting_jobs(&self, cluster: &Cluster, _partition: &str) -> PortResult<Vec<WaitingJob>> {
+        Err(unsupported("the queue", cluster))
+    }
+
+    /// The jobs that ran on these nodes in this time. Asked only if [`Settings::has_accounting`].
+    fn job_runs(
+        &self,
+        cluster: &Cluster,
+        _settings: &Settings,
+        _nodes: &[NodeName],
+        _during: Range<Timestamp>,
+    ) -> PortResult<Vec<JobRun>> {
+        Err(unsupported("the accounting", cluster))
     }
 
     /// The nodes that queued jobs ask for or rule out by name. By default there is no queue.

@@ -48,6 +48,25 @@ impl fmt::Display for Timestamp {
     }
 }
 
+/// A [`Timestamp`] that JSON has as it prints, and not as a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Iso(pub Timestamp);
+
+impl Serialize for Iso {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_str(&self.0)
+    }
+}
+
+impl TryFrom<String> for Iso {
+    type Error = chrono::ParseError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Self(Timestamp(DateTime::parse_from_rfc3339(&text)?.timestamp())))
+    }
+}
+
 impl Add<Span> for Timestamp {
     type Output = Self;
 

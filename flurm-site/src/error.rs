@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use flurm_calendar::{FileError, RowFault};
 use flurm_core::agent::{Reason, StateError};
 use flurm_core::booking::BookingError;
 use flurm_core::config::ConfigError;
@@ -30,6 +31,9 @@ pub enum Error {
     /// Nothing was booked or changed, or not all of it.
     #[error(transparent)]
     Booking(#[from] BookingError),
+    /// A schedule cannot be applied.
+    #[error(transparent)]
+    Schedule(#[from] ScheduleError),
     /// Slurm, systemd or the file system failed.
     #[error(transparent)]
     Port(#[from] PortError),
@@ -72,6 +76,11 @@ impl Error {
             Self::Load(_)
                 | Self::Config(_)
                 | Self::NoLender(_)
+                | Self::Schedule(
+                    ScheduleError::Unreadable { .. }
+                        | ScheduleError::Unusable { .. }
+                        | ScheduleError::Rows { is_malformed: true, .. }
+                )
                 | Self::Booking(BookingError::Invalid(_))
                 | Self::Host(
                     NotADirectory(_)
@@ -82,6 +91,24 @@ impl Error {
                 )
         )
     }
+}
+
+/// Why a schedule cannot be applied. Nothing was changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the text of each variant explains it and its fields")]
+pub enum ScheduleError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("cannot use {}: {cause}", path.display())]
+    Unusable { path: PathBuf, cause: FileError },
+    /// Unless one `is_malformed`, the rows make sense, and only cannot be booked.
+    #[error("nothing was changed, because of these rows:{}", .faults.iter().map(indented).collect::<String>())]
+    Rows { faults: Vec<RowFault>, is_malformed: bool },
+}
+
+fn indented(fault: &RowFault) -> String {
+    format!("\n  {}", fault.to_string().replace('\n', "\n  "))
 }
 
 /// Why the config files cannot be used.

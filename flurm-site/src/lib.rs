@@ -6,6 +6,8 @@
 //! |---|---|
 //! | book, change and wait for loans | [`Site::load`], then [`Site::bookings`] |
 //! | plan many bookings on one reading of Slurm | [`Bookings::draft`], [`Bookings::commit`] |
+//! | make the bookings match a file | [`Site::read_schedule`], [`Bookings::apply`] |
+//! | heal bookings and follow queues | [`Bookings::balance`]; [`Site::stays`] for the usage |
 //! | see every node and loan | [`Site::fleet`], and [`report::FleetReport`] for its JSON |
 //! | find what would make a move fail | [`doctor::examine`] |
 //! | enrol this host, or give it back | [`install::install`], [`install::uninstall`] |
@@ -41,6 +43,7 @@
 //!
 //! Every call blocks. From async code, use your runtime's `spawn_blocking`.
 
+mod balancing;
 mod bookings;
 mod clock;
 mod config_dir;
@@ -48,6 +51,7 @@ mod config_files;
 pub mod doctor;
 mod error;
 pub mod install;
+mod metrics_file;
 pub mod node;
 mod notify;
 pub mod report;
@@ -59,11 +63,12 @@ mod warning;
 
 pub use bookings::{Bookings, Interrupts, Watch};
 pub use config_dir::ConfigDir;
-pub use error::{Error, HostRefusal, LoadError, Result};
+pub use error::{Error, HostRefusal, LoadError, Result, ScheduleError};
+pub use flurm_calendar as calendar;
 pub use flurm_core::ports::PortError;
 pub use flurm_core::{
-    ClusterId, Feature, InvalidSpan, LocalTime, NodeName, Span, Timestamp, Zone, booking, config,
-    fleet, hostlist, printable,
+    ClusterId, Feature, InvalidSpan, Iso, LocalTime, NodeName, Span, Timestamp, Zone, balance,
+    booking, config, fleet, hostlist, printable,
 };
 pub use flurm_systemd::trust::Untrusted;
 pub use site::Site;

@@ -71,15 +71,7 @@ impl Site {
 
     /// Asks for `count` nodes for `to`, `from` a feature or a cluster, or else the first other cluster.
     pub fn any_nodes(&self, count: usize, to: &Feature, from: Option<&str>) -> Result<Wanted> {
-        let config = &self.config;
-        let borrower = config.find_place(to.as_str())?.cluster;
-        let first_other = || config.clusters().iter().find(|it| it.id != borrower.id);
-        let mut homes = match from.map(|name| (name, config.place(name))) {
-            Some((_, Some(place))) => vec![place.feature.clone()],
-            Some((name, None)) => config.find_cluster(name)?.features.clone(),
-            None => first_other().map(|cluster| cluster.features.clone()).unwrap_or_default(),
-        };
-        homes.retain(|home| home != to);
+        let homes = self.config.lenders(to, from)?;
         if homes.is_empty() {
             return Err(Error::NoLender(to.clone()));
         }

@@ -1,5 +1,7 @@
 //! What a person should hear of, although the call goes on.
 
+use std::path::PathBuf;
+
 use flurm_core::doctor::Finding;
 use flurm_core::ports::PortError;
 use flurm_core::slurm::ENROLLED_FEATURE;
@@ -38,6 +40,21 @@ pub enum Warning {
     /// The site's `notify` command failed for this node.
     #[error("nobody was told of {0}: {1}")]
     NotifyFailed(NodeName, PortError),
+    /// The hook failed for this many events, the first time like this.
+    #[error("the hook will get {0} of the events again: {1}")]
+    HookFailed(usize, PortError),
+    /// The hook has failed for this event for a week.
+    #[error("nobody was told of the event {0}, and it is not tried again: {1}")]
+    HookGivenUp(String, PortError),
+    /// This many lines of the log of events cannot be read.
+    #[error("{1} of the lines of {path} cannot be read, and their history is lost", path = .0.display())]
+    DamagedLog(PathBuf, usize),
+    /// A file that only reports, or saves time, could not be written.
+    #[error(transparent)]
+    NotSaved(PortError),
+    /// A cluster has accounting, which could not be read.
+    #[error("the share that jobs used is not known: {0}")]
+    NoAccounting(PortError),
     /// The profile's firewall was undone, and could not be put back.
     #[error(transparent)]
     FirewallLost(PortError),

@@ -1,6 +1,6 @@
 //! The client and the arguments for each change.
 
-use flurm_core::slurm::{CLEARED_REASON, Change, Reservation};
+use flurm_core::slurm::{CLEARED_REASON, Change, Reservation, StandIn};
 use flurm_core::{NodeName, Timestamp};
 
 use crate::client::Program;
@@ -27,6 +27,7 @@ pub(crate) fn of(change: &Change, inactive: &[String]) -> (Program, Vec<String>)
         Change::CreatePlaceholder(node) => {
             command("create", format!("nodename={node}"), &["state=future".into()])
         }
+        Change::CreateStandIn(node, hardware) => create_stand_in(node, hardware),
         Change::DeleteNode(node) => command("delete", format!("nodename={node}"), &[]),
         Change::CreateReservation(reservation) => create_reservation(reservation),
         Change::MoveReservation(name, start) => {
@@ -34,6 +35,9 @@ pub(crate) fn of(change: &Change, inactive: &[String]) -> (Program, Vec<String>)
         }
         Change::SetReservationEnd(name, end) => {
             update_reservation(name, time_field("endtime", *end))
+        }
+        Change::SetReservationComment(name, text) => {
+            update_reservation(name, format!("comment={text}"))
         }
         Change::DeleteReservation(name) => {
             command("delete", format!("reservationname={name}"), &[])
@@ -58,6 +62,19 @@ fn set_features(node: &NodeName, features: &[String], inactive: &[String]) -> Ve
         node,
         &[format!("availablefeatures={available}"), format!("activefeatures={active}")],
     )
+}
+
+fn create_stand_in(node: &NodeName, hardware: &StandIn) -> Vec<String> {
+    let StandIn { cpus, memory, features, gres, .. } = hardware;
+    let mut fields =
+        vec!["state=future".into(), format!("cpus={cpus}"), format!("realmemory={memory}")];
+    for (key, items) in
+        [("features", features), ("gres", gres)].into_iter().filter(|it| !it.1.is_empty())
+    {
+        fields
+            .push(format!("{key}={}", Vec::from_iter(items.iter().map(String::as_str)).join(",")));
+    }
+    command("create", format!("nodename={node}"), &fields)
 }
 
 fn update_node(node: &NodeName, fields: &[String]) -> Vec<String> {

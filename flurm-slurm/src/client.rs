@@ -44,25 +44,25 @@ const REFUSALS: [&str; 15] = [
 #[derive(Clone, Copy)]
 pub(crate) enum Program {
     Scontrol,
-    /// scontrol with the tree plugin, without which `show topology` crashes on 24.11.
-    ScontrolForTree,
     Sinfo,
     Squeue,
     Sbatch,
     Scancel,
     Sdiag,
+    Sacct,
 }
 
 impl Program {
     fn path(self, cluster: &Cluster) -> PathBuf {
         let scontrol = cluster.access.scontrol.clone().unwrap_or_else(|| "scontrol".into());
         match self {
-            Self::Scontrol | Self::ScontrolForTree => scontrol,
+            Self::Scontrol => scontrol,
             Self::Sbatch => scontrol.with_file_name("sbatch"),
             Self::Scancel => scontrol.with_file_name("scancel"),
             Self::Sinfo => scontrol.with_file_name("sinfo"),
             Self::Squeue => scontrol.with_file_name("squeue"),
             Self::Sdiag => scontrol.with_file_name("sdiag"),
+            Self::Sacct => scontrol.with_file_name("sacct"),
         }
     }
 }
@@ -91,11 +91,17 @@ pub(crate) fn run(
     program: Program,
     arguments: &[impl AsRef<OsStr>],
 ) -> Result<Vec<u8>, Failure> {
+    run_with(cluster, program, arguments, "")
+}
+
+/// The same, with more lines in the client's slurm.conf.
+pub(crate) fn run_with(
+    cluster: &Cluster,
+    program: Program,
+    arguments: &[impl AsRef<OsStr>],
+    more_config: &str,
+) -> Result<Vec<u8>, Failure> {
     let timeout = cluster.access.message_timeout();
-    let more_config = match program {
-        Program::ScontrolForTree => "TopologyPlugin=topology/tree\n",
-        _ => "",
-    };
     let program = program.path(cluster);
     let mut client = Client::start(cluster, &program, arguments, timeout, more_config)
         .map_err(|cause| Failure::NotStarted { program, cause })?;
@@ -115,13 +121,13 @@ pub(crate) fn read<T>(
     cluster: &Cluster,
     what: &str,
     output: Result<Vec<u8>, Failure>,
-    parse: fn(&str) -> Result<T, &str>,
+    parse: impl Fn(&str) -> Result<T, &str>,
 ) -> PortResult<T> {
     let bytes = output.map_err(|failure| failure.of_read(cluster, what))?;
     parse(&String::from_utf8_lossy(&bytes)).map_err(|line| {
         let id = &cluster.id;
         PortError::Unreachable(format!(
-            "cannot read {what} of {id}: Slurm printed something unexpected: {}",
+            "cannot read {what} in {id}: Slurm printed something unexpected: {}",
             printable(line)
         ))
     })
@@ -160,7 +166,7 @@ impl Failure {
     }
 
     pub(crate) fn of_read(self, cluster: &Cluster, what: &str) -> PortError {
-        let message = format!("cannot read {what} of {}: {}", cluster.id, self.explain(cluster));
+        let message = format!("cannot read {what} in {}: {}", cluster.id, self.explain(cluster));
         if self.says_any(&NO_RIGHTS) {
             PortError::Refused(message)
         } else if self.says_any(&BAD_KEY) {

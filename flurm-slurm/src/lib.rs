@@ -19,6 +19,7 @@
 //! # Ok::<(), flurm_core::config::ConfigError>(())
 //! ```
 
+mod accounting;
 mod arguments;
 mod client;
 mod client_config;
@@ -27,9 +28,13 @@ mod process;
 mod queue;
 mod sack;
 
+use std::ops::Range;
+
 use flurm_core::config::Cluster;
 use flurm_core::ports::{PortError, PortResult, Slurm};
-use flurm_core::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
+use flurm_core::slurm::{
+    Change, Job, JobRun, NodeRecord, Partition, Reservation, Settings, WaitingJob,
+};
 use flurm_core::{NodeName, Timestamp};
 
 use crate::client::{Failure, Program, read};
@@ -169,7 +174,9 @@ impl Slurm for Scontrol {
     }
 
     fn switched_nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeName>> {
-        let output = client::run(cluster, Program::ScontrolForTree, &["show", "topology"]);
+        // Without the plugin, this crashes on 24.11.
+        let plugin = "TopologyPlugin=topology/tree\n";
+        let output = client::run_with(cluster, Program::Scontrol, &["show", "topology"], plugin);
         read(cluster, "the switches", output, parse::switched_nodes)
     }
 
@@ -184,6 +191,20 @@ impl Slurm for Scontrol {
 
     fn wake_jobs(&self, cluster: &Cluster) -> PortResult<Vec<String>> {
         queue::wake_jobs(cluster)
+    }
+
+    fn waiting_jobs(&self, cluster: &Cluster, partition: &str) -> PortResult<Vec<WaitingJob>> {
+        queue::waiting_jobs(cluster, partition)
+    }
+
+    fn job_runs(
+        &self,
+        cluster: &Cluster,
+        settings: &Settings,
+        nodes: &[NodeName],
+        during: Range<Timestamp>,
+    ) -> PortResult<Vec<JobRun>> {
+        accounting::job_runs(cluster, settings, nodes, during)
     }
 
     fn nodes_named_by_jobs(&self, cluster: &Cluster) -> PortResult<Vec<NodeName>> {

@@ -2,10 +2,11 @@
 
 use flurm_core::config::Cluster;
 use flurm_core::ports::PortResult;
+use flurm_core::slurm::WaitingJob;
 use flurm_core::{NodeName, hostlist};
 
 use crate::client::{self, Program, read};
-use crate::parse::HOLDING_STATES;
+use crate::parse::{self, HOLDING_STATES, Sharing};
 
 const WAKE_JOB: &str = "flurm-wake";
 /// Slurm's answers when it has no node for a job, as opposed to a site's policy against the job.
@@ -18,6 +19,32 @@ pub(crate) fn holds_nodes(cluster: &Cluster, job: u32) -> PortResult<bool> {
     match client::run(cluster, Program::Squeue, &arguments) {
         Err(failure) if failure.says("Invalid job id") => Ok(false),
         output => read(cluster, "a job", output, |text| Ok(!text.is_empty())),
+    }
+}
+
+pub(crate) fn waiting_jobs(cluster: &Cluster, partition: &str) -> PortResult<Vec<WaitingJob>> {
+    let ask = |sharing| {
+        let (partition, format) =
+            (format!("--partition={partition}"), parse::waiting_format(sharing));
+        let fixed = ["--noheader", "--all", "--noconvert", "--states=PENDING", "--sort=-p,i"];
+        let output = client::run(
+            cluster,
+            Program::Squeue,
+            &[&fixed[..], &[&partition, "--Format", &format]].concat(),
+        );
+        read(cluster, "the queue", output, |text| parse::waiting_jobs(text, sharing))
+    };
+    let has_new_column = || {
+        let help = client::run(cluster, Program::Squeue, &["--helpFormat"]);
+        help.is_ok_and(|it| {
+            String::from_utf8_lossy(&it).split_whitespace().any(|it| it == "Exclusive")
+        })
+    };
+    match ask(Sharing::OverSubscribe)? {
+        jobs if jobs.iter().any(|job| job.needs.is_exclusive) && has_new_column() => {
+            ask(Sharing::Exclusive)
+        }
+        jobs => Ok(jobs),
     }
 }
 

@@ -119,6 +119,6 @@ pub(crate) fn missing_directories(directory: &Path) -> Vec<PathBuf> {
 /// Waits for a lock, which is held until the file is closed. Only its owner can hold it up.
 pub fn lock(path: &Path) -> PortResult<File> {
     create_parent(path).map_err(cannot("create", path))?;
-    let file = File::options().append(true).create(true).mode(0o600).open(path);
+    let file = File::options().read(true).append(true).create(true).mode(0o600).open(path);
     file.and_then(|file| file.lock().map(|()| file)).map_err(cannot("lock", path))
 }

@@ -7,12 +7,13 @@ use flurm_core::doctor::Finding;
 
 use crate::{Layout, Manager, profile, slurm_conf, slurmd};
 
-/// What `flurm-agent install` refuses a node for. An image has no `manager`, and may be of any kind.
+/// What `flurm-agent install` refuses a node for. An image has no `manager`, so less is known of it.
 pub fn obstacles(layout: &Layout, manager: Option<&Manager>, config: &Config) -> Vec<Finding> {
-    let Some(manager) = manager else { return Vec::new() };
-    let is_static = match slurmd::check_movable(&manager.bus, config) {
-        Ok(options) => options.is_static(),
-        Err(error) => return vec![Finding::of_port("slurmd", &error)],
+    let is_static = match manager.map(|it| slurmd::check_movable(&it.bus, config)) {
+        Some(Ok(options)) => options.is_static(),
+        Some(Err(error)) => return vec![Finding::of_port("slurmd", &error)],
+        None if slurmd::options_in_image(layout).is_some_and(|it| !it.is_static()) => false,
+        None => return Vec::new(),
     };
     let judge = |path: PathBuf| match is_static {
         true => Some(Finding::of_port(

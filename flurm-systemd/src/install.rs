@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use flurm_core::Feature;
 use flurm_core::config::{Config, Place};
-use flurm_core::ports::{PortError, PortResult, Systemd};
+use flurm_core::ports::{PortError, PortResult, Slurmd, Systemd};
 use flurm_os::Access;
 
 use crate::bus::Mode;
@@ -23,13 +23,16 @@ const USUAL_BASE: &str = "multi-user.target";
 #[non_exhaustive]
 pub enum Role<'a> {
     /// It books and watches nodes, with a munged or sackd for each cluster that has its own key.
-    Login,
+    Login {
+        /// Whether it is to run `flurm-reserve balance`. One that does so already goes on.
+        balances: bool,
+    },
     /// It moves.
     Node {
         /// The path of `flurm-agent` on the host.
         agent: &'a Path,
-        /// Where it is now.
-        place: Place<'a>,
+        /// Where it is now. None for a diskless node, until Slurm has told it.
+        place: Option<Place<'a>>,
         /// Where it rests.
         home: &'a Feature,
     },
@@ -98,7 +101,10 @@ impl Installation {
         let mut this = Self::read(layout)?.unwrap_or_default();
         this.config_dir = config_dir.to_owned();
         let wanted = match role {
-            Role::Login => units::for_login(config, config_dir),
+            Role::Login { balances } => {
+                let did_before = this.files().any(|it| it.ends_with(units::BALANCE_TIMER));
+                units::for_login(config, config_dir, balances || did_before)
+            }
             Role::Node { agent, home, .. } => {
                 let boot =
                     this.boot.take().map_or_else(|| site_boot(layout, manager, config), Ok)?;
@@ -113,13 +119,16 @@ impl Installation {
         let has_gate = this.files().any(|it| units::is_slurmd_drop_in(it) && files::exists(it));
         let changed = this.claim(layout, &wanted)?;
 
-        if let (Some(manager), Role::Node { place, .. }) = (manager, role)
-            && !has_gate
-        {
-            manager.open_gate(place)?;
+        let (place, home) = match role {
+            Role::Node { place, home, .. } => (place, config.place(home.as_str())),
+            Role::Login { .. } => (None, None),
+        };
+        if let Some(manager) = manager.filter(|_| !has_gate) {
+            let runs = || matches!(manager.slurmd(), Ok(Slurmd::Running { .. }));
+            place.or(home.filter(|_| runs())).map(|it| manager.open_gate(it)).transpose()?;
         }
         changed.iter().try_for_each(|file| write(layout, file))?;
-        if let Role::Node { place, .. } = role {
+        if let Some(place) = place {
             choose_target(layout, manager, config, place)?;
         }
         this.remove_files(layout, manager, |path| wanted.iter().all(|file| file.path != path))?;
@@ -128,7 +137,11 @@ impl Installation {
         if let Some(manager) = manager {
             manager.bus.reload()?;
             start_units(manager, &wanted, &changed)?;
-            if let Role::Node { place, .. } = role {
+            if place.is_none() && home.is_some() {
+                // This may be a step of the boot, which that unit could be waiting for.
+                manager.bus.start(units::BOOT_SERVICE, Mode::Replace)?;
+            }
+            if let Some(place) = place {
                 start_place(manager, config, place)?;
                 // It may still run the agent of the release before.
                 manager.bus.restart_if_running(units::FIREWALL_SERVICE)?;
@@ -268,7 +281,6 @@ fn choose_target(
 ) -> PortResult<()> {
     let default = match manager {
         Some(manager) => Some(manager.default_target()?),
-        None if layout.is_diskless() => return Ok(()),
         None => layout.default_target().map(|(name, _)| name),
     };
     if default.is_some_and(|name| config.place_of_target(&name).is_some()) {

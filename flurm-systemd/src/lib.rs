@@ -12,7 +12,7 @@
 //! let image = tempfile::tempdir()?;
 //! let (layout, config_dir) = (Layout::under(image.path()), "/opt/flurm/etc".as_ref());
 //! let (agent, place) = ("/usr/bin/flurm-agent".as_ref(), config.find_place("main")?);
-//! let role = Role::Node { agent, place, home: place.feature };
+//! let role = Role::Node { agent, place: Some(place), home: place.feature };
 //! let installed = Installation::install(&layout, None, (&config, config_dir), role)?;
 //! assert!(installed.files().any(|path| path.ends_with("flurm-beamline1.target")));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -58,6 +58,7 @@ pub mod trust;
 mod units;
 
 pub use clock_wait::ClockWait;
+pub use command::run_with_input;
 pub use files::{lock, read_json_or_default, within_deadline, write_atomically, write_json};
 pub use host::LocalHost;
 pub use install::Role;

@@ -71,12 +71,31 @@ pub(crate) fn require_local(layout: &Layout, path: &Path) -> PortResult<()> {
     )))
 }
 
-/// Whether a file could be a whole slurm.conf, and not one line that a tool meant to add.
+/// Whether the usual places have one, so that Slurm's clients read no cluster's but home's.
+pub(crate) fn is_in_place(layout: &Layout) -> bool {
+    let is_own = |path: &Path| files::exists(&layout.path(path)) && !is_fetched(layout, path);
+    USUAL.iter().map(Path::new).any(is_own)
+}
+
+/// Whether a file is surely a whole slurm.conf, and not some lines that a tool meant to add.
 pub(crate) fn is_whole(path: &Path) -> bool {
-    let begins = |line: &str| {
-        let line = line.trim_start().to_ascii_lowercase();
-        line.starts_with("clustername") || line.starts_with("include")
-    };
-    path.is_symlink()
-        || files::read_text(path).ok().flatten().is_some_and(|it| it.lines().any(begins))
+    let text = files::read_text(path).ok().flatten().unwrap_or_default().to_ascii_lowercase();
+    let has = |key: &str| text.lines().any(|line| line.trim_start().starts_with(key));
+    has("clustername") && (has("slurmctldhost") || has("controlmachine"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn added_lines_never_pass_for_the_whole_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let counts = |text| {
+            std::fs::write(dir.path().join("conf"), text).unwrap();
+            is_whole(&dir.path().join("conf"))
+        };
+        assert!(!counts("Include /etc/slurm/extra.conf\n") && !counts("ClusterName=a\n"));
+        assert!(counts("clustername=a\n  SlurmctldHost=ctl\n"));
+    }
 }

@@ -61,7 +61,8 @@ pub fn require(path: &Path, owners: &[&str]) -> PortResult<()> {
 /// The Slurm clients that the config names for a cluster. Its `SlurmUser` may own them.
 pub fn require_clients(cluster: &Cluster) -> PortResult<()> {
     let Some(scontrol) = &cluster.access.scontrol else { return Ok(()) };
-    let others = ["sbatch", "scancel", "sdiag", "squeue"].map(|name| scontrol.with_file_name(name));
+    let others = ["sacct", "sbatch", "scancel", "sdiag", "sinfo", "squeue"]
+        .map(|name| scontrol.with_file_name(name));
     [scontrol].into_iter().chain(&others).try_for_each(|it| require(it, &[slurm_user(cluster)]))
 }
 

@@ -9,6 +9,7 @@ mod parse;
 
 use std::collections::BTreeSet;
 
+use flurm_calendar::{ReadOptions, Schedule};
 use flurm_core::booking::{Constraint, GresWish};
 use flurm_core::config::{Config, Source};
 use flurm_core::{Span, Timestamp, Zone, hostlist, trigger};
@@ -17,6 +18,7 @@ const INI: &[u8] = include_bytes!("../../examples/config/clusters.ini");
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     config_files(bytes);
+    schedules(bytes);
     let text = String::from_utf8_lossy(bytes);
     arguments(&text);
     slurm_output(&text);
@@ -35,6 +37,16 @@ fn config_files(bytes: &[u8]) {
     }
 }
 
+fn schedules(bytes: &[u8]) {
+    let (config, now) = (read(INI, b"").unwrap(), Timestamp::from_epoch(1_800_000_000));
+    let as_a_row = [b"name,feature,nodes,end,start\na,main,n1,2027-03-05 08:00,", bytes].concat();
+    let event = b"BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20270304T080000\nDURATION:PT1H\n";
+    let in_an_event = [event, bytes, b"\nEND:VEVENT\nEND:VCALENDAR\n"].concat();
+    for file in [bytes, &as_a_row, &in_an_event] {
+        drop(Schedule::read(file, &config, &Zone::utc(), now, &ReadOptions::default()));
+    }
+}
+
 fn arguments(text: &str) {
     if let Ok(nodes) = hostlist::expand(text) {
         let again = hostlist::expand(&hostlist::fold(&nodes)).map(BTreeSet::from_iter);
@@ -47,7 +59,8 @@ fn arguments(text: &str) {
 
 fn slurm_output(text: &str) {
     drop((parse::nodes(text), parse::reservations(text), parse::jobs(text)));
-    drop(parse::outline(text));
+    drop((parse::outline(text), parse::job_runs(text)));
+    drop(parse::waiting_jobs(text, parse::Sharing::Exclusive));
     drop((parse::partitions(text), parse::settings(text), parse::controller_time(text)));
 
     // Whatever one line of free text holds, the fields that Slurm fills in keep their values.

@@ -21,7 +21,8 @@
 #   lab.sh own LAB HOST...        create, then delete the lab when stdin ends, unless it said "keep"
 #   lab.sh disk LAB HOST CMD...   run a command on the disk of a host that is off
 #   lab.sh static LAB NODE        give a node that is off a line in slurm.conf, and a copy of that
-#   lab.sh diskless LAB NODE      enrol the disk of a node that is off, as the image of each boot
+#   lab.sh diskless LAB NODE      enrol the disk of a node that is off, as the image of each boot;
+#                                 with a further word, leave the image as it is
 #   lab.sh boot LAB               start and wait for the controllers, then the nodes
 #   lab.sh bmc LAB                obey the lines "on NODE" and "off NODE" written to /shared/bmc
 #   lab.sh client LAB CMD...      a Slurm client on the login host, with this side's SLURM_* variables
@@ -227,6 +228,7 @@ static() {
 diskless() {
     need_host "${1:-}"
     mkdir "$DIR/hosts/$1"/{ram,journal}
+    [ $# = 1 ] || return 0
     "$DIR/common/usr/local/bin/flurm-agent" install --diskless --home main --root "$DIR/hosts/$1/root" >/dev/null
 }
 

@@ -93,6 +93,9 @@ struct InstallArgs {
     /// For a host that only books: watch the fleet, and run a munged or sackd for each cluster with its own key
     #[arg(long, conflicts_with = "home")]
     login: bool,
+    /// On one such host: also run flurm-reserve balance from a timer
+    #[arg(long, requires = "login")]
+    balance: bool,
     /// After an upgrade: only renew what was installed before, if anything was
     #[arg(long, conflicts_with_all = ["home", "login"])]
     refresh: bool,
@@ -148,6 +151,7 @@ fn run(Cli { config_dir, command }: Cli) -> Outcome {
 fn install(config_dir: &ConfigDir, arguments: InstallArgs) -> Outcome {
     let role = match arguments {
         InstallArgs { refresh: true, .. } => Role::AsBefore,
+        InstallArgs { balance: true, .. } => Role::BalancingLogin,
         InstallArgs { login: true, .. } => Role::Login,
         InstallArgs { diskless: true, home, .. } => Role::DisklessNode { home },
         InstallArgs { home, .. } => Role::Node { home },

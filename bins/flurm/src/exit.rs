@@ -42,10 +42,22 @@ impl From<Error> for Failure {
 /// Prints a line to standard output, which `println!` would panic on if it is closed.
 /// Colours are dropped unless it is a terminal and `NO_COLOR` is unset.
 pub(crate) fn say(line: impl Display) -> Outcome {
-    writeln!(anstream::stdout(), "{line}").map_err(|error| match error.kind() {
+    writeln!(anstream::stdout(), "{line}").map_err(output_failure)
+}
+
+/// Prints a whole file, just as it is.
+pub(crate) fn say_whole(text: &str) -> Outcome {
+    io::stdout()
+        .write_all(text.as_bytes())
+        .and_then(|()| io::stdout().flush())
+        .map_err(output_failure)
+}
+
+fn output_failure(error: io::Error) -> Failure {
+    match error.kind() {
         io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
         _ => Failure::failed(format!("cannot write the output: {error}")),
-    })
+    }
 }
 
 pub(crate) fn say_json(value: &impl serde::Serialize) -> Outcome {

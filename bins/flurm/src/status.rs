@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{ArgGroup, Parser};
 use flurm_site::fleet::Fleet;
 use flurm_site::report::FleetReport;
-use flurm_site::{Site, hostlist, node};
+use flurm_site::{Site, calendar, hostlist, node};
 
 use crate::config_dir::ConfigDirArgument;
 use crate::exit::{Failure, Outcome, finish, say, say_json, warn};
@@ -16,6 +16,7 @@ Examples:
   flurm-status                        on a node: its cluster, next move and next check
   flurm-status --all                  every movable node; the default on other hosts
   flurm-status --timeline --days 14   the loans of the next two weeks
+  flurm-status --all --html > f.html  the same as a page for a control room
   flurm-status --check                for monitoring
 
 Exit status: 0 done, 1 failed or --check found trouble, 2 bad usage or config.";
@@ -23,7 +24,7 @@ Exit status: 0 done, 1 failed or --check found trouble, 2 bad usage or config.";
 /// Show where nodes are, and where they are going
 #[derive(Debug, Parser)]
 #[command(name = "flurm-status", version, after_help = EXAMPLES)]
-#[command(group(ArgGroup::new("fleet").multiple(true)))]
+#[command(group(ArgGroup::new("fleet").multiple(true)), group(ArgGroup::new("drawing").multiple(true)))]
 pub(crate) struct Cli {
     /// Show every movable node, in place of this one
     #[arg(short, long, group = "fleet")]
@@ -34,10 +35,13 @@ pub(crate) struct Cli {
     #[arg(long, group = "fleet")]
     check: bool,
     /// Draw the loans of the coming days
-    #[arg(long, group = "fleet")]
+    #[arg(long, groups = ["fleet", "drawing"])]
     timeline: bool,
+    /// Write them as a web page that needs no other file
+    #[arg(long, groups = ["fleet", "drawing"], conflicts_with = "json")]
+    html: bool,
     /// How many days to draw
-    #[arg(long, requires = "timeline", default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..=60))]
+    #[arg(long, requires = "drawing", default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..=60))]
     days: u8,
     /// Print JSON
     #[arg(long)]
@@ -53,7 +57,7 @@ pub fn main() -> ExitCode {
 
 fn run(cli: &Cli) -> Outcome {
     let config_dir = &cli.config_dir.get();
-    if !(cli.all || cli.check || cli.timeline) && node::is_enrolled() {
+    if !(cli.all || cli.check || cli.timeline || cli.html) && node::is_enrolled() {
         let status = node::status(config_dir, warn)?;
         return if cli.json { say_json(&status) } else { say(show::node(&status)) };
     }
@@ -61,6 +65,7 @@ fn run(cli: &Cli) -> Outcome {
     let fleet = site.fleet()?;
     fleet.gaps().iter().for_each(warn);
     let printed = match (cli.json, cli.timeline) {
+        _ if cli.html => say(calendar::page(&fleet, cli.days)),
         (true, _) => say_json(&FleetReport::new(&fleet)),
         (false, true) => say(show::timeline(&fleet, site.zone(), cli.days)),
         (false, false) => say(show::overview(&fleet, site.zone())),

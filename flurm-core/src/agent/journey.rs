@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 use crate::slurm::Reservation;
-use crate::trigger::{self, Trigger};
+use crate::trigger::{self, Label, Trigger};
 use crate::{ClusterId, Feature, Timestamp};
 
 /// Where a node is, and on what terms.
@@ -58,6 +58,9 @@ pub(super) struct LoanTerms {
     /// The end that this trigger was last given.
     #[serde(rename = "noted_until")]
     pub(super) home_trigger_end: Option<Timestamp>,
+    /// For the return trigger, if the booking has a name, or no trigger at home will tell of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) label: Option<Label>,
 }
 
 impl LoanTerms {
@@ -66,7 +69,7 @@ impl LoanTerms {
         until: Timestamp,
         home_trigger: Option<ReservationId>,
     ) -> Self {
-        Self { since, until, home_trigger, home_trigger_end: None }
+        Self { since, until, home_trigger, home_trigger_end: None, label: None }
     }
 }
 
@@ -172,7 +175,11 @@ impl Journey {
                 } else {
                     stay.home_trigger().cloned()
                 };
-                let loan = Some(LoanTerms::new(now, until, home_trigger));
+                let label = match home_trigger.as_ref() == Some(&reservation_id) {
+                    true => Label::of_tagged(trigger),
+                    false => Some(Label::of(trigger)),
+                };
+                let loan = Some(LoanTerms { label, ..LoanTerms::new(now, until, home_trigger) });
                 let to = Stay { home: stay.home.clone(), place: trigger.to.clone(), loan };
                 Self::unasked(MoveKind::Loan, stay, to, now)
             }

@@ -38,9 +38,9 @@ pub struct State {
     pub(super) phase: NodePhase,
     /// The site's drain reasons, which Slurm forgets when it parks or unparks a record.
     pub(super) site_drains: BTreeMap<ClusterId, String>,
-    /// The port of slurmd on the node's latest visit to each cluster.
+    /// The port of slurmd on the node's latest stay in each cluster.
     #[serde(rename = "slurmd_ports")]
-    visit_ports: BTreeMap<ClusterId, String>,
+    ports: BTreeMap<ClusterId, String>,
     pub(super) consumed: Vec<ReservationId>,
     pub(super) leftovers: Vec<Leftover>,
     /// When the last journey ended.
@@ -62,7 +62,7 @@ pub struct State {
     /// What the site has been told about the next move.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) warnings: Vec<Warning>,
-    /// Those of `visit_ports` that slurmd has to be told.
+    /// Those of `ports` that slurmd has to be told.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) announced_ports: BTreeMap<ClusterId, u16>,
     /// What a static node had at home when it last left.
@@ -96,7 +96,7 @@ impl State {
             version: VERSION,
             phase: NodePhase::Resting(stay),
             site_drains: BTreeMap::new(),
-            visit_ports: BTreeMap::new(),
+            ports: BTreeMap::new(),
             consumed: Vec::new(),
             leftovers: Vec::new(),
             settled_at: None,
@@ -284,15 +284,15 @@ impl State {
     }
 
     pub(super) fn remember_port(&mut self, cluster: &ClusterId, port: SlurmdPort) {
-        self.visit_ports.remove(cluster);
+        self.ports.remove(cluster);
         self.announced_ports.remove(cluster);
         let Some(number) = port.number else { return };
-        self.visit_ports.insert(cluster.clone(), number.to_string());
+        self.ports.insert(cluster.clone(), number.to_string());
         self.announced_ports.extend(port.is_announced.then(|| (cluster.clone(), number)));
     }
 
     pub(super) fn port_in(&self, cluster: &ClusterId) -> Option<u16> {
-        self.visit_ports.get(cluster)?.parse().ok()
+        self.ports.get(cluster)?.parse().ok()
     }
 
     /// Whether neither cluster's controller can reach the slurmd of the other.

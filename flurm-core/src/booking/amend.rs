@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 
 use super::error::{BookingResult, refuse};
 use super::invalid::InvalidRequest;
-use super::naming::{Stamps, TriggerNamer};
-use super::plan::{Outcome, Plan, PlannedWrite};
+use super::naming::{Names, TriggerNamer};
+use super::plan::{Outcome, Plan, PlannedWrite, new_trigger};
 use super::planner::BookingPlanner;
 use super::refusal::Refusal;
+use super::release::addresses;
 use super::request::check_under_a_year;
 use super::select::Selection;
 use super::warning::PlanWarning;
 use crate::fleet::{ClusterTrigger, Goal, Loan, LoanPhase, Node, Window};
-use crate::{Span, Timestamp, trigger};
+use crate::slurm::Origin;
+use crate::trigger::{self, Label};
+use crate::{Span, Timestamp};
 
 /// A change to loans.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,14 +33,14 @@ pub enum Amendment {
     Keep,
 }
 
-type Chosen<'a> = [(&'a Node, &'a Loan)];
+pub(super) type Chosen<'a> = [(&'a Node, &'a Loan)];
 
 impl<'a> BookingPlanner<'a> {
     pub(super) fn amend(
         &self,
         selection: &Selection,
         amendment: Amendment,
-        stamps: &mut Stamps,
+        names: &mut Names,
     ) -> BookingResult<Plan> {
         let chosen = match amendment {
             Amendment::Return => self.begun(selection)?,
@@ -56,9 +59,9 @@ impl<'a> BookingPlanner<'a> {
             }
             Amendment::ExtendTo(end) => self.extend(&chosen, |_| end)?,
             Amendment::ExtendBy(more) => self.extend_by(&chosen, more)?,
-            Amendment::Keep => self.keep(&chosen, stamps)?,
+            Amendment::Keep => self.keep(&chosen, names)?,
         };
-        plan.addresses = chosen.iter().map(|(node, _)| node.address().to_owned()).collect();
+        plan.addresses = addresses(&chosen);
 
         let with_loans: BTreeSet<_> = chosen.iter().map(|(node, _)| &node.name).collect();
         let idle = selection.nodes.iter().flatten().filter(|it| !with_loans.contains(it));
@@ -79,25 +82,6 @@ impl<'a> BookingPlanner<'a> {
         Ok(chosen)
     }
 
-    /// Refuses to send home a node that is booked to go on from its borrower. That booking is in
-    /// the borrower's cluster, and would be lost when the node leaves.
-    fn check_nothing_follows(&self, node: &Node, chosen: &Chosen<'_>) -> BookingResult<()> {
-        let home = node.home.as_ref().and_then(|home| self.fleet.cluster_of(home));
-        let is_onward = |loan: &&Loan| {
-            let is_away = |held: &ClusterTrigger| home.is_some_and(|home| home.id != held.cluster);
-            !self.has_begun(loan) && loan.asking.iter().any(is_away)
-        };
-        let mut onward = node.loans.iter().filter(is_onward);
-        match onward.find(|loan| chosen.iter().all(|(_, own)| own != loan)) {
-            Some(loan) => refuse(Refusal::BookedOnward {
-                node: node.name.clone(),
-                to: loan.to.clone(),
-                booking: loan.booking().to_owned(),
-            }),
-            None => Ok(()),
-        }
-    }
-
     /// The loans to return. Later bookings are left out unless named, so that a second `return`
     /// does not cancel next week's.
     fn begun(&self, selection: &Selection) -> BookingResult<Vec<(&'a Node, &'a Loan)>> {
@@ -116,34 +100,6 @@ impl<'a> BookingPlanner<'a> {
         }
     }
 
-    fn end(&self, chosen: &Chosen<'_>) -> BookingResult<Plan> {
-        let now = self.fleet.now;
-        let (mut plan, mut awaited) = (Plan::default(), BTreeSet::new());
-        for (node, loan) in chosen {
-            if loan.has_left() && loan.end.is_none() {
-                return refuse(Refusal::LeftForGood {
-                    node: node.name.clone(),
-                    to: loan.to.clone(),
-                });
-            }
-            if loan.has_left() {
-                self.check_nothing_follows(node, chosen)?;
-            }
-            // The return trigger goes first. If the rest fails, the node still comes home and tidies up.
-            plan.writes.extend(self.move_return(loan, now));
-            plan.writes.extend(loan.asking.iter().map(PlannedWrite::delete));
-            let outcome = if loan.has_left() { Outcome::Returning } else { Outcome::Cancelled };
-            let end = loan.end.map(|end| if loan.has_left() { end.min(now) } else { end });
-            let phase = if loan.has_left() { LoanPhase::Returning } else { loan.phase };
-            plan.loans.push((Loan { end, phase, ..(*loan).clone() }, outcome));
-
-            if self.has_begun(loan) && awaited.insert(&node.name) {
-                plan.goals.push(if loan.has_left() { Goal::home(node) } else { Goal::stay(node) });
-            }
-        }
-        Ok(plan)
-    }
-
     fn extend_by(&self, chosen: &Chosen<'_>, more: Span) -> BookingResult<Plan> {
         // An interrupted run may have extended some triggers at home and not yet the return
         // triggers. Their new ends tell which loans it has finished, so none is extended twice.
@@ -158,7 +114,7 @@ impl<'a> BookingPlanner<'a> {
         )
     }
 
-    fn extend(
+    pub(super) fn extend(
         &self,
         chosen: &Chosen<'_>,
         later: impl Fn(Timestamp) -> Timestamp,
@@ -223,7 +179,7 @@ impl<'a> BookingPlanner<'a> {
     }
 
     /// The writes that leave a loan that has a return trigger with one that starts at `end`.
-    fn move_return(&self, loan: &Loan, end: Timestamp) -> Vec<PlannedWrite> {
+    pub(super) fn move_return(&self, loan: &Loan, end: Timestamp) -> Vec<PlannedWrite> {
         let now = self.fleet.now;
         let Some(first) = loan.returns.first() else { return Vec::new() };
         if end <= now {
@@ -251,7 +207,7 @@ impl<'a> BookingPlanner<'a> {
         let writes = raced.filter_map(|(before, outcome)| {
             let loan = self.fleet.node(&before.node)?.away().filter(|it| it.to == before.to)?;
             match outcome {
-                Outcome::Extended => Some(self.move_return(loan, before.end?)),
+                Outcome::Extended | Outcome::Shortened => Some(self.move_return(loan, before.end?)),
                 Outcome::Returning | Outcome::Cancelled if loan.start >= before.start => {
                     Some(self.move_return(loan, self.fleet.now))
                 }
@@ -261,9 +217,9 @@ impl<'a> BookingPlanner<'a> {
         writes.flatten().collect()
     }
 
-    fn keep(&self, chosen: &Chosen<'_>, stamps: &mut Stamps) -> BookingResult<Plan> {
+    fn keep(&self, chosen: &Chosen<'_>, names: &mut Names) -> BookingResult<Plan> {
         let mut plan = Plan::default();
-        let (mut namer, mut deletions) = (TriggerNamer::new(*self, stamps, false), Vec::new());
+        let (mut namer, mut deletions) = (TriggerNamer::new(self.fleet, names), Vec::new());
         for (node, loan) in chosen {
             self.check_may_keep(&loan.to)?;
             self.check_can_stay(node, loan)?;
@@ -285,7 +241,12 @@ impl<'a> BookingPlanner<'a> {
                             loan.asking.first().filter(|_| !loan.has_left()).map(|it| &it.cluster);
                         let there = self.fleet.cluster_of(&loan.to).map(|it| &it.id);
                         let source = asked_in.or(there).unwrap_or(&node.cluster);
-                        let (kept, write) = namer.trigger(source, &node.name, &loan.to, window);
+                        let origin = Origin::new(self.requester.name.clone(), false);
+                        let origin = Origin { note: loan.note(), ..origin };
+                        let booking = loan.is_named().then(|| loan.booking());
+                        let name = namer.name(source, &loan.to, booking, &origin, None);
+                        let (kept, write) =
+                            new_trigger(name, source, &node.name, &loan.to, window, &origin);
                         plan.writes.push(write);
                         kept
                     },
@@ -310,7 +271,8 @@ impl<'a> BookingPlanner<'a> {
 fn new_return_trigger(loan: &Loan, begun: &ClusterTrigger, end: Timestamp) -> PlannedWrite {
     let stamps = loan.returns.iter().filter_map(|held| trigger::return_stamp(&held.trigger));
     let stamp = stamps.max().unwrap_or(loan.start) + Span::from_secs(1);
+    let (home, label) = (&begun.trigger.to, Label::of_tagged(&begun.trigger));
     let new =
-        trigger::return_reservation(&begun.cluster, &loan.node, &begun.trigger.to, end, stamp);
+        trigger::labelled_return(&begun.cluster, &loan.node, home, (end, stamp), label.as_ref());
     PlannedWrite::create(&begun.cluster, &loan.node, new)
 }

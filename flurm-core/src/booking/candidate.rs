@@ -35,7 +35,7 @@ impl JobEnds {
         Ok(Self(clusters))
     }
 
-    fn of(&self, node: &Node) -> Option<Free> {
+    pub(super) fn of(&self, node: &Node) -> Option<Free> {
         self.0.get(&node.cluster)?.get(&node.name).copied()
     }
 }
@@ -188,7 +188,7 @@ fn without_domain(name: &NodeName) -> Option<&str> {
     name.as_str().split('.').next()
 }
 
-fn check_hardware(node: &Node, request: &Request) -> Result<(), Obstacle> {
+pub(super) fn check_hardware(node: &Node, request: &Request) -> Result<(), Obstacle> {
     if let Some(constraint) = request.constraint.as_ref().filter(|it| !it.admits(&node.record)) {
         return Err(Obstacle::LacksFeature(constraint.clone()));
     }

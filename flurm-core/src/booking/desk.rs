@@ -4,16 +4,15 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use super::amend::Amendment;
-use super::candidate::JobEnds;
 use super::draft::Draft;
 use super::error::{BookingError, BookingResult, Leftover};
+use super::obstacle::Denial;
 use super::plan::{Outcome, Plan};
 use super::planner::BookingPlanner;
 use super::request::Request;
 use super::requester::Requester;
 use super::select::Selection;
 use super::transaction::Writer;
-use super::wake::WakeJobs;
 use crate::Zone;
 use crate::config::{Cluster, Config};
 use crate::fleet::{Detail, Fleet, Goal, Loan, Observer};
@@ -114,32 +113,24 @@ impl<'a> Desk<'a> {
 
     /// What [`Desk::replace`] would do.
     pub fn plan_replacement(&self, selection: &Selection) -> BookingResult<Plan> {
-        let before = self.fleet();
-        let unfit = self.planner(&before).unfit_loans(selection)?;
-        if unfit.is_empty() {
-            return Ok(Plan::default());
-        }
-        let fleet = before.clone().without(unfit.iter().map(|(_, loan)| *loan));
-        let job_ends = JobEnds::read(self.slurm, &fleet)?;
-        let plan = self.planner(&fleet).replace(&before, &unfit, &job_ends)?;
-        WakeJobs::new(self.slurm).add_to(plan, &fleet)
+        self.draft().plan_replacement(selection)
     }
 
     /// Books a like node for each booked one that needs a person, and calls that one off.
     ///
     /// An empty selection means the bookings that asked for any nodes, and not for named ones.
     pub fn replace(&self, selection: &Selection) -> BookingResult<Plan> {
-        let (plan, writer) = (self.plan_replacement(selection)?, self.writer());
-        if plan.writes.is_empty() {
-            return Ok(plan);
+        self.carry_out(self.plan_replacement(selection)?)
+    }
+
+    /// Refuses unless the requester is an administrator.
+    pub fn check_may_balance(&self) -> BookingResult<()> {
+        match self.requester.is_administrator(self.config) {
+            true => Ok(()),
+            false => {
+                Err(Denial::OnlyAdministratorsBalance { user: self.requester.name.clone() }.into())
+            }
         }
-        let (bookings, cancellations) = plan.writes.split_at(plan.undoable_writes());
-        writer.execute(bookings)?;
-        let fleet = self.quick_fleet().without(plan.loans.iter().map(|(loan, _)| loan));
-        self.planner(&fleet).confirm(&plan).map_err(|error| writer.undo(bookings, error))?;
-        writer.execute(cancellations)?;
-        writer.attempt(&plan.optional_writes);
-        Ok(plan)
     }
 
     /// Reads every cluster once, to plan any number of requests.
@@ -152,11 +143,15 @@ impl<'a> Desk<'a> {
     /// If a write fails or a rival has come between, its bookings and extensions are undone, back
     /// to the last change of another kind. Returns and cancellations cannot be undone, so put those
     /// first.
-    pub fn commit(&self, draft: Draft<'_>) -> BookingResult<Plan> {
+    pub fn commit(&self, mut draft: Draft<'_>) -> BookingResult<Plan> {
+        self.commit_all(draft.take_plans())
+    }
+
+    pub(crate) fn commit_all(&self, plans: Vec<Plan>) -> BookingResult<Plan> {
         // Each round is written, and then checked against rivals on one more reading. Only what
         // can be undone with them may follow bookings and extensions before that check.
         let (mut rounds, mut awaits_check) = (Vec::<Plan>::new(), false);
-        for plan in draft.plans {
+        for plan in plans {
             let needs_check = plan.has(Outcome::Booked) || plan.has(Outcome::Extended);
             let is_undoable = plan.undoable_writes() == plan.writes.len();
             match rounds.last_mut() {
@@ -190,6 +185,9 @@ impl<'a> Desk<'a> {
     /// Slurm keeps two loans apart, but neither permanent moves nor quotas. Each rival writes and
     /// then reads, so at least one of two sees the other and steps back.
     fn carry_out(&self, mut plan: Plan) -> BookingResult<Plan> {
+        if plan.loans.is_empty() {
+            return self.writer().execute(&plan.writes).map(|()| plan);
+        }
         let writer = self.writer();
         writer.execute(&plan.writes)?;
         let fleet = self.quick_fleet();
@@ -197,13 +195,14 @@ impl<'a> Desk<'a> {
         // opposite, so one of us sees the other's change.
         let late = self.planner(&fleet).catch_up(&plan);
         self.confirm(&plan, fleet).map_err(|error| writer.undo(&plan.writes, error))?;
+        writer.execute(&plan.final_writes)?;
         writer.execute(&late)?;
         writer.attempt(&plan.optional_writes);
         plan.writes.extend(late);
         Ok(plan)
     }
 
-    fn confirm(&self, plan: &Plan, written: Fleet<'_>) -> BookingResult<()> {
+    fn confirm(&self, plan: &Plan, mut written: Fleet<'_>) -> BookingResult<()> {
         if plan.has(Outcome::Extended) {
             self.planner(&written).confirm_extension(plan)?;
         }
@@ -211,7 +210,8 @@ impl<'a> Desk<'a> {
         if booked.is_empty() {
             return Ok(());
         }
-        self.planner(&written.without(booked)).confirm(plan)
+        written.forget(booked.into_iter().chain(&plan.superseded));
+        self.planner(&written).confirm(plan)
     }
 
     fn observe(&self, detail: impl Fn(&Cluster) -> Detail) -> Fleet<'a> {

@@ -28,8 +28,10 @@ impl BookingPlanner<'_> {
     ) -> BookingResult<()> {
         let (fleet, cluster) = (self.fleet, place.cluster);
         let view = fleet.view(&cluster.id)?;
-        let most = view.setup.as_ref().and_then(|it| it.settings.get("MaxNodeCount")?.parse().ok());
-        let Some(most): Option<usize> = most else { return Ok(()) };
+        let most = view.setup.as_ref().and_then(|it| it.settings.max_node_count());
+        // Most clusters have room for every node there is.
+        let is_tight = |most: &usize| *most <= view.records.len() + fleet.nodes().len();
+        let Some(most) = most.filter(is_tight) else { return Ok(()) };
 
         let is_at_home = |node: &Node| node.home.iter().any(|it| cluster.features.contains(it));
         let is_guest =

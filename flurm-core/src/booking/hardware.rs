@@ -73,10 +73,19 @@ impl GresWish {
     }
 
     pub(super) fn admits(&self, record: &NodeRecord) -> bool {
+        self.owned_by(record) >= self.count
+    }
+
+    /// How many it asks for, and how many of the kind the node has.
+    pub(super) fn out_of(&self, record: &NodeRecord) -> (u64, u64) {
+        (self.count, self.owned_by(record))
+    }
+
+    fn owned_by(&self, record: &NodeRecord) -> u64 {
         let owned = record.gres.iter().filter_map(|it| Self::read(it));
         let fits =
             |it: &Self| it.name == self.name && (self.kind.is_none() || it.kind == self.kind);
-        owned.filter(fits).fold(0, |sum: u64, it| sum.saturating_add(it.count)) >= self.count
+        owned.filter(fits).fold(0, |sum: u64, it| sum.saturating_add(it.count))
     }
 }
 

@@ -1,65 +1,77 @@
-//! Names the triggers of new bookings.
+//! Names the triggers of new loans.
 
 use std::collections::HashSet;
 
-use super::plan::{PlannedWrite, new_trigger};
-use super::planner::BookingPlanner;
-use crate::fleet::{Fleet, Loan, Window};
-use crate::slurm::{Note, Origin};
-use crate::{ClusterId, Feature, NodeName, Span, Timestamp, trigger};
+use crate::fleet::Fleet;
+use crate::slurm::Origin;
+use crate::trigger::{self, Tag};
+use crate::{ClusterId, Feature, Span, Timestamp};
 
-/// The time stamps in triggers' names, which are what tells one booking from another.
-///
-/// No two bookings share one: a later booking in the same second takes the next that is free.
-pub(super) struct Stamps {
-    /// Every word of every reservation's name that could be a stamp.
-    taken: HashSet<String>,
-    next: Timestamp,
+/// The names that are in use. One that a draft deletes stays so, as its writes may be reordered.
+pub(super) struct Names {
+    reservations: HashSet<String>,
+    /// Every word of those that could be a time stamp, which is what tells bookings without a
+    /// name apart. A later booking in the same second takes the next that is free.
+    stamps: HashSet<String>,
+    next_stamp: Timestamp,
 }
 
-impl Stamps {
+impl Names {
     pub(super) fn new(fleet: &Fleet<'_>) -> Self {
         let words = fleet.reservation_names().flat_map(|name| name.split('_'));
         let stamps = words.filter(|word| word.len() == trigger::STAMP_DIGITS);
-        Self { taken: stamps.map(str::to_owned).collect(), next: fleet.now }
+        Self {
+            reservations: fleet.reservation_names().map(str::to_owned).collect(),
+            stamps: stamps.map(str::to_owned).collect(),
+            next_stamp: fleet.now,
+        }
     }
 
-    fn take(&mut self, fleet: &Fleet<'_>) -> Timestamp {
+    fn take_stamp(&mut self, fleet: &Fleet<'_>) -> Timestamp {
         let digits = |stamp| fleet.zone.local(stamp).format(trigger::STAMP_FORMAT).to_string();
-        while !self.taken.insert(digits(self.next)) {
-            self.next = self.next + Span::from_secs(1);
+        while !self.stamps.insert(digits(self.next_stamp)) {
+            self.next_stamp = self.next_stamp + Span::from_secs(1);
         }
-        self.next
+        self.next_stamp
     }
 }
 
-/// Makes the triggers of one booking.
+/// Names the triggers of one command.
 pub(super) struct TriggerNamer<'a> {
     fleet: &'a Fleet<'a>,
-    stamp: Timestamp,
-    made: u32,
-    comment: String,
+    names: &'a mut Names,
+    stamp: Option<Timestamp>,
+    next_number: u32,
 }
 
 impl<'a> TriggerNamer<'a> {
-    /// With `any_node`, the triggers say that another node would do as well.
-    pub(super) fn new(planner: BookingPlanner<'a>, stamps: &mut Stamps, any_node: bool) -> Self {
-        let BookingPlanner { fleet, requester } = planner;
-        let comment = Note::Origin(Origin { user: requester.name.clone(), any_node }).to_string();
-        Self { fleet, stamp: stamps.take(fleet), made: 0, comment }
+    pub(super) fn new(fleet: &'a Fleet<'a>, names: &'a mut Names) -> Self {
+        Self { fleet, names, stamp: None, next_number: 0 }
     }
 
-    /// The next trigger of the booking, and the write that makes it.
-    pub(super) fn trigger(
+    /// The name of the next trigger of `booking`, or else of a booking that has no name.
+    pub(super) fn name(
         &mut self,
         source: &ClusterId,
-        node: &NodeName,
         to: &Feature,
-        window: Window,
-    ) -> (Loan, PlannedWrite) {
-        let stamp = self.fleet.zone.local(self.stamp).naive_local();
-        let name = trigger::name(source, to, stamp, self.made);
-        self.made += 1;
-        new_trigger(name, source, node, to, window, Some(&self.comment))
+        booking: Option<&str>,
+        origin: &Origin,
+        fixed_number: Option<u32>,
+    ) -> String {
+        let tag = booking.map(|it| Tag { booking: it.to_owned(), any_node: origin.any_node });
+        loop {
+            let number = fixed_number.unwrap_or(self.next_number);
+            self.next_number += 1;
+            let name = match &tag {
+                Some(tag) => trigger::name_in(tag, to, number, self.fleet.config),
+                None => {
+                    let stamp = self.stamp.get_or_insert_with(|| self.names.take_stamp(self.fleet));
+                    trigger::name(source, to, self.fleet.zone.local(*stamp).naive_local(), number)
+                }
+            };
+            if self.names.reservations.insert(name.clone()) || fixed_number.is_some() {
+                return name;
+            }
+        }
     }
 }

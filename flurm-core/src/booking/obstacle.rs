@@ -128,4 +128,9 @@ pub enum Denial {
         printable(.user)
     )]
     OnlyAdministratorsIgnoreLimits { user: String },
+    #[error(
+        "only an administrator may run balance, and {} is in none of the admin_groups of flurm.toml",
+        printable(.user)
+    )]
+    OnlyAdministratorsBalance { user: String },
 }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use super::candidate::{Candidate, Free, JobEnds, Timing, loan_cut_short};
 use super::error::{BookingResult, refuse};
-use super::naming::{Stamps, TriggerNamer};
-use super::plan::{Outcome, Plan};
+use super::naming::{Names, TriggerNamer};
+use super::plan::{Outcome, Plan, new_trigger};
 use super::planner::BookingPlanner;
 use super::refusal::{Refusal, Shortfall};
 use super::request::{Request, Start, Wanted, check_under_a_year};
 use super::warning::{LateEffect, PlanWarning};
 use crate::config::Place;
-use crate::fleet::{Goal, Loan, Node, Window};
+use crate::fleet::{Booking, Goal, Loan, Node, Window};
 use crate::slurm::NodeRecord;
-use crate::{ClusterId, NodeName, Span};
+use crate::{NodeName, Span};
 
 impl<'a> BookingPlanner<'a> {
     pub(super) fn book(
@@ -22,12 +22,16 @@ impl<'a> BookingPlanner<'a> {
         request: &Request,
         place: Place<'_>,
         job_ends: &JobEnds,
-        stamps: &mut Stamps,
+        names: &mut Names,
     ) -> BookingResult<Plan> {
         let (to, now) = (&request.to, self.fleet.now);
         let asked = Window { start: request.start.time(now), end: request.end_time(now) };
         self.check_access(to)?;
-        self.check_length(to, asked)?;
+        self.check_name_is_free(request)?;
+        // A spare makes no loan longer.
+        let spare_number = request.joins.as_ref().and_then(|it| it.spare_number);
+        let check_length = |window| spare_number.map_or(self.check_length(to, window), |_| Ok(()));
+        check_length(asked)?;
         if asked.end.is_none() {
             self.check_may_keep(to)?;
         }
@@ -39,12 +43,14 @@ impl<'a> BookingPlanner<'a> {
         let early = timing.requeue_start.filter(|_| chosen.iter().any(is_busy));
         let window = Window { start: early.unwrap_or(timing.window.start), ..asked };
         asked.end.map_or(Ok(()), |end| check_under_a_year(window.start, end))?;
-        self.check_length(to, window)?;
+        check_length(window)?;
 
         let mut plan = Plan::default();
-        let mut namer = TriggerNamer::new(*self, stamps, matches!(request.wanted, Wanted::Any(..)));
+        let (mut namer, origin) =
+            (TriggerNamer::new(self.fleet, names), request.origin(&self.requester.name));
         for Candidate { node, source, .. } in &chosen {
-            let (loan, write) = namer.trigger(source, &node.name, to, window);
+            let name = namer.name(source, to, request.name.as_deref(), &origin, spare_number);
+            let (loan, write) = new_trigger(name, source, &node.name, to, window, &origin);
             if let Some(cut) = loan_cut_short(node, window.start) {
                 let (node, borrower) = (node.name.clone(), cut.to.clone());
                 // With `requeue_after`, the move may begin earlier than the node was examined for.
@@ -66,23 +72,23 @@ impl<'a> BookingPlanner<'a> {
         if timing.empty_by.is_none() {
             plan.warnings.extend(self.lateness(request, &chosen, asked));
         }
+        if origin.note.is_some() {
+            let sources = chosen.iter().map(|it| it.source).filter(|it| !self.keeps_comments(it));
+            plan.warnings.extend({ sources }.next().cloned().map(PlanWarning::NoteNotKept));
+        }
         let nodes: Vec<_> = chosen.iter().map(|it| it.node).collect();
         plan.warnings.extend(self.destination_warnings(place, &nodes, asked));
         Ok(plan)
     }
 
-    /// The best node for a request that is not `taken`, and the cluster in which to ask for it.
-    pub(super) fn pick_one(
-        &self,
-        request: &Request,
-        job_ends: &JobEnds,
-        taken: &BTreeSet<&NodeName>,
-    ) -> Option<(&'a Node, &'a ClusterId)> {
-        let (now, pool) = (self.fleet.now, &self.pool(request).ok()? - taken);
-        let asked = Window { start: request.start.time(now), end: request.end_time(now) };
-        let best =
-            self.choose(request, pool, &self.timing(request, asked).ok()?, job_ends).ok()?.pop()?;
-        Some((best.node, best.source))
+    fn check_name_is_free(&self, request: &Request) -> BookingResult<()> {
+        let Some(name) = request.name.as_ref().filter(|_| request.joins.is_none()) else {
+            return Ok(());
+        };
+        match self.fleet.bookings_by_key().get(&Booking::key(name)) {
+            Some(other) => refuse(Refusal::NameTaken(other.name().to_owned())),
+            None => Ok(()),
+        }
     }
 
     /// The plan's new loans clash with nothing in the fleet, and keep to the policy.
@@ -100,9 +106,10 @@ impl<'a> BookingPlanner<'a> {
         self.check_numbers(&loans)
     }
 
-    fn timing(&self, request: &Request, asked: Window) -> BookingResult<Timing> {
+    pub(super) fn timing(&self, request: &Request, asked: Window) -> BookingResult<Timing> {
         let Start::ReadyBy(ready) = request.start else {
-            return Ok(Timing { window: asked, empty_by: None, requeue_start: None });
+            let empty_by = request.joins.as_ref().and_then(|it| it.empty_by);
+            return Ok(Timing { window: asked, empty_by, requeue_start: None });
         };
         let (config, now) = (self.fleet.config, self.fleet.now);
         let sources: Vec<_> = match &request.wanted {
@@ -133,7 +140,7 @@ impl<'a> BookingPlanner<'a> {
         job_ends: &JobEnds,
     ) -> BookingResult<Vec<Candidate<'a>>> {
         let (mut fit, mut unfit) = (Vec::new(), Vec::new());
-        for name in pool {
+        for name in pool.into_iter().filter(|name| !request.avoids(name)) {
             match self.examine(name, request, timing, job_ends) {
                 Ok(candidate) => fit.push(candidate),
                 Err(obstacle) => unfit.push((name, obstacle)),
@@ -149,12 +156,14 @@ impl<'a> BookingPlanner<'a> {
                 gaps: self.fleet.gaps().to_vec(),
             }));
         }
-        // Prefer nodes that are free at the start, then sound ones, then those that are free
-        // soonest, then those that are awake. The length of the name puts n2 before n10.
+        // Prefer nodes that are free at the start, then those that the booking has had, then sound
+        // ones, then those that are free soonest, then those that are awake. The length of the
+        // name puts n2 before n10.
         fit.sort_by_key(|it| {
             let (is_late, name) = (it.free > Free::At(timing.window.start), &it.node.name);
             (
                 is_late,
+                !request.prefers(name),
                 is_suspect(it.node),
                 it.free,
                 it.node.record.is_asleep(),
@@ -166,7 +175,10 @@ impl<'a> BookingPlanner<'a> {
         Ok(fit)
     }
 
-    fn pool<'r>(&'r self, request: &'r Request) -> BookingResult<BTreeSet<&'r NodeName>> {
+    pub(super) fn pool<'r>(
+        &'r self,
+        request: &'r Request,
+    ) -> BookingResult<BTreeSet<&'r NodeName>> {
         let homes = match &request.wanted {
             Wanted::Named(names) => return Ok(names.iter().collect()),
             Wanted::Any(_, homes) => homes,

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::refusal::Refusal;
+use super::summary::BookingChange;
 use super::warning::PlanWarning;
 use crate::fleet::{ClusterTrigger, Goal, Loan, LoanPhase, Window};
-use crate::slurm::{Change, Reservation};
-use crate::trigger::{self, Trigger};
-use crate::{ClusterId, Feature, NodeName, Timestamp, Zone, hostlist};
+use crate::slurm::{Change, Origin, Reservation};
+use crate::trigger::Trigger;
+use crate::{ClusterId, Feature, NodeName, Timestamp};
 
 /// One write, and the write that takes it back, if there is one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +31,17 @@ impl PlannedWrite {
 
     pub(super) fn delete(held: &ClusterTrigger) -> Self {
         Self::to(held, Change::DeleteReservation(held.trigger.name.clone()), None)
+    }
+
+    /// Deletes a trigger that has not begun, which can be made again.
+    pub(super) fn lift(held: &ClusterTrigger) -> Self {
+        let undo = Change::CreateReservation(held.trigger.reservation());
+        Self { undo: Some(undo), ..Self::delete(held) }
+    }
+
+    pub(super) fn set_comment(held: &ClusterTrigger, text: String) -> Self {
+        let change = |text| Change::SetReservationComment(held.trigger.name.clone(), text);
+        Self::to(held, change(text), Some(change(held.trigger.comment.clone().unwrap_or_default())))
     }
 
     pub(super) fn set_end(held: &ClusterTrigger, end: Timestamp) -> Self {
@@ -57,6 +69,8 @@ pub enum Outcome {
     Booked,
     /// It ends later.
     Extended,
+    /// It ends sooner.
+    Shortened,
     /// It ends now, and the node comes home.
     Returning,
     /// It is called off before the node has left.
@@ -73,6 +87,8 @@ pub enum Outcome {
 pub struct Plan {
     /// The loans, on their new terms.
     pub loans: Vec<(Loan, Outcome)>,
+    /// The bookings as they were and will be, for a schedule or a revision.
+    pub bookings: Vec<BookingChange>,
     /// What there is to wait for afterwards.
     pub goals: Vec<Goal>,
     /// What the requester should know.
@@ -80,6 +96,10 @@ pub struct Plan {
     /// The hosts to wake afterwards.
     pub addresses: Vec<String>,
     pub(super) writes: Vec<PlannedWrite>,
+    /// The loans that spares take the place of.
+    pub(super) superseded: Vec<Loan>,
+    /// The writes that end those. They wait until no rival is known to have come between.
+    pub(super) final_writes: Vec<PlannedWrite>,
     /// Wake jobs for nodes that are awake now. Their agents queue the same jobs, so these may fail.
     pub(super) optional_writes: Vec<PlannedWrite>,
     /// When the loans that it extends ended before, by their reservations' names.
@@ -91,24 +111,11 @@ pub struct Plan {
 impl Plan {
     /// The writes, in order, each with its cluster.
     pub fn changes(&self) -> impl Iterator<Item = (&ClusterId, &Change)> {
-        self.writes.iter().map(|write| (&write.cluster, &write.change))
+        self.needed_writes().map(|write| (&write.cluster, &write.change))
     }
 
-    /// What becomes of the loans, such as `booked for beamline1 from ...`, each with its hostlist.
-    pub fn summary(&self, zone: &Zone) -> Vec<(String, String)> {
-        let sentence = |loan: &Loan, outcome| {
-            let (to, start) = (&loan.to, zone.show(loan.start));
-            let end = loan.end.map_or("for good".into(), |end| format!("until {}", zone.show(end)));
-            match outcome {
-                Outcome::Booked => format!("booked for {to} from {start} {end}"),
-                Outcome::Extended => format!("extended for {to} {end}"),
-                Outcome::Returning => format!("returning from {to}"),
-                Outcome::Cancelled => format!("cancelled for {to} from {start}"),
-                Outcome::Kept => format!("kept in {to} for good"),
-                Outcome::Unchanged => format!("left as it is, with {to} {end}"),
-            }
-        };
-        hostlist::fold_by(self.loans.iter().map(|(it, outcome)| (sentence(it, *outcome), &it.node)))
+    pub(super) fn needed_writes(&self) -> impl Iterator<Item = &PlannedWrite> {
+        self.writes.iter().chain(&self.final_writes)
     }
 
     pub(super) fn loans_that_are(&self, outcome: Outcome) -> impl Iterator<Item = &Loan> {
@@ -127,9 +134,12 @@ impl Plan {
     }
 
     /// Adds a plan that was made for the fleet as this one leaves it.
-    pub(super) fn append(&mut self, later: Self) {
+    pub(crate) fn append(&mut self, later: Self) {
         let Self {
             loans,
+            bookings,
+            superseded,
+            final_writes,
             goals,
             warnings,
             addresses,
@@ -139,6 +149,9 @@ impl Plan {
             in_transit,
         } = later;
         self.loans.extend(loans);
+        self.bookings.extend(bookings);
+        self.superseded.extend(superseded);
+        self.final_writes.extend(final_writes);
         self.goals.extend(goals);
         self.warnings.extend(warnings);
         self.addresses.extend(addresses);
@@ -148,6 +161,12 @@ impl Plan {
         for (reservation, end) in old_ends {
             self.old_ends.entry(reservation).or_insert(end);
         }
+    }
+
+    pub(super) fn of_all(plans: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        plans.into_iter().for_each(|plan| all.append(plan));
+        all
     }
 
     /// How many writes come before the first that cannot be taken back.
@@ -171,14 +190,10 @@ pub(super) fn new_trigger(
     node: &NodeName,
     to: &Feature,
     Window { start, end }: Window,
-    comment: Option<&str>,
+    origin: &Origin,
 ) -> (Loan, PlannedWrite) {
-    let comment = comment.map(str::to_owned);
-    let reservation = Reservation {
-        comment: comment.clone(),
-        ..trigger::reservation(name.clone(), node.clone(), start, end)
-    };
+    let comment = Some(origin.to_string());
     let trigger = Trigger { name, node: node.clone(), to: to.clone(), start, end, comment };
-    let loan = Loan::asked(ClusterTrigger { cluster: source.clone(), trigger }, LoanPhase::Booked);
-    (loan, PlannedWrite::create(source, node, reservation))
+    let write = PlannedWrite::create(source, node, trigger.reservation());
+    (Loan::asked(ClusterTrigger { cluster: source.clone(), trigger }, LoanPhase::Booked), write)
 }

@@ -2,7 +2,7 @@
 
 use super::requester::Requester;
 use crate::fleet::Fleet;
-use crate::{LocalTime, Timestamp};
+use crate::{ClusterId, LocalTime, Timestamp};
 
 /// Makes plans for one person, with no I/O.
 #[derive(Clone, Copy)]
@@ -14,5 +14,10 @@ pub(super) struct BookingPlanner<'a> {
 impl BookingPlanner<'_> {
     pub(super) fn local(&self, time: Timestamp) -> LocalTime {
         self.fleet.zone.at(time)
+    }
+
+    pub(super) fn keeps_comments(&self, cluster: &ClusterId) -> bool {
+        let settings = self.fleet.view(cluster).ok().and_then(|view| view.settings());
+        settings.is_some_and(|it| it.keeps_comments())
     }
 }

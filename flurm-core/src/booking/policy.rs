@@ -13,7 +13,7 @@ use crate::{Feature, NodeName, Timestamp};
 
 impl BookingPlanner<'_> {
     fn is_administrator(&self) -> bool {
-        self.requester.name == "root" || self.requester.is_in(self.fleet.config.admin_groups())
+        self.requester.is_administrator(self.fleet.config)
     }
 
     fn user(&self) -> String {

@@ -57,6 +57,16 @@ pub enum Refusal {
     #[error("{node} is {clash}")]
     Taken { node: NodeName, clash: Clash },
 
+    #[error(
+        "there is a booking called '{}' already: choose another name, or use flurm-reserve change",
+        printable(.0)
+    )]
+    NameTaken(String),
+    #[error("nothing was changed, since some bookings cannot be seen{}", indented(.0))]
+    BookingsOutOfSight(Vec<Gap>),
+    #[error("{node} is not in the booking '{}': flurm-reserve list shows its nodes", printable(.booking))]
+    NotInBooking { node: NodeName, booking: String },
+
     #[error("{node}: {why}{}", indented(.gaps))]
     Immovable { node: NodeName, why: Immovable, gaps: Vec<Gap> },
     #[error("cannot tell where {node} is{}", indented(.gaps))]
@@ -84,7 +94,7 @@ pub enum Refusal {
     #[error("{node} moves to {to} for good: it has no end")]
     HasNoEnd { node: NodeName, to: Feature },
     #[error(
-        "{0} is before the present end: give a later date and time, or use flurm-reserve return"
+        "{0} is before the present end: give a later date and time, or use flurm-reserve change"
     )]
     WouldShorten(LocalTime),
     #[error("cannot extend the loan of {node}: it is {clash}")]
@@ -104,6 +114,23 @@ pub enum Refusal {
         indented(.0.iter().map(|node| format!("{node}: no sound node like it is free")))
     )]
     NoSpares(Vec<NodeName>),
+}
+
+impl Refusal {
+    /// Its text, for a question that was not going to book anything.
+    pub fn without_outcome(&self) -> String {
+        self.to_string().replacen("; nothing was booked", "", 1).replacen(
+            "nothing was booked: ",
+            "",
+            1,
+        )
+    }
+
+    /// Whether fewer loans of others would help.
+    pub(super) fn is_a_shortage(&self) -> bool {
+        use Refusal::*;
+        matches!(self, TooFewNodes(_) | OverMaxNodes { .. } | UnderMinNodes { .. } | NoRoom { .. })
+    }
 }
 
 /// How far a request is from being met, and why.

@@ -1,9 +1,13 @@
 //! What somebody asks for.
 
+use std::collections::BTreeSet;
+
 use super::hardware::{Constraint, GresWish};
-use super::invalid::{InvalidRequest, SHORTEST_LOAN};
+use super::invalid::{InvalidRequest, MAX_NAME_CHARS, MAX_NOTE_CHARS, SHORTEST_LOAN};
 use crate::config::{Config, Place};
-use crate::{Feature, NodeName, Span, Timestamp, Zone};
+use crate::fleet::Booking;
+use crate::slurm::Origin;
+use crate::{Feature, NodeName, Span, Timestamp, Zone, printable};
 
 /// A start that passed while the command was typed means now.
 const JUST_NOW: Span = Span::from_secs(600);
@@ -70,13 +74,88 @@ pub struct Request {
     pub gres: Vec<GresWish>,
     /// Whether a named node that is lent may be taken from its borrower before that loan ends.
     pub cuts_short: bool,
+    /// What to call the booking. No two have the same name, whatever the letter case.
+    pub name: Option<String>,
+    /// A line about the booking, which Slurm keeps from 23.02.
+    pub note: Option<String>,
+    /// Set if the nodes are for the booking `name`, which may exist.
+    pub(super) joins: Option<Box<Joining>>,
+}
+
+/// How nodes are added to a booking.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Joining {
+    pub(super) origin: Origin,
+    pub(super) prefers: BTreeSet<NodeName>,
+    pub(super) avoids: BTreeSet<NodeName>,
+    /// When a node must be free.
+    pub(super) empty_by: Option<Timestamp>,
+    /// For a spare, the number in its trigger's name.
+    pub(super) spare_number: Option<u32>,
+}
+
+impl Joining {
+    pub(super) fn new(origin: Origin) -> Self {
+        let (prefers, avoids) = Default::default();
+        Self { origin, prefers, avoids, empty_by: None, spare_number: None }
+    }
 }
 
 impl Request {
     /// A request that begins now, for any hardware.
     pub fn new(to: Feature, wanted: Wanted, end: End) -> Self {
         let (start, gres) = (Start::Now, Vec::new());
-        Self { to, wanted, start, end, constraint: None, gres, cuts_short: false }
+        let (name, note, joins) = (None, None, None);
+        Self {
+            to,
+            wanted,
+            start,
+            end,
+            constraint: None,
+            gres,
+            cuts_short: false,
+            name,
+            note,
+            joins,
+        }
+    }
+
+    /// What its triggers say of it, if `user` asks.
+    pub(super) fn origin(&self, user: &str) -> Origin {
+        if let Some(joining) = &self.joins {
+            return joining.origin.clone();
+        }
+        Origin {
+            ready_by: if let Start::ReadyBy(time) = self.start { Some(time) } else { None },
+            note: self.note.as_deref().map(printable).filter(|note| !note.is_empty()),
+            ..Origin::new(user.to_owned(), matches!(self.wanted, Wanted::Any(..)))
+        }
+    }
+
+    pub(super) fn prefers(&self, node: &NodeName) -> bool {
+        self.joins.as_ref().is_some_and(|it| it.prefers.contains(node))
+    }
+
+    pub(super) fn avoids(&self, node: &NodeName) -> bool {
+        self.joins.as_ref().is_some_and(|it| it.avoids.contains(node))
+    }
+
+    pub(super) fn check_name(&self) -> Result<(), InvalidRequest> {
+        let Some(name) = &self.name else { return Ok(()) };
+        if name.is_empty() || printable(name) != *name || name.chars().count() > MAX_NAME_CHARS {
+            return Err(InvalidRequest::NotAName(name.clone()));
+        }
+        match Booking::is_on_demand_name(name) {
+            true => Err(InvalidRequest::ReservedName(name.clone())),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn check_note(&self) -> Result<(), InvalidRequest> {
+        match self.note.as_ref().is_some_and(|note| note.chars().count() > MAX_NOTE_CHARS) {
+            true => Err(InvalidRequest::NoteTooLong),
+            false => Ok(()),
+        }
     }
 
     pub(super) fn end_time(&self, now: Timestamp) -> Option<Timestamp> {
@@ -102,6 +181,9 @@ impl Request {
         now: Timestamp,
     ) -> Result<Place<'c>, InvalidRequest> {
         let place = config.find_place(self.to.as_str()).map_err(InvalidRequest::UnknownFeature)?;
+        if self.joins.is_none() {
+            self.check_name().and(self.check_note())?;
+        }
         if self.count() == 0 {
             return Err(InvalidRequest::NoNodes);
         }

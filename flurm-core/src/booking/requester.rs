@@ -1,5 +1,7 @@
 //! Who asks.
 
+use crate::config::Config;
+
 /// The person behind a command: under sudo, whoever ran sudo.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -21,6 +23,10 @@ impl Requester {
     pub fn new(name: String, groups: Vec<String>) -> Self {
         let runs_as_root = name == "root";
         Self { name, groups, runs_as_root, uses_sudo: false, ignores_limits: false }
+    }
+
+    pub(super) fn is_administrator(&self, config: &Config) -> bool {
+        self.name == "root" || self.is_in(config.admin_groups())
     }
 
     pub(super) fn is_in(&self, groups: &[String]) -> bool {

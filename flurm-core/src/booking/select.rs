@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::error::{BookingResult, refuse};
 use super::planner::BookingPlanner;
 use super::refusal::{BookingOutline, Refusal};
-use crate::fleet::{Goal, Loan, LoanPhase, Node};
-use crate::{Feature, NodeName, trigger};
+use crate::fleet::{Booking, Goal, Loan, LoanPhase, Node};
+use crate::{Feature, NodeName};
 
 /// Narrows down loans. Every part that is given must fit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,7 +25,7 @@ impl Selection {
     pub fn matches(&self, loan: &Loan) -> bool {
         let is_named = |wanted: &String| {
             let mut names = loan.triggers().map(|held| held.trigger.name.as_str());
-            names.any(|name| name == wanted || trigger::booking(name) == wanted)
+            names.any(|name| name == wanted) || Booking::key(loan.booking()) == Booking::key(wanted)
         };
         self.nodes.as_ref().is_none_or(|nodes| nodes.contains(&loan.node))
             && self.feature.as_ref().is_none_or(|feature| *feature == loan.to)
@@ -112,7 +112,10 @@ impl<'a> BookingPlanner<'a> {
             .collect())
     }
 
-    fn check_one_booking(&self, loans: impl Iterator<Item = &'a Loan>) -> BookingResult<()> {
+    pub(super) fn check_one_booking(
+        &self,
+        loans: impl Iterator<Item = &'a Loan>,
+    ) -> BookingResult<()> {
         let mut bookings: BTreeMap<_, Vec<_>> = BTreeMap::new();
         loans.for_each(|loan| bookings.entry(loan.booking()).or_default().push(loan));
         if bookings.len() <= 1 {

@@ -95,6 +95,9 @@ fn has_effect(change: &Change, all: &[Reservation]) -> bool {
         Change::DeleteReservation(name) => find(name).is_none(),
         Change::MoveReservation(name, start) => find(name).is_some_and(|it| it.start == *start),
         Change::SetReservationEnd(name, end) => find(name).is_some_and(|it| it.end == Some(*end)),
+        Change::SetReservationComment(name, text) => {
+            find(name).is_some_and(|it| it.comment.as_ref() == Some(text))
+        }
         _ => false,
     }
 }

@@ -4,7 +4,7 @@
 
 use super::obstacle::Busy;
 use crate::fleet::{Claim, Gap, LongTimeLimit, Misfit};
-use crate::{Feature, LocalTime, NodeName, Span, hostlist};
+use crate::{ClusterId, Feature, LocalTime, NodeName, Span, hostlist, printable};
 
 /// Something that may surprise whoever asked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,6 +29,21 @@ pub enum PlanWarning {
     NoSuchLoan(Vec<NodeName>),
     #[error("{0}: no sound node like it is free")]
     NoSpare(NodeName),
+    #[error("{0} keeps no note with a booking: that takes Slurm 23.02")]
+    NoteNotKept(ClusterId),
+    #[error("not in the schedule, and left as booked: {}; --prune cancels such bookings", printable(&.0.join(", ")))]
+    NotInSchedule(Vec<String>),
+    #[error(
+        "{0} gets no more nodes by itself, since {nodes} broke there: find the cause, then resume \
+         them or dismiss their notices",
+        nodes = hostlist::fold(.1)
+    )]
+    Halted(Feature, Vec<NodeName>),
+    #[error(
+        "large jobs may be refused in {cluster} until their nodes have come: raise its \
+         MaxNodeCount by {lacking}"
+    )]
+    NoRoomForStandIns { cluster: ClusterId, lacking: usize },
 }
 
 /// What comes of a node's being busy at the start of its loan.

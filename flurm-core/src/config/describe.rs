@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::settings::BookingSettings;
-use super::{Access, AgentSettings, Cluster, Config, Policy, Profile};
+use super::{Access, AgentSettings, BalanceSettings, Cluster, Config, Policy, Profile};
 use crate::Feature;
 
 #[derive(Serialize)]
 struct TomlFile<'a> {
     agent: &'a AgentSettings,
+    balance: Option<&'a BalanceSettings>,
     booking: Option<BookingSettings>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     cluster: BTreeMap<&'a str, &'a Access>,
@@ -46,6 +47,7 @@ impl Config {
         let profiles = of_clusters.chain(of_features);
         TomlFile {
             agent: &self.agent,
+            balance: Some(&self.balance).filter(|it| **it != BalanceSettings::default()),
             booking: (!admin_groups.is_empty()).then_some(BookingSettings { admin_groups }),
             cluster: access.filter(|(_, it)| **it != Access::default()).collect(),
             profile: profiles.filter(|(_, it)| *it != Profile::default()).collect(),

@@ -19,7 +19,7 @@ pub use cluster::{Access, Cluster, Server};
 pub use error::ConfigError;
 pub use motd::fill_motd;
 pub use profile::{CommandLine, FileOverride, Mount, MountMode, MountSource, Profile, RebootKind};
-pub use settings::{AgentSettings, Policy};
+pub use settings::{AgentSettings, BalanceSettings, OnDemand, Policy};
 pub use slurmd::NodeConf;
 pub use source::{MAX_FILE_BYTES, Source};
 
@@ -34,6 +34,7 @@ pub struct Config {
     /// Those of all clusters.
     features: Vec<Feature>,
     agent: AgentSettings,
+    balance: BalanceSettings,
     admin_groups: Vec<String>,
     /// By feature, each already merged with its cluster's.
     profiles: BTreeMap<Feature, Profile>,
@@ -119,6 +120,24 @@ impl Config {
             name: name.to_owned(),
             known: self.clusters.clone(),
         })
+    }
+
+    /// The homes that lend to `to`: a feature or a cluster `from`, or else the first other cluster.
+    pub fn lenders(&self, to: &Feature, from: Option<&str>) -> Result<Vec<Feature>, ConfigError> {
+        let borrower = self.find_place(to.as_str())?.cluster;
+        let first_other = || self.clusters.iter().find(|it| it.id != borrower.id);
+        let mut homes = match from.map(|name| (name, self.place(name))) {
+            Some((_, Some(place))) => vec![place.feature.clone()],
+            Some((name, None)) => self.find_cluster(name)?.features.clone(),
+            None => first_other().map(|cluster| cluster.features.clone()).unwrap_or_default(),
+        };
+        homes.retain(|home| home != to);
+        Ok(homes)
+    }
+
+    /// The `[balance]` table.
+    pub fn balance(&self) -> &BalanceSettings {
+        &self.balance
     }
 
     /// The `[agent]` table.

@@ -1,4 +1,4 @@
-//! The `[agent]`, `[booking]` and `[policy.NAME]` tables of flurm.toml.
+//! The `[agent]`, `[balance]`, `[booking]` and `[policy.NAME]` tables of flurm.toml.
 
 use std::num::NonZeroU16;
 use std::path::PathBuf;
@@ -49,6 +49,53 @@ impl Default for AgentSettings {
     }
 }
 
+/// The `[balance]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct BalanceSettings {
+    /// The time between two passes of the timer.
+    pub interval: Span,
+    /// A command that gets each event as JSON.
+    pub hook: Option<CommandLine>,
+    /// How long before the end of a loan that is told.
+    pub ends_soon: Span,
+    /// Whether to make records that let jobs queue before their nodes have come.
+    pub stand_ins: bool,
+    /// Where the events are kept, if not in Flurm's own directory.
+    #[serde(deserialize_with = "optional_path")]
+    pub log: Option<PathBuf>,
+    /// The file to which Prometheus metrics are written after each pass.
+    #[serde(deserialize_with = "optional_path")]
+    pub metrics_file: Option<PathBuf>,
+}
+
+impl Default for BalanceSettings {
+    fn default() -> Self {
+        Self {
+            interval: Span::from_secs(60),
+            hook: None,
+            ends_soon: Span::from_secs(3600),
+            stand_ins: true,
+            log: None,
+            metrics_file: None,
+        }
+    }
+}
+
+/// How a feature's queue draws nodes.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct OnDemand {
+    /// How long a job waits before it draws nodes.
+    pub after: Span,
+    /// How long a node idles before it goes home.
+    pub idle: Span,
+    /// The cluster or feature to draw from, if not the first other cluster.
+    pub from: Option<String>,
+}
+
 /// A `[policy.NAME]` table. Each key belongs either to features or to clusters.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -62,6 +109,8 @@ pub struct Policy {
     pub max_duration: Option<Span>,
     /// Feature: how long after a trigger's start the jobs still on the node are requeued.
     pub requeue_after: Option<Span>,
+    /// Feature: how its queue draws nodes.
+    pub on_demand: Option<OnDemand>,
     /// Feature or cluster: how long a move there takes.
     pub lead_time: Option<Span>,
     /// Cluster: the fewest nodes that must stay in it.
@@ -75,6 +124,7 @@ pub(super) static NO_POLICY: Policy = Policy {
     max_nodes: None,
     max_duration: None,
     requeue_after: None,
+    on_demand: None,
     lead_time: None,
     min_nodes: None,
     max_rebooting: None,
@@ -85,11 +135,16 @@ impl Policy {
         let limits_feature = self.groups.is_some()
             || self.max_nodes.is_some()
             || self.max_duration.is_some()
-            || self.requeue_after.is_some();
+            || self.requeue_after.is_some()
+            || self.on_demand.is_some();
         if limits_feature && !is_feature {
             return Err(
-                "groups, max_nodes, max_duration and requeue_after belong in a feature's policy",
+                "groups, max_nodes, max_duration, requeue_after and on_demand belong in a \
+                 feature's policy",
             );
+        }
+        if self.on_demand.is_some() && self.max_nodes.is_none() {
+            return Err("on_demand needs max_nodes, or one long queue could draw every node");
         }
         if (self.min_nodes.is_some() || self.max_rebooting.is_some()) && !is_cluster {
             return Err("min_nodes and max_rebooting belong in a cluster's policy");

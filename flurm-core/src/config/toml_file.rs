@@ -1,13 +1,14 @@
 //! Reads flurm.toml, checks it, and joins it to the clusters.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::settings::{AgentSettings, BookingSettings, Policy};
-use super::{Access, Cluster, Config, ConfigError, Profile, Source};
+use super::settings::{AgentSettings, BalanceSettings, BookingSettings, Policy};
+use super::{Access, Cluster, Config, ConfigError, Place, Profile, Source};
 use crate::text::did_you_mean;
 use crate::{NodeName, Span, printable};
 
@@ -39,6 +40,7 @@ type Tables<T> = BTreeMap<Spanned<String>, T>;
 #[serde(default, deny_unknown_fields)]
 struct File {
     agent: AgentSettings,
+    balance: BalanceSettings,
     booking: BookingSettings,
     cluster: Tables<Access>,
     profile: Tables<Profile>,
@@ -53,6 +55,9 @@ pub(super) fn combine(
     let file = reader.parse()?;
     if file.agent.interval == Span::ZERO || file.agent.arrival_timeout == Span::ZERO {
         return Err(source.error("[agent] interval and arrival_timeout must be at least 1s"));
+    }
+    if file.balance.interval == Span::ZERO {
+        return Err(source.error("[balance] interval must be at least 1s"));
     }
     let ids: Vec<_> = clusters.iter().map(|cluster| cluster.id.to_string()).collect();
     let features: Vec<_> =
@@ -92,10 +97,18 @@ pub(super) fn combine(
             profiles.insert(feature.clone(), profile);
         }
     }
-    let (agent, admin_groups) = (file.agent, file.booking.admin_groups);
+    let (agent, balance, admin_groups) = (file.agent, file.balance, file.booking.admin_groups);
     let features = profiles.keys().cloned().collect();
-    let config =
-        Config { clusters, features, agent, admin_groups, profiles, cluster_targets, policies };
+    let config = Config {
+        clusters,
+        features,
+        agent,
+        balance,
+        admin_groups,
+        profiles,
+        cluster_targets,
+        policies,
+    };
     check_whole(&config).map_err(|message| source.error(message))?;
     Ok(config)
 }
@@ -140,6 +153,13 @@ fn check_whole(config: &Config) -> Result<(), String> {
         |path: &&PathBuf| clusters.iter().any(|it| it.access.tls_ca.as_ref() == Some(path));
     if let Some(path) = replaced.find(is_a_ca) {
         return Err(format!("a profile replaces {}: name a copy of it as tls_ca", path.display()));
+    }
+    for Place { feature, .. } in config.places() {
+        let Some(terms) = &config.policy(feature.as_str()).on_demand else { continue };
+        let fail = |why: &dyn Display| format!("[policy.{feature}] on_demand: {why}");
+        if config.lenders(feature, terms.from.as_deref()).map_err(|it| fail(&it))?.is_empty() {
+            return Err(fail(&format_args!("from must name a feature other than {feature}")));
+        }
     }
     let mut targets: Vec<_> = config.places().map(|place| config.target(place)).collect();
     targets.extend(config.cluster_targets.values().cloned());

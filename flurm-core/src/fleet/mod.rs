@@ -4,6 +4,7 @@
 //! in Slurm: records, parked or not, their reasons, and triggers.
 
 mod alarm;
+mod booking;
 mod claim;
 mod defect;
 mod fixed_home;
@@ -23,6 +24,7 @@ mod window;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use alarm::Alarm;
+pub use booking::Booking;
 pub use defect::{Claim, Defect};
 pub(crate) use misfit::partition_name;
 pub use misfit::{LongTimeLimit, Misfit};
@@ -131,13 +133,12 @@ impl<'c> Fleet<'c> {
         }
     }
 
-    /// The fleet as if these loans had never been booked.
-    pub(crate) fn without<'a>(mut self, loans: impl IntoIterator<Item = &'a Loan>) -> Self {
-        let triggers = loans.into_iter().filter_map(|loan| loan.triggers().next());
+    /// Makes it the fleet as if these loans had never been booked.
+    pub(crate) fn forget<'a>(&mut self, loans: impl IntoIterator<Item = &'a Loan>) {
+        let triggers = loans.into_iter().flat_map(Loan::triggers);
         let deletions: Vec<_> =
             triggers.map(|it| (it, Change::DeleteReservation(it.trigger.name.clone()))).collect();
         self.apply(deletions.iter().map(|(it, change)| (&it.cluster, &it.trigger.node, change)));
-        self
     }
 
     pub(crate) fn reservation_names(&self) -> impl Iterator<Item = &str> {
@@ -149,13 +150,18 @@ impl<'c> Fleet<'c> {
         self.config
     }
 
+    /// The site's time zone.
+    pub fn zone(&self) -> &Zone {
+        &self.zone
+    }
+
     /// When the clusters were read.
     pub fn now(&self) -> Timestamp {
         self.now
     }
 
     /// The enrolled nodes, by name.
-    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = &Node> {
         self.nodes.values()
     }
 

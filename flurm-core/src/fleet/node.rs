@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Window;
 use super::defect::Defect;
+use super::{Booking, Window};
 use crate::slurm::{NodeRecord, Notice, Origin};
 use crate::trigger::{self, Trigger};
 use crate::{ClusterId, Feature, NodeName, Timestamp};
@@ -118,6 +118,12 @@ impl Node {
         self.loans.iter().find(|loan| loan.has_left())
     }
 
+    /// Whether something is wrong with the node itself, with or without a loan.
+    pub(crate) fn is_unwell(&self) -> bool {
+        self.defect.as_ref().is_some_and(Defect::is_the_nodes)
+            || matches!(self.alert, Some(Alert::Failed | Alert::Overdue))
+    }
+
     pub(crate) fn is_paused(&self) -> bool {
         self.notice == Some(Notice::Paused)
     }
@@ -156,12 +162,36 @@ pub struct Loan {
     pub(crate) asking: Vec<ClusterTrigger>,
     /// The return triggers, the one in force first.
     pub(crate) returns: Vec<ClusterTrigger>,
+    pub(crate) booking: String,
+    pub(crate) origin: Option<Origin>,
+    pub(crate) any_node: bool,
 }
 
 impl Loan {
     pub(crate) fn asked(held: ClusterTrigger, phase: LoanPhase) -> Self {
         let Trigger { node, to, start, end, .. } = held.trigger.clone();
-        Self { node, to, start, end, phase, asking: vec![held], returns: Vec::new() }
+        Self::new(node, to, Window { start, end }, phase, vec![held], Vec::new())
+    }
+
+    pub(super) fn new(
+        node: NodeName,
+        to: Feature,
+        Window { start, end }: Window,
+        phase: LoanPhase,
+        asking: Vec<ClusterTrigger>,
+        returns: Vec<ClusterTrigger>,
+    ) -> Self {
+        // After a node was lent on, the trigger at home is still that of its first loan.
+        let labelled = returns.iter().filter(|held| held.trigger.tag().is_some());
+        let mut all = labelled.chain(&asking).chain(&returns).map(|held| &held.trigger);
+        let first = all.next();
+        let booking = first.map(Trigger::booking).unwrap_or_default();
+        // Its two clusters may differ in whether they have comments.
+        let own = first.into_iter().chain(all.filter(|it| it.booking() == booking));
+        let origin = { own }.find_map(Trigger::origin);
+        let any_node = origin.as_ref().map(|it| it.any_node);
+        let any_node = any_node.unwrap_or_else(|| first.is_some_and(Trigger::is_for_any_node));
+        Self { node, to, start, end, phase, asking, returns, booking, origin, any_node }
     }
 
     /// The name of its trigger. Inside one cluster, that is the return trigger once it has arrived.
@@ -169,26 +199,43 @@ impl Loan {
         self.triggers().next().map_or("", |held| &held.trigger.name)
     }
 
-    /// The name that the triggers of one booking share.
+    /// The name of its booking: the one that it was given, or what its triggers' names share.
     pub fn booking(&self) -> &str {
-        trigger::booking(self.reservation())
+        &self.booking
     }
 
     /// Who asked for it, where Slurm has comments.
     pub fn requester(&self) -> Option<String> {
-        self.origin().map(|origin| origin.user)
+        Some(self.origin.as_ref()?.user.clone())
     }
 
-    fn origin(&self) -> Option<Origin> {
-        self.triggers().find_map(|held| held.trigger.origin())
+    /// The note of its booking, where Slurm has comments.
+    pub fn note(&self) -> Option<String> {
+        self.origin.as_ref()?.note.clone()
+    }
+
+    /// When the node must take jobs, if that was asked for, and Slurm has comments.
+    pub fn ready_by(&self) -> Option<Timestamp> {
+        self.origin.as_ref()?.ready_by
+    }
+
+    /// Whether a queue has drawn it.
+    pub fn is_on_demand(&self) -> bool {
+        Booking::is_on_demand_name(&self.booking)
+    }
+
+    /// Whether its booking asked for a number of nodes, so that another would do as well.
+    pub fn is_for_any_node(&self) -> bool {
+        self.any_node
+    }
+
+    /// Whether somebody gave its booking a name.
+    pub(crate) fn is_named(&self) -> bool {
+        !trigger::has_prefix(&self.booking)
     }
 
     pub(crate) fn comment(&self) -> Option<&str> {
         self.triggers().find_map(|held| held.trigger.comment.as_deref())
-    }
-
-    pub(crate) fn is_for_any_node(&self) -> bool {
-        self.origin().is_some_and(|origin| origin.any_node)
     }
 
     pub(crate) fn window(&self) -> Window {

@@ -22,6 +22,7 @@ pub(crate) fn record(name: &str, feature: &str, state: &str) -> NodeRecord {
     let mut record = NodeRecord::new(name.parse().unwrap());
     record.features = vec![feature.into(), "flurm".into()];
     record.partitions = vec![feature.into()];
+    (record.cpus, record.memory) = (4, 8000);
     record.state = state.split('+').chain(["DYNAMIC_NORM"]).map(str::to_owned).collect();
     record
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ClusterTrigger, ClusterView, Fleet, Gap, Loan, LoanPhase, Node};
+use super::{ClusterTrigger, ClusterView, Fleet, Gap, Loan, LoanPhase, Node, Window};
 use crate::config::Config;
 use crate::slurm::{Closure, NodeRecord, Notice};
 use crate::trigger::{self, Trigger};
@@ -233,7 +233,8 @@ impl Fleet<'_> {
             None => trigger::return_stamp(first).unwrap_or(self.now).min(first.start),
         };
         let end = returns.first().map(|back| back.trigger.start).or(first.end);
-        Some(Loan { node: first.node.clone(), to: to.clone(), start, end, phase, asking, returns })
+        let node = first.node.clone();
+        Some(Loan::new(node, to.clone(), Window { start, end }, phase, asking, returns))
     }
 
     /// Adds the triggers that the node will meet, where it is and at home. Others are leftovers.

@@ -53,6 +53,16 @@ impl Fleet<'_> {
         !loan.has_left() && (is_broken || is_held_up || self.blockage(node, loan).is_some())
     }
 
+    /// Whether the node is at its borrower for this loan, and will run no job there without a person.
+    pub(crate) fn has_broken_down(&self, node: &Node, loan: &Loan) -> bool {
+        let is_broken = self.relevant_defect(node).is_some_and(Defect::is_the_nodes);
+        match loan.phase {
+            LoanPhase::Lent => is_broken && !self.may_recover(node),
+            LoanPhase::InTransit => node.alert == Some(Alert::Overdue),
+            _ => false,
+        }
+    }
+
     /// What would have a booking refused, were it made now.
     fn blockage(&self, node: &Node, loan: &Loan) -> Option<String> {
         let place = self.config.place(loan.to.as_str())?;
@@ -76,7 +86,7 @@ impl Fleet<'_> {
         // A partition that is closed today may well be open by a later start.
         let closed = || setup.closed(place.cluster, partition_name(place));
         Misfit::of_name(place.cluster, &setup.settings)
-            .or_else(|| setup.partition_misfit(place, &view.records))
+            .or_else(|| view.partition_misfit(place))
             .or_else(|| closed().filter(|_| window.start <= self.now))
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{ClusterSetup, Misfit};
 use crate::config::{Cluster, Config, Place};
-use crate::slurm::{Change, NodeRecord, Reservation, Scope, Settings};
+use crate::slurm::{Change, NodeRecord, Reservation, Scope, Settings, StandIn};
 use crate::trigger::{self, Trigger};
 use crate::{NodeName, Timestamp};
 
@@ -13,6 +13,8 @@ use crate::{NodeName, Timestamp};
 pub(crate) struct ClusterView<'c> {
     pub(crate) cluster: &'c Cluster,
     pub(crate) records: Vec<Arc<NodeRecord>>,
+    /// The records that only stand for nodes to come. They are not among the others.
+    pub(crate) stand_ins: Vec<NodeRecord>,
     /// The triggers that have not ended, by node, the earliest first.
     triggers: HashMap<NodeName, Vec<Trigger>>,
     /// Every other reservation.
@@ -28,13 +30,15 @@ pub(crate) struct ClusterView<'c> {
     /// Positions in the two lists. A booking asks about every node, and a status about few.
     record_index: OnceLock<HashMap<NodeName, usize>>,
     reservation_index: OnceLock<HashMap<NodeName, Vec<usize>>>,
+    /// By feature. It takes a look at every record, and is asked for every loan.
+    partition_misfits: Vec<OnceLock<Option<Misfit>>>,
 }
 
 impl<'c> ClusterView<'c> {
     pub(crate) fn new(
         config: &Config,
         cluster: &'c Cluster,
-        records: Vec<NodeRecord>,
+        mut records: Vec<NodeRecord>,
         mut reservations: Vec<Reservation>,
         now: Timestamp,
     ) -> Self {
@@ -60,6 +64,7 @@ impl<'c> ClusterView<'c> {
         }
         Self {
             cluster,
+            stand_ins: records.extract_if(.., |it| StandIn::is_one(it)).collect(),
             records: records.into_iter().map(Arc::new).collect(),
             triggers,
             site_reservations,
@@ -69,6 +74,7 @@ impl<'c> ClusterView<'c> {
             settings: None,
             record_index: OnceLock::new(),
             reservation_index: OnceLock::new(),
+            partition_misfits: vec![OnceLock::new(); cluster.features.len()],
         }
     }
 
@@ -103,6 +109,10 @@ impl<'c> ClusterView<'c> {
             Change::SetReservationEnd(name, end) => {
                 all.iter_mut().filter(|it| it.name == *name).for_each(|it| it.end = Some(*end));
             }
+            Change::SetReservationComment(name, text) => {
+                let named = all.iter_mut().filter(|it| it.name == *name);
+                named.for_each(|it| it.comment = Some(text.clone()));
+            }
             _ => {}
         }
         sort(all);
@@ -112,6 +122,14 @@ impl<'c> ClusterView<'c> {
     pub(crate) fn misfits(&self, place: Place<'_>, record: &NodeRecord) -> Vec<Misfit> {
         let Some(setup) = &self.setup else { return Vec::new() };
         setup.misfits(place, record, self.record_of(&record.name).is_some())
+    }
+
+    /// Why the nodes that come to `place` would be in no partition.
+    pub(super) fn partition_misfit(&self, place: Place<'_>) -> Option<Misfit> {
+        let (setup, features) = (self.setup.as_ref()?, &self.cluster.features);
+        let known =
+            self.partition_misfits.get(features.iter().position(|it| it == place.feature)?)?;
+        known.get_or_init(|| setup.partition_misfit(place, &self.records)).clone()
     }
 
     pub(super) fn agent_reservations_of(

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::reservation::Reservation;
+use super::stand_in::StandIn;
 use crate::{NodeName, Timestamp, printable};
 
 /// One write to a controller.
@@ -27,6 +28,8 @@ pub enum Change {
     SetExtra(NodeName, String),
     /// Create a parked record with no features.
     CreatePlaceholder(NodeName),
+    /// Create a parked record with this hardware.
+    CreateStandIn(NodeName, StandIn),
     /// Delete a node's record.
     DeleteNode(NodeName),
     /// Create a reservation for root that ignores running jobs. No end means 365 days.
@@ -35,6 +38,8 @@ pub enum Change {
     MoveReservation(String, Timestamp),
     /// Move the end of a reservation.
     SetReservationEnd(String, Timestamp),
+    /// Replace a reservation's comment. Slurm 22.05 has none.
+    SetReservationComment(String, String),
     /// Delete a reservation.
     DeleteReservation(String),
     /// Stop a batch job and put it back in the queue.
@@ -67,6 +72,7 @@ impl fmt::Display for Change {
                 write!(f, "set the extra field of {node} to '{}'", printable(text))
             }
             Self::CreatePlaceholder(node) => write!(f, "create the placeholder {node}"),
+            Self::CreateStandIn(node, _) => write!(f, "create the stand-in {node}"),
             Self::DeleteNode(node) => write!(f, "delete the record of {node}"),
             Self::CreateReservation(new) => {
                 write!(f, "create reservation {} from {}", printable(&new.name), new.start)
@@ -76,6 +82,9 @@ impl fmt::Display for Change {
             }
             Self::SetReservationEnd(name, end) => {
                 write!(f, "end reservation {} at {end}", printable(name))
+            }
+            Self::SetReservationComment(name, text) => {
+                write!(f, "set the comment of {} to '{}'", printable(name), printable(text))
             }
             Self::DeleteReservation(name) => write!(f, "delete reservation {}", printable(name)),
             Self::Requeue(job) => write!(f, "requeue job {job}"),

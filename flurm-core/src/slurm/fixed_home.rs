@@ -11,12 +11,13 @@ pub enum FixedHome {
     #[error(
         "a static node cannot move for good by a booking: take its NodeName line out of the \
          slurm.conf of {from}, put it with Feature={to},flurm in that of {cluster}, point its slurmd \
-         there, and enrol it again"
+         there, and on the node run flurm-agent uninstall, then install --home {to}"
     )]
     StaticForGood { from: ClusterId, cluster: ClusterId, to: Feature },
     #[error(
         "a static node cannot move inside its cluster: in its NodeName line in the slurm.conf of \
-         {cluster}, change Feature={home} to Feature={to}, reconfigure, and enrol it again"
+         {cluster}, change Feature={home} to Feature={to}, reconfigure, and on the node run flurm-agent \
+         uninstall, then install --home {to}"
     )]
     StaticInside { cluster: ClusterId, home: Feature, to: Feature },
     #[error(
@@ -26,8 +27,8 @@ pub enum FixedHome {
     DisklessForGood(Feature),
     #[error(
         "{home} keeps talking to a static node that is away, and slurmd would have the same port, \
-         {port}, in {borrower}: set visit_port under [agent] in flurm.toml (Slurm 23.11 or later), \
-         or give the node another Port= in its NodeName line"
+         {port}, in {borrower}: set visit_port under [agent] in the flurm.toml of every node and \
+         login host (Slurm 23.11 or later), or give the node another Port= in its NodeName line"
     )]
     SharedPort { home: ClusterId, borrower: ClusterId, port: u16 },
 }

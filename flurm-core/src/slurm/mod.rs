@@ -2,6 +2,7 @@
 
 mod change;
 mod fixed_home;
+mod job;
 mod node;
 mod note;
 mod port;
@@ -9,10 +10,12 @@ mod purpose;
 mod reason;
 mod reservation;
 mod settings;
+mod stand_in;
 mod topology;
 
 pub use change::Change;
 pub use fixed_home::FixedHome;
+pub use job::{Job, JobRun, Needs, WaitingJob};
 pub use node::NodeRecord;
 pub use note::{Closure, Note, Notice, Origin};
 pub(crate) use port::{Guest, SlurmdPort};
@@ -20,29 +23,11 @@ pub(crate) use purpose::{Memo, Purpose};
 pub use reason::CLEARED_REASON;
 pub use reservation::{Reservation, Schedule, Scope};
 pub use settings::Settings;
+pub use stand_in::StandIn;
 pub use topology::TopologyFault;
 
+use crate::Span;
 pub use crate::names::{DISKLESS_FEATURE, ENROLLED_FEATURE};
-use crate::{NodeName, Span, Timestamp};
-
-/// A job that holds nodes: running, suspended or completing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Job {
-    /// Slurm's job id.
-    pub id: u32,
-    /// The nodes that it holds.
-    pub nodes: Vec<NodeName>,
-    /// When its time limit ends it, if it has one.
-    pub end: Option<Timestamp>,
-}
-
-impl Job {
-    /// A job.
-    pub fn new(id: u32, nodes: Vec<NodeName>, end: Option<Timestamp>) -> Self {
-        Self { id, nodes, end }
-    }
-}
 
 /// A partition.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -32,6 +32,10 @@ pub struct NodeRecord {
     pub inactive_features: Vec<String>,
     /// The partitions that hold it.
     pub partitions: Vec<String>,
+    /// How many CPUs it has for jobs.
+    pub cpus: u32,
+    /// Its memory, in MiB.
+    pub memory: u64,
     /// Its generic resources, such as `gpu:a100:4`.
     pub gres: Vec<String>,
     /// Why it is drained or down, without the author and time. It can outlast the drain.
@@ -42,6 +46,8 @@ pub struct NodeRecord {
     pub boot_time: Option<Timestamp>,
     /// When the slurmd that last registered with this record began.
     pub slurmd_start: Option<Timestamp>,
+    /// When its last job ended.
+    pub last_busy: Option<Timestamp>,
     /// The site's `Comment`.
     pub comment: Option<String>,
     /// The site's `Extra`.
@@ -60,11 +66,14 @@ impl NodeRecord {
             features: Vec::new(),
             inactive_features: Vec::new(),
             partitions: Vec::new(),
+            cpus: 0,
+            memory: 0,
             gres: Vec::new(),
             reason: None,
             reason_time: None,
             boot_time: None,
             slurmd_start: None,
+            last_busy: None,
             comment: None,
             extra: None,
         }

@@ -5,7 +5,7 @@
 use std::fmt;
 
 use crate::config::Place;
-use crate::{ClusterId, Feature, printable};
+use crate::{ClusterId, Feature, Timestamp, printable};
 
 const LEAVING: &str = "flurm: leaving for ";
 const MOVED: &str = "flurm: moved to ";
@@ -14,7 +14,9 @@ const WAITING: &str = "flurm: waiting: ";
 const FAILED: &str = "flurm: failed: ";
 const PAUSED: &str = "moves are paused: flurm-agent resume lets them go on";
 const REQUESTED_BY: &str = "requested by ";
+const READY_BY: &str = ", ready by uts";
 const ANY_NODE: &str = ", any node";
+const NOTE: &str = "; note: ";
 const MAX_NOTICE_CHARS: usize = 400;
 
 /// A text of Flurm's in Slurm. [`fmt::Display`] writes it, and [`Note::parse`] reads it.
@@ -37,6 +39,38 @@ pub struct Origin {
     pub user: String,
     /// Whether the booking asked for a number of nodes, so that another would do as well.
     pub any_node: bool,
+    /// When the node must take jobs, if that was asked for.
+    pub ready_by: Option<Timestamp>,
+    /// What the user says about the booking.
+    pub note: Option<String>,
+}
+
+impl Origin {
+    pub(crate) fn new(user: String, any_node: bool) -> Self {
+        Self { user, any_node, ready_by: None, note: None }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let rest = text.strip_prefix(REQUESTED_BY)?;
+        let (terms, note) = rest.split_once(NOTE).map_or((rest, None), |it| (it.0, Some(it.1)));
+        let rest = terms.strip_suffix(ANY_NODE).unwrap_or(terms);
+        let ready = rest.split_once(READY_BY).and_then(|(user, it)| Some((user, it.parse().ok()?)));
+        Some(Self {
+            user: ready.map_or(rest, |(user, _)| user).to_owned(),
+            any_node: rest != terms,
+            ready_by: ready.map(|(_, time)| Timestamp::from_epoch(time)),
+            note: note.map(printable),
+        })
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{REQUESTED_BY}{}", printable(&self.user))?;
+        self.ready_by.iter().try_for_each(|time| write!(f, "{READY_BY}{}", time.epoch()))?;
+        f.write_str(if self.any_node { ANY_NODE } else { "" })?;
+        self.note.iter().try_for_each(|note| write!(f, "{NOTE}{}", printable(note)))
+    }
 }
 
 /// Why Flurm has closed a node.
@@ -84,9 +118,7 @@ impl Note {
         } else if let Some(cause) = after(FAILED) {
             Some(Self::Notice(Notice::Failed(printable(cause))))
         } else {
-            let rest = after(REQUESTED_BY)?;
-            let user = rest.strip_suffix(ANY_NODE).unwrap_or(rest);
-            Some(Self::Origin(Origin { user: user.to_owned(), any_node: user != rest }))
+            Origin::parse(text).map(Self::Origin)
         }
     }
 }
@@ -100,10 +132,7 @@ impl fmt::Display for Note {
             Self::Closure(Closure::Arriving) => f.write_str(ARRIVING),
             Self::Notice(Notice::Failed(cause)) => write!(f, "{FAILED}{}", plain_line(cause)),
             Self::Notice(notice) => write!(f, "{WAITING}{}", plain_line(notice.cause())),
-            Self::Origin(Origin { user, any_node }) => {
-                let choice = if *any_node { ANY_NODE } else { "" };
-                write!(f, "{REQUESTED_BY}{}{choice}", printable(user))
-            }
+            Self::Origin(origin) => origin.fmt(f),
         }
     }
 }
@@ -162,7 +191,12 @@ mod tests {
     #[test]
     fn each_stored_form_is_read_and_written_back_as_it_was() {
         let (xyz, online) = (|| "xyz".parse().unwrap(), || "online".parse().unwrap());
-        let by_alice = |any_node| Note::Origin(Origin { user: "alice".into(), any_node });
+        let by_alice = |any_node| Note::Origin(Origin::new("alice".into(), any_node));
+        let noted = Note::Origin(Origin {
+            ready_by: Some(Timestamp::from_epoch(17)),
+            note: Some("a; note: b, any node".into()),
+            ..Origin::new("alice".into(), false)
+        });
         let paused = "flurm: waiting: moves are paused: flurm-agent resume lets them go on";
         for (text, note) in [
             ("flurm: leaving for xyz in online", Note::Closure(Closure::Leaving(xyz(), online()))),
@@ -173,6 +207,7 @@ mod tests {
             (paused, Note::Notice(Notice::Paused)),
             ("requested by alice", by_alice(false)),
             ("requested by alice, any node", by_alice(true)),
+            ("requested by alice, ready by uts17; note: a; note: b, any node", noted),
         ] {
             assert_eq!(note.to_string(), text);
             assert_eq!(Note::parse(text), Some(note));

@@ -34,6 +34,27 @@ impl Settings {
         is_at_least(self.get("SLURM_VERSION").unwrap_or_default(), year, month)
     }
 
+    /// Whether a reservation can have a comment.
+    pub(crate) fn keeps_comments(&self) -> bool {
+        self.is_at_least(23, 2)
+    }
+
+    /// How many records the cluster has room for.
+    pub(crate) fn max_node_count(&self) -> Option<usize> {
+        self.get("MaxNodeCount")?.parse().ok()
+    }
+
+    /// Whether two jobs never get the same memory.
+    pub(crate) fn allocates_memory(&self) -> bool {
+        self.get("SelectTypeParameters")
+            .is_some_and(|it| it.to_ascii_uppercase().contains("MEMORY"))
+    }
+
+    /// Whether slurmdbd keeps the jobs that have run.
+    pub fn has_accounting(&self) -> bool {
+        self.get("AccountingStorageType").is_some_and(|it| it.ends_with("slurmdbd"))
+    }
+
     /// The port of each slurmd that does not name its own.
     pub(crate) fn slurmd_port(&self) -> Option<u16> {
         self.get("SlurmdPort")?.parse().ok()

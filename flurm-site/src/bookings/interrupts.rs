@@ -1,5 +1,6 @@
 //! Keeps Ctrl-C or a lost connection from leaving half a change.
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,16 +10,25 @@ use signal_hook::flag;
 /// Handles SIGHUP, SIGINT and SIGTERM for a program that has no handlers of its own.
 ///
 /// They end the process as usual, except from the first write of a change to its last.
-#[derive(Debug)]
 pub struct Interrupts {
+    hold: Box<dyn Fn() + Send + Sync>,
     may_end: Arc<AtomicBool>,
     came: Arc<AtomicBool>,
+}
+
+impl fmt::Debug for Interrupts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Interrupts").field("came", &self.came).finish_non_exhaustive()
+    }
 }
 
 impl Interrupts {
     /// Installs the handlers, which stay for the life of the process. Call it once.
     pub fn install() -> Self {
-        let this = Self { may_end: Arc::new(true.into()), came: Arc::default() };
+        let may_end = Arc::new(AtomicBool::new(true));
+        let flag = may_end.clone();
+        let hold = Box::new(move || flag.store(false, Ordering::SeqCst));
+        let this = Self { hold, may_end, came: Arc::default() };
         for signal in [SIGHUP, SIGINT, SIGTERM] {
             // These fail only for signals that cannot be caught.
             let _ = flag::register_conditional_default(signal, this.may_end.clone());
@@ -32,8 +42,9 @@ impl Interrupts {
         self.came.load(Ordering::SeqCst)
     }
 
-    pub(super) fn hold(&self) {
-        self.may_end.store(false, Ordering::SeqCst);
+    /// What to call before each write.
+    pub(super) fn holder(&self) -> &dyn Fn() {
+        &self.hold
     }
 
     pub(super) fn release(&self) {

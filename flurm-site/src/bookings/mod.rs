@@ -2,6 +2,7 @@
 
 mod audit;
 mod interrupts;
+mod schedule;
 mod session;
 mod watch;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use flurm_core::booking::{
-    Amendment, BookingError, BookingResult, Desk, Draft, Plan, Refusal, Request, Requester,
-    Selection,
+    Amendment, Availability, BookingError, BookingResult, Desk, Draft, Plan, Refusal, Request,
+    Requester, Revision, Selection,
 };
 use flurm_core::fleet::Goal;
 
@@ -23,7 +23,7 @@ use crate::{requester, wake};
 /// After each change it wakes the nodes, and writes who asked to the system's log.
 #[derive(Clone, Debug)]
 pub struct Bookings<'a> {
-    site: &'a Site,
+    pub(crate) site: &'a Site,
     requester: Requester,
     timeout: Option<Duration>,
     interrupts: Option<&'a Interrupts>,
@@ -120,6 +120,34 @@ impl<'a> Bookings<'a> {
         self.change(|desk| desk.replace(selection))
     }
 
+    /// What [`Bookings::revise`] would do.
+    pub fn plan_revision(&self, selection: &Selection, revision: &Revision) -> Result<Plan> {
+        Ok(self.draft().revise(selection, revision)?.clone())
+    }
+
+    /// Grows, shrinks, shortens or shifts one booking, or replaces some of its nodes.
+    pub fn revise(&self, selection: &Selection, revision: &Revision) -> Result<Plan> {
+        let mut draft = self.draft();
+        draft.revise(selection, revision)?;
+        self.commit(draft)
+    }
+
+    /// The most nodes that the request could get, whatever its own count. Anybody may ask.
+    pub fn most_free(&self, request: &Request) -> Result<Availability> {
+        Ok(self.for_anybody().draft().most_free(request)?)
+    }
+
+    /// The first time within a year, from its start on, at which the request could be met.
+    pub fn next_free(&self, request: &Request) -> Result<Availability> {
+        Ok(self.for_anybody().draft().next_free(request)?)
+    }
+
+    fn for_anybody(&self) -> Self {
+        let mut unrestricted = self.clone();
+        unrestricted.requester.name = "root".into();
+        unrestricted
+    }
+
     /// Reads Slurm once, to plan any number of bookings and changes before any is made.
     pub fn draft(&self) -> Draft<'_> {
         self.desk().draft()
@@ -151,14 +179,24 @@ impl<'a> Bookings<'a> {
         Watch::new(self.desk(), goals, self.timeout)
     }
 
-    fn desk(&self) -> Desk<'_> {
+    pub(crate) fn desk(&self) -> Desk<'_> {
         let Site { config, zone, slurm } = self.site;
         Desk::new(config, zone, slurm, &SystemClock, &self.requester)
     }
 
     fn change(&self, make: impl FnOnce(Desk<'_>) -> BookingResult<Plan>) -> Result<Plan> {
-        let hold = || self.interrupts.into_iter().for_each(Interrupts::hold);
-        let done = make(self.desk().before_writing(&hold)).inspect(|plan| self.announce(plan));
+        self.changing(make, |plan| plan)
+    }
+
+    /// Has `make` change loans, and announces the plan that is part of its outcome.
+    pub(crate) fn changing<'s, T>(
+        &'s self,
+        make: impl FnOnce(Desk<'s>) -> BookingResult<T>,
+        plan_of: impl FnOnce(&T) -> &Plan,
+    ) -> Result<T> {
+        let desk =
+            self.interrupts.map_or(self.desk(), |it| self.desk().before_writing(it.holder()));
+        let done = make(desk).inspect(|outcome| self.announce(plan_of(outcome)));
         self.interrupts.into_iter().for_each(Interrupts::release);
         Ok(done?)
     }

@@ -33,7 +33,11 @@ pub(super) fn examine(config: &Config, installed: Option<&Installation>) -> Vec<
     }
     if installed.is_none() {
         let problem = "this node is not enrolled, so it cannot be booked";
-        findings.push(Finding::warning("enrolled", problem, "run flurm-agent install"));
+        findings.push(Finding::warning(
+            "enrolled",
+            problem,
+            "run flurm-agent install --home FEATURE",
+        ));
         findings.extend(fitness::unfit_profiles(&layout, config));
     }
     let examined = manager.and_then(|manager| {

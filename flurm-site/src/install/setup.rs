@@ -34,6 +34,8 @@ pub enum Role {
     },
     /// A host that only books nodes and watches them.
     Login,
+    /// The one such host that also runs `flurm-reserve balance`. It stays so until it is uninstalled.
+    BalancingLogin,
     /// Whatever it was installed as before, after an upgrade of Flurm.
     ///
     /// No move begins while a node has the units of another release, not even a return. So an
@@ -66,7 +68,7 @@ pub fn install(
     let was_node = earlier.as_ref().is_some_and(Installation::is_node);
     let (is_node, home) = match role {
         Role::Node { home } | Role::DisklessNode { home } => (true, home.as_deref()),
-        Role::Login => (false, None),
+        Role::Login | Role::BalancingLogin => (false, None),
         Role::AsBefore if earlier.is_none() => return Ok(None),
         Role::AsBefore => (was_node, None),
     };
@@ -89,7 +91,8 @@ pub fn install(
     let lock = enrolled::lock(&layout)?;
     let agent = is_node.then(|| agent_path::find(&layout)).transpose()?;
     let mut first = None;
-    let (mut units_for, mut goes_home) = (flurm_systemd::Role::Login, None);
+    let balances = *role == Role::BalancingLogin;
+    let (mut units_for, mut goes_home) = (flurm_systemd::Role::Login { balances }, None);
     if let Some(agent) = &agent {
         let mut obstacles = obstacles(&layout, manager.as_ref(), &config, agent);
         if let Some(manager) = manager.as_ref().filter(|_| obstacles.is_empty() && !was_node) {
@@ -105,16 +108,17 @@ pub fn install(
         let FirstState { place, home, is_new } =
             first.insert(first_state::ensure(&layout, manager.as_ref(), &config, home)?);
         units_for = flurm_systemd::Role::Node { agent, place: *place, home };
-        goes_home =
-            (*is_new && home != place.feature).then(|| (place.feature.clone(), home.clone()));
+        let away = place.filter(|place| *is_new && home != place.feature);
+        goes_home = away.map(|place| (place.feature.clone(), home.clone()));
     }
     files.keep(&layout)?;
     let installed = Installation::install(&layout, manager.as_ref(), (&config, &dir), units_for)?;
     drop(lock);
 
     // The first check marks the node as enrolled in Slurm. It may also reboot the node, which must
-    // not happen inside a package manager's run.
-    if let Some(manager) = manager.filter(|_| is_node && !is_upgrade) {
+    // not happen inside a package manager's run. A diskless node begins it once it knows its place.
+    let has_place = first.is_some_and(|it| it.place.is_some());
+    if let Some(manager) = manager.filter(|_| has_place && !is_upgrade) {
         manager.run_check()?;
         let Findings { waiting, warnings } = Findings::last(&layout);
         let warnings = warnings.into_iter().map(Warning::FromCheck);

@@ -1,21 +1,18 @@
-//! The file for the textfile collector of Prometheus' node exporter.
+//! One node, for the textfile collector of Prometheus' node exporter.
 
 use flurm_core::Timestamp;
 use flurm_core::agent::{Report, State};
-use flurm_core::ports::{PortError, PortResult};
+use flurm_core::ports::PortResult;
 use flurm_systemd::Switch;
-use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
 use super::enrolled::EnrolledNode;
+use crate::metrics_file;
 
 pub(super) fn write(node: &EnrolledNode, report: &Report) -> PortResult<()> {
     let Some(path) = &node.site.config.agent().metrics_file else { return Ok(()) };
-    let mut text = String::new();
-    encode(&mut text, &registry(node, report))
-        .map_err(|error| PortError::Refused(format!("cannot encode the metrics: {error}")))?;
-    flurm_systemd::write_atomically(path, text.as_bytes())
+    metrics_file::write(path, &registry(node, report))
 }
 
 fn registry(node: &EnrolledNode, report: &Report) -> Registry {

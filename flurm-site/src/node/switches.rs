@@ -25,8 +25,9 @@ pub fn force_return(config_dir: &ConfigDir) -> Result<(NodeName, Feature)> {
     if Switch::Paused.is_on(&node.layout) {
         return Err(HostRefusal::Paused.into());
     }
-    // A diskless node that cannot tell where it belongs has no state.
+    // A diskless node that cannot tell where it belongs has no state. It cannot do without home.
     if let (None, Some(home)) = (node.state()?, node.host().facts()?.image_home) {
+        node.site.slurm.reservations(config.find_place(home.as_str())?.cluster)?;
         Switch::Forced.set(&node.layout, true)?;
         return Ok((name, home));
     }

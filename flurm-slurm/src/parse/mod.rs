@@ -5,6 +5,7 @@
 
 mod node;
 mod outline;
+mod queue;
 mod reservation;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use flurm_core::slurm::{Job, Partition, Settings};
 use flurm_core::{NodeName, Timestamp, hostlist};
 pub(crate) use node::nodes;
 pub(crate) use outline::{outline, outline_format};
+pub(crate) use queue::{Sharing, job_runs, waiting_format, waiting_jobs};
 pub(crate) use reservation::reservations;
 
 /// The states in which a job holds nodes.

@@ -41,6 +41,9 @@ struct Fields<'a> {
     partitions: Option<&'a str>,
     boot_time: Option<&'a str>,
     slurmd_start: Option<&'a str>,
+    last_busy: Option<&'a str>,
+    cpus: Option<&'a str>,
+    memory: Option<&'a str>,
     gres: Option<&'a str>,
     free: &'a str,
 }
@@ -52,24 +55,32 @@ impl<'a> Fields<'a> {
         for end in memchr2_iter(b' ', b'\n', record.as_bytes()).chain([record.len()]) {
             let start = std::mem::replace(&mut next, end + 1);
             let word = &record[start..end];
-            if ["Reason=", "Comment=", "Extra="].iter().any(|key| word.starts_with(key)) {
-                return Self { free: &record[start.saturating_sub(1)..], ..fields };
-            }
-            for (key, field) in [
-                ("NodeName=", &mut fields.name),
-                ("State=", &mut fields.state),
-                ("NodeAddr=", &mut fields.address),
-                ("Port=", &mut fields.port),
-                ("Version=", &mut fields.version),
-                ("AvailableFeatures=", &mut fields.features),
-                ("ActiveFeatures=", &mut fields.active_features),
-                ("Partitions=", &mut fields.partitions),
-                ("BootTime=", &mut fields.boot_time),
-                ("SlurmdStartTime=", &mut fields.slurmd_start),
-                ("Gres=", &mut fields.gres),
-            ] {
-                *field = field.or(word.strip_prefix(key));
-            }
+            let Some((key, value)) =
+                word.bytes().position(|it| it == b'=').map(|at| (&word[..at], &word[at + 1..]))
+            else {
+                continue;
+            };
+            let field = match key {
+                "NodeName" => &mut fields.name,
+                "State" => &mut fields.state,
+                "NodeAddr" => &mut fields.address,
+                "Port" => &mut fields.port,
+                "Version" => &mut fields.version,
+                "AvailableFeatures" => &mut fields.features,
+                "ActiveFeatures" => &mut fields.active_features,
+                "Partitions" => &mut fields.partitions,
+                "BootTime" => &mut fields.boot_time,
+                "SlurmdStartTime" => &mut fields.slurmd_start,
+                "LastBusyTime" => &mut fields.last_busy,
+                "CPUEfctv" => &mut fields.cpus,
+                "RealMemory" => &mut fields.memory,
+                "Gres" => &mut fields.gres,
+                "Reason" | "Comment" | "Extra" => {
+                    return Self { free: &record[start.saturating_sub(1)..], ..fields };
+                }
+                _ => continue,
+            };
+            field.get_or_insert(value);
         }
         fields
     }
@@ -92,6 +103,9 @@ fn node(record: &str) -> Option<NodeRecord> {
     node.partitions = list(fields.partitions);
     node.boot_time = fields.boot_time.and_then(timestamp);
     node.slurmd_start = fields.slurmd_start.and_then(timestamp);
+    node.last_busy = fields.last_busy.and_then(timestamp);
+    node.cpus = fields.cpus.and_then(|it| it.parse().ok()).unwrap_or(0);
+    node.memory = fields.memory.and_then(|it| it.parse().ok()).unwrap_or(0);
     node.gres = gres(fields.gres);
 
     let mut rest = without_trailing_fields(fields.free);

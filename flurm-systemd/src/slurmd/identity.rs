@@ -8,7 +8,7 @@ use flurm_core::{ClusterId, NodeName, Span};
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::{Layout, StateFile, command, files};
+use crate::{Layout, StateFile, command, files, slurm_conf};
 
 /// While slurmd runs, this points to a directory in its `SlurmdSpoolDir`.
 const CONF_LINK: &str = "/run/slurm/conf";
@@ -82,11 +82,24 @@ pub(super) fn node_name(options: &Options, scontrol: Option<&Path>) -> PortResul
 fn listed_name(options: &Options, scontrol: Option<&Path>) -> PortResult<NodeName> {
     let (layout, host) = (Layout::live(), host_name());
     let last = Identity::last(&layout);
-    if let Some(name) = last.node.clone().filter(|_| last.listed_as.as_ref() == Some(&host)) {
+    let known = last.node.clone().filter(|_| last.listed_as.as_ref() == Some(&host));
+    if let Some(name) = known.clone().filter(|_| !slurm_conf::is_in_place(&layout)) {
         return Ok(name);
     }
-    for candidate in host.split_once('.').map(|(short, _)| short).into_iter().chain([host.as_str()])
-    {
+    match look_up(&host, options, scontrol) {
+        Ok(name) if Some(&name) != known.as_ref() => {
+            let (node, listed_as) = (Some(name.clone()), Some(host));
+            // Without root it is found again next time.
+            let _ = file(&layout).save_record(&Identity { node, listed_as, ..last });
+            Ok(name)
+        }
+        // A tool may have put a part of the file there.
+        found => found.or_else(|error| known.ok_or(error)),
+    }
+}
+
+fn look_up(host: &str, options: &Options, scontrol: Option<&Path>) -> PortResult<NodeName> {
+    for candidate in host.split_once('.').map(|(short, _)| short).into_iter().chain([host]) {
         let mut client = flurm_os::clean_command(scontrol.unwrap_or("scontrol".as_ref()));
         client.args(["show", "aliases", candidate]).envs(options.config_source());
         let names = command::output(&mut client, CLIENT_TIMEOUT).map_err(|error| {
@@ -96,12 +109,6 @@ fn listed_name(options: &Options, scontrol: Option<&Path>) -> PortResult<NodeNam
             ))
         })?;
         if let Some(name) = names.split_whitespace().find_map(|it| it.parse::<NodeName>().ok()) {
-            // Without root it is found again next time.
-            let _ = file(&layout).save_record(&Identity {
-                node: Some(name.clone()),
-                listed_as: Some(host.clone()),
-                ..last
-            });
             return Ok(name);
         }
     }

@@ -42,6 +42,13 @@ pub(crate) fn site_options(bus: &Bus) -> PortResult<Options> {
     Ok(options.in_unit(command.unwrap_or_default()).with_config_source(file, server))
 }
 
+/// The options in the files where the usual packages have them.
+pub(crate) fn options_in_image(layout: &Layout) -> Option<Options> {
+    let read = |path| files::read_text(&layout.path(path)).ok().flatten();
+    let mut texts = ["/etc/default/slurmd", "/etc/sysconfig/slurmd"].into_iter().filter_map(read);
+    Options::parse(&texts.find_map(|text| env_file::value(&text, VARIABLE))?).ok()
+}
+
 fn site_variables<const N: usize>(
     unit: &Unit<'_>,
     names: [&str; N],

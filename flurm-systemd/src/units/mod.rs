@@ -21,6 +21,7 @@ use crate::{Layout, files};
 
 pub(crate) const CHECK: &str = "flurm-check.service";
 pub(crate) const CHECK_TIMER: &str = "flurm-check.timer";
+pub(crate) const BALANCE_TIMER: &str = "flurm-balance.timer";
 pub(crate) const WAKE_SOCKET: &str = "flurm-wake.socket";
 pub(crate) const ALARM_SERVICE: &str = "flurm-alarm.service";
 pub(crate) const ANY_ALARM: &str = "flurm-alarm*@*.timer";
@@ -170,9 +171,10 @@ pub(crate) fn for_node(config: &Config, node: NodeTraits<'_>) -> Vec<Generated> 
 }
 
 /// Everything for a host that only books.
-pub(crate) fn for_login(config: &Config, config_dir: &Path) -> Vec<Generated> {
+pub(crate) fn for_login(config: &Config, config_dir: &Path, balances: bool) -> Vec<Generated> {
     let values = [
         ("INTERVAL", config.agent().interval.secs().min(LONGEST_WATCH_SECONDS).to_string()),
+        ("BALANCE_INTERVAL", config.balance().interval.secs().to_string()),
         ("CONFIG_DIR", program_word(config_dir).replace('$', "$$")),
     ];
     let unit = |(name, template)| Generated::unit(name, &fill(template, &values));
@@ -182,6 +184,13 @@ pub(crate) fn for_login(config: &Config, config_dir: &Path) -> Vec<Generated> {
         unit(template!("flurm-watch.timer")),
         Generated::enabling("flurm-watch.timer", "timers.target"),
     ]);
+    if balances {
+        files.extend([
+            unit(template!("flurm-balance.service")),
+            unit(template!("flurm-balance.timer")),
+            Generated::enabling(BALANCE_TIMER, "timers.target"),
+        ]);
+    }
     files
 }
 

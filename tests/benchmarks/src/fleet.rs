@@ -1,7 +1,8 @@
 //! Booking and looking, among ten times the nodes that a site has.
 
 use benchmarks::{Row, Samples, Target};
-use slurm_lab::{Lab, Section};
+use flurm_core::Timestamp;
+use slurm_lab::{Lab, Section, now};
 
 use crate::timed;
 
@@ -51,6 +52,53 @@ fn among(records: usize, runs: usize) -> [Row; 2] {
         pair("booking 100 nodes", &and_undo, &book, &create),
         pair("`flurm-status --all`", &|script| timed(&login, script), "flurm-status --all", READS),
     ]
+}
+
+pub fn idle_pass(runs: usize) -> Vec<Row> {
+    let lab = site(10_000);
+    let login = lab.login();
+    let toml = "[policy.xyz]\nmax_nodes = 100\non_demand = { after = '5m', idle = '15m' }";
+    login.write("/opt/flurm/etc/flurm.toml", toml);
+    login.write("/run/plan.csv", &sheet(1000, 2));
+    login.ok("flurm-reserve apply /run/plan.csv && flurm-reserve balance");
+    assert_eq!(login.ok("flurm-reserve balance --dry-run"), "Nothing was changed (--dry-run)");
+    let calls = format!(
+        "{READS}
+        for cluster in a b; do
+            export SLURM_CONF=/run/$cluster.conf
+            scontrol show config
+            scontrol -a -o show partitions
+        done
+        squeue -h -a -t pending -p xyz"
+    );
+    let pair = |_| (timed(&login, "flurm-reserve balance"), timed(&login, &calls));
+    let (ours, theirs) = (0..4 * runs).map(pair).unzip();
+    let work = "a pass with nothing to do, among 10,000 nodes and 1,000 bookings";
+    let theirs = ("its Slurm calls alone", Samples::seconds(theirs));
+    vec![Row::beside(work, Samples::seconds(ours), theirs, Target::TimesAtMost(1.5))]
+}
+
+pub fn schedule(runs: usize) -> Vec<Row> {
+    let lab = site(1000);
+    lab.login().write("/run/plan.csv", &sheet(5000, 4));
+    let plan = |_| timed(&lab.login(), "flurm-reserve apply /run/plan.csv --dry-run");
+    let work = "planning 5,000 bookings of 4 nodes, among 1,000 nodes";
+    vec![Row::alone(work, Samples::seconds((0..runs).map(plan).collect()), Target::AtMost(10.0))]
+}
+
+/// Bookings of eight hours each over half a year, from two days on.
+fn sheet(rows: u64, nodes: u64) -> String {
+    let first = now() + 2 * 86_400;
+    let row = |number: u64| {
+        let start = first + number * 180 * 86_400 / rows;
+        let [start, end] =
+            [start, start + 8 * 3600].map(|it| Timestamp::from_epoch(it.cast_signed()));
+        format!(
+            "run {number},{},{nodes},{start},{end}\n",
+            ["beamline1", "beamline2", "xyz"][number as usize % 3]
+        )
+    };
+    "name,feature,nodes,start,end\n".to_owned() + &(0..rows).map(row).collect::<String>()
 }
 
 /// Every record is enrolled and idle. None has a machine of its own.

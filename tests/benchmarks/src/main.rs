@@ -11,6 +11,7 @@ mod idle;
 mod load;
 mod moves;
 mod recovery;
+mod replay;
 mod scale;
 mod switchover;
 
@@ -22,7 +23,7 @@ use clap::Parser;
 /// Takes the number of runs.
 type Benchmark = fn(usize) -> Vec<Row>;
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[
+const OF_LENDING: &[(&str, Benchmark)] = &[
     ("one-node", moves::one_node),
     ("shared-port", moves::shared_port),
     ("reboots", moves::reboots),
@@ -31,6 +32,13 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("idle-check", idle::check),
     ("controller-load", load::of_a_thousand_agents),
     ("fleet", fleet::booking_and_status),
+    ("idle-pass", fleet::idle_pass),
+    ("schedule", fleet::schedule),
+    ("replay", replay::three_ways),
+    ("on-demand", replay::one_job),
+];
+
+const OF_SLURMCTLD: &[(&str, Benchmark)] = &[
     ("hung", recovery::hung),
     ("dead-node", recovery::dead_node),
     ("guarded-failover", recovery::guarded_failover),
@@ -46,7 +54,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
 #[command(name = "tests/bench")]
 struct Cli {
     /// The benchmarks to run [default: all]
-    #[arg(value_parser = BENCHMARKS.iter().map(|it| it.0).collect::<Vec<_>>())]
+    #[arg(value_parser = OF_LENDING.iter().chain(OF_SLURMCTLD).map(|it| it.0).collect::<Vec<_>>())]
     names: Vec<String>,
     /// How often each side is measured
     #[arg(long, default_value = "5")]
@@ -57,13 +65,20 @@ struct Cli {
     /// Also draw the timed pairs into this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// Only succeed if any of these needs the health controller or the guard
+    #[arg(long, hide = true)]
+    needs_kubernetes: bool,
 }
 
 fn main() {
     let cli = Cli::parse();
+    let is_wanted = |name: &str| cli.names.is_empty() || cli.names.iter().any(|it| it == name);
+    if cli.needs_kubernetes {
+        std::process::exit((!OF_SLURMCTLD.iter().any(|(name, _)| is_wanted(name))).into());
+    }
     let mut rows = Vec::new();
-    for (name, benchmark) in BENCHMARKS {
-        if cli.names.is_empty() || cli.names.iter().any(|wanted| wanted == name) {
+    for (name, benchmark) in OF_LENDING.iter().chain(OF_SLURMCTLD) {
+        if is_wanted(name) {
             eprintln!("==> {name}");
             let measured = benchmark(cli.runs.get());
             // A later benchmark that fails must not take these figures with it.

@@ -201,8 +201,14 @@ impl LabBuilder {
             }
         }
         self.site.before_boot(&lab);
-        for (kind, nodes) in [("static", &self.static_nodes), ("diskless", &self.diskless_nodes)] {
-            nodes.iter().for_each(|node| drop(must(kind, lab.name(), &[node])));
+        self.static_nodes.iter().for_each(|node| drop(must("static", lab.name(), &[node])));
+        for node in &self.diskless_nodes {
+            let arguments = [node, "unenrolled"];
+            must(
+                "diskless",
+                lab.name(),
+                &arguments[..if self.enrolled_count == 0 { 2 } else { 1 }],
+            );
         }
         must("boot", lab.name(), &[]);
         for node in &nodes {

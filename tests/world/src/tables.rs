@@ -160,6 +160,9 @@ impl Tables {
             Change::CancelWakeJob(name) => self.wake_jobs.retain(|it| it != name),
             Change::KeepAwake(_) => self.keeps_awake = true,
             Change::LetSleep(_) => self.keeps_awake = false,
+            Change::CreateStandIn(..) | Change::SetReservationComment(..) => {
+                unreachable!("no node does that")
+            }
             Change::Reconfigure => unreachable!("these clusters have no switches"),
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 mod cli;
 mod input;
+mod planning;
 mod screen;
 
 use std::process::ExitCode;
@@ -9,14 +10,16 @@ use std::time::Duration;
 
 use clap::Parser;
 pub(crate) use cli::Cli;
-use cli::{Book, Command, Options, Wait};
+use cli::{Book, Command, List, Options, Wait};
 use flurm_site::booking::{self, Amendment, Plan, Selection};
 use flurm_site::report::{ChangeReport, LoanList, WaitReport};
-use flurm_site::{Bookings, Interrupts, Site};
+use flurm_site::{Bookings, Interrupts, Site, calendar, printable};
 use screen::Screen;
 
-use crate::exit::{Failure, Outcome, finish, remark, say, say_json, warn};
+use crate::exit::{Failure, Outcome, finish, remark, say, say_json, say_whole, warn};
 use crate::show;
+
+const NOTHING_CHANGED: &str = "Nothing was changed (--dry-run)";
 
 /// Runs the command.
 pub fn main() -> ExitCode {
@@ -45,7 +48,21 @@ fn run(Cli { command, book, options, config_dir }: Cli) -> Outcome {
     let plan = match &command {
         None if dry_run => bookings.plan(&input::request(site, book)?)?,
         None => bookings.book(&input::request(site, book)?)?,
-        Some(Command::List(which)) => return session.list(&selection(which)?),
+        Some(Command::List(list)) => return session.list(list),
+        Some(Command::Free(free)) => return session.free(free),
+        Some(Command::Balance) => return session.balance(),
+        Some(Command::Usage(usage)) => return session.usage(usage),
+        Some(Command::Apply(apply)) => {
+            let (schedule, prune) = input::schedule(site, apply)?;
+            schedule.remarks.iter().for_each(|it| remark(format_args!("note: {it}")));
+            let apply = if dry_run { Bookings::plan_schedule } else { Bookings::apply };
+            apply(bookings, &schedule, &prune)?
+        }
+        Some(Command::Change(change)) => {
+            let (selection, revision) = input::revision(site, change)?;
+            let revise = if dry_run { Bookings::plan_revision } else { Bookings::revise };
+            revise(bookings, &selection, &revision)?
+        }
         Some(Command::Wait(wait)) => return session.wait(wait),
         Some(Command::Replace(which)) if dry_run => {
             bookings.plan_replacement(&selection(which)?)?
@@ -93,6 +110,9 @@ impl Session<'_> {
     }
 
     fn describe(&self, plan: &Plan) -> Outcome {
+        if !plan.bookings.is_empty() {
+            return self.describe_bookings(plan);
+        }
         if plan.loans.is_empty() {
             return say("Nothing to do");
         }
@@ -101,18 +121,34 @@ impl Session<'_> {
         let mut summary = summary.map(|(what, nodes)| format!("{nodes}: {mood}{what}"));
         if self.options.dry_run {
             summary.try_for_each(say)?;
-            for (cluster, change) in plan.changes() {
-                say(format_args!("Would {change} in {cluster}"))?;
-            }
-            return say("Nothing was changed (--dry-run)");
+            return self.describe_writes(plan);
         }
-        if plan.loans.iter().any(|(_, outcome)| *outcome != booking::Outcome::Booked) {
+        // A queue's loans may have made way for a booking.
+        let is_new = |(_, outcome): &(_, _)| *outcome == booking::Outcome::Booked;
+        if !plan.loans.iter().any(is_new)
+            || !plan.loans.iter().all(|it| is_new(it) || it.0.is_on_demand())
+        {
             return summary.try_for_each(say);
         }
         // Scripts read these lines, so the rest goes to standard error.
         plan.reservations().try_for_each(|name| say(format_args!("Reservation {name} created")))?;
         summary.for_each(remark);
         Ok(())
+    }
+
+    fn describe_bookings(&self, plan: &Plan) -> Outcome {
+        for change in &plan.bookings {
+            let (name, summary) = (printable(change.name()), change.summary(self.site.zone()));
+            say(format_args!("{:6}  {name}: {summary}", change.action()))?;
+        }
+        if self.options.dry_run { say(NOTHING_CHANGED) } else { Ok(()) }
+    }
+
+    fn describe_writes(&self, plan: &Plan) -> Outcome {
+        for (cluster, change) in plan.changes() {
+            say(format_args!("Would {change} in {cluster}"))?;
+        }
+        say(NOTHING_CHANGED)
     }
 
     fn wait(&self, Wait { which, home }: &Wait) -> Outcome {
@@ -126,10 +162,15 @@ impl Session<'_> {
         if self.options.dry_run { Ok(()) } else { Ok(watch.finish()?) }
     }
 
-    fn list(&self, selection: &Selection) -> Outcome {
-        let fleet = self.site.fleet()?;
+    fn list(&self, List { which, csv, ical }: &List) -> Outcome {
+        let (selection, fleet) = (&input::selection(self.site, which)?, self.site.fleet()?);
         fleet.gaps().iter().for_each(warn);
-        let list = LoanList::new(&fleet, selection);
-        if self.options.json { say_json(&list) } else { say(show::loans(&list, self.site.zone())) }
+        let list = || LoanList::new(&fleet, selection);
+        match (csv, ical, self.options.json) {
+            (true, ..) => say_whole(&calendar::loans_csv(&fleet, selection)),
+            (_, true, _) => say_whole(&calendar::loans_ical(&fleet, selection)),
+            (.., true) => say_json(&list()),
+            _ => say(show::loans(&list(), self.site.zone())),
+        }
     }
 }

@@ -27,8 +27,12 @@ impl<const N: usize> fmt::Display for Table<N> {
             |column: usize| self.rows.iter().map(|(cells, _)| cells[column].chars().count()).max();
         let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
         let lines = self.rows.iter().map(|(cells, style)| {
-            let line: String =
-                cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+            let line: String = cells
+                .iter()
+                .zip(widths)
+                .filter(|(_, width)| *width > 0)
+                .map(|(cell, width)| format!("{cell:width$}  "))
+                .collect();
             format!("{style}{}{style:#}", line.trim_end())
         });
         formatter.write_str(&lines.collect::<Vec<_>>().join("\n"))

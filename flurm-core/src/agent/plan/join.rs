@@ -31,7 +31,9 @@ impl<'c, 's> Planner<'c, 's> {
             _ => self.record(cluster)?,
         };
         // A controller that has lost the feature or the registration has lost all that came after.
-        let is_lost = record.is_none_or(|it| it.is_away() || !it.has_feature(to.feature.as_str()));
+        let lacks_feature =
+            |it: &NodeRecord| it.is_dynamic() && !it.has_feature(to.feature.as_str());
+        let is_lost = record.is_none_or(|it| it.is_away() || lacks_feature(it));
         if arrival.verified && is_lost {
             return self.advance(Arrival { verified: false, ..arrival.clone() });
         }

@@ -24,9 +24,8 @@ impl<'c, 's> Planner<'c, 's> {
         if let Some(found) = triggers.iter().find(|trigger| trigger.to == stay.home) {
             return Ok(found);
         }
-        let start = loan.until.max(self.now);
-        let new =
-            trigger::return_reservation(&cluster.id, self.node, &stay.home, start, loan.since);
+        let (times, label) = ((loan.until.max(self.now), loan.since), loan.label.as_ref());
+        let new = trigger::labelled_return(&cluster.id, self.node, &stay.home, times, label);
         self.change(cluster, Change::CreateReservation(new))
     }
 

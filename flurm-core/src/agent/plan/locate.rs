@@ -1,83 +1,17 @@
-//! Tells a diskless node, after each boot, where it belongs.
-//!
-//! A live record says where the node was. If all are parked, the latest says where it was going.
-//! Its home is always that of its image.
+//! Rebuilds the state of a diskless node after each boot, from what a [`Survey`] has found.
 
-use super::rest::needs_arrival;
-use super::{Flow, Next, SLOW_RETRY, Situation, catch_wait};
+use super::survey::{Course, Sighting, Survey};
+use super::{Flow, Situation};
+use crate::Feature;
+use crate::agent::State;
 use crate::agent::journey::{Journey, LoanTerms, MoveKind, ReservationId, Stay};
 use crate::agent::phase::{Arrival, Departure, Failure, NodePhase, SlurmObject, UnsavedParking};
 use crate::agent::step::AgentStep;
 use crate::agent::wait::Wait;
-use crate::agent::{Reason, State};
 use crate::config::{Cluster, Place};
-use crate::notes::NodeNotes;
 use crate::ports::Slurmd;
-use crate::slurm::{Closure, Memo, NodeRecord, Notice, Purpose};
-use crate::trigger::{self, Trigger};
-use crate::{Feature, Timestamp};
-
-/// What one cluster has of the node.
-struct Sighting<'c, 's> {
-    place: Place<'c>,
-    record: &'s NodeRecord,
-    notes: NodeNotes,
-}
-
-impl Sighting<'_, '_> {
-    fn is_in(&self, cluster: &Cluster) -> bool {
-        self.place.cluster.id == cluster.id
-    }
-
-    fn is_live(&self) -> bool {
-        !self.record.is_away()
-    }
-
-    /// Its latest return trigger, and when that loan began.
-    fn way_home(&self) -> Option<(Timestamp, &Trigger)> {
-        let stamped = self.notes.returns().filter_map(|it| Some((trigger::return_stamp(it)?, it)));
-        stamped.max_by_key(|(since, _)| *since)
-    }
-
-    fn id_of(&self, trigger: &Trigger) -> ReservationId {
-        ReservationId::of(&self.place.cluster.id, trigger)
-    }
-}
-
-/// What all clusters have of the node.
-struct Survey<'c, 's> {
-    home: Place<'c>,
-    sightings: Vec<Sighting<'c, 's>>,
-    /// The clusters that did not answer.
-    silent: Vec<(&'c Cluster, Wait)>,
-}
-
-impl<'c, 's> Survey<'c, 's> {
-    fn sighting_in(&self, cluster: &Cluster) -> Option<&Sighting<'c, 's>> {
-        self.sightings.iter().find(|it| it.is_in(cluster))
-    }
-
-    /// A borrower is believed before home: from there the node leaves in good order.
-    fn live(&self) -> impl Iterator<Item = &Sighting<'c, 's>> {
-        let mut live: Vec<_> = self.sightings.iter().filter(|it| it.is_live()).collect();
-        live.sort_by_key(|it| (!it.is_in(self.home.cluster), it.way_home().map(|way| way.0)));
-        live.into_iter().rev()
-    }
-
-    /// A record that is not drained yet has only just been parked.
-    fn last_parked(&self, except: Option<&Cluster>) -> Option<&Sighting<'c, 's>> {
-        let others = self.sightings.iter().filter(|it| except.is_none_or(|not| !it.is_in(not)));
-        others.filter(|it| !it.is_live()).max_by_key(|it| {
-            (!it.record.is_drained(), it.record.reason_time, !it.is_in(self.home.cluster))
-        })
-    }
-}
-
-/// The answer: the node is to be at `to`, and has come `from` there, if it is on its way.
-struct Course<'a, 'c, 's> {
-    to: Place<'c>,
-    from: Option<&'a Sighting<'c, 's>>,
-}
+use crate::slurm::{Memo, Notice, Purpose};
+use crate::trigger::{Label, Trigger};
 
 impl<'c, 's> Situation<'c, 's> {
     pub(super) fn locate(&self, image_home: &Feature) -> Flow<'c, Wait> {
@@ -111,101 +45,6 @@ impl<'c, 's> Situation<'c, 's> {
                 NodePhase::Arriving(Arrival { joined, parking, ..self.arrival(journey)? });
         }
         self.must(AgentStep::Save(Box::new(state), Some(news)))
-    }
-
-    fn survey(&self, image_home: Place<'c>) -> Flow<'c, Survey<'c, 's>> {
-        let mut survey = Survey { home: image_home, sightings: Vec::new(), silent: Vec::new() };
-        for cluster in self.config.clusters() {
-            match catch_wait(self.sighting(cluster, image_home))? {
-                Ok(sighting) => survey.sightings.extend(sighting),
-                Err(down) => survey.silent.push((cluster, down)),
-            }
-        }
-        // Static nodes of several features may share an image.
-        let listed = survey.sighting_in(image_home.cluster).filter(|it| !it.record.is_dynamic());
-        survey.home = listed.map_or(image_home, |it| it.place);
-        Ok(survey)
-    }
-
-    fn sighting(
-        &self,
-        cluster: &'c Cluster,
-        home: Place<'c>,
-    ) -> Flow<'c, Option<Sighting<'c, 's>>> {
-        let Some(record) = self.outline(cluster)? else { return Ok(None) };
-        let fallback = Some(home).filter(|home| home.cluster.id == cluster.id);
-        let place = self.config.place_of(&cluster.id, record).or(fallback);
-        let notes = self.notes(cluster)?;
-        Ok(place.map(|place| Sighting { place, record, notes }))
-    }
-
-    fn course<'a>(&self, survey: &'a Survey<'c, 's>) -> Flow<'c, Course<'a, 'c, 's>> {
-        let home = survey.home;
-        let at_home = survey.sighting_in(home.cluster);
-        let homeward = || {
-            let from = survey.live().next().or(survey.last_parked(Some(home.cluster)));
-            Ok(Course { to: home, from: from.or(at_home) })
-        };
-        if at_home.is_some_and(|it| !it.is_live() && it.notes.closure == Some(Closure::Arriving)) {
-            return homeward();
-        }
-        if let Some(here) = survey.live().next() {
-            let came_from = || {
-                survey.last_parked(None).or(Some(here)).filter(|_| self.is_arriving(survey, here))
-            };
-            return Ok(Course { to: here.place, from: survey.live().nth(1).or_else(came_from) });
-        }
-        self.must_answer(survey, home.cluster)?;
-        let Some(last) = survey.last_parked(None) else {
-            return Ok(Course { to: home, from: None });
-        };
-        let due = || {
-            let due = last.notes.triggers.iter().filter(|it| it.is_due(self.now));
-            due.filter(|it| it.to != *last.place.feature).min_by_key(|it| it.to == *home.feature)
-        };
-        let to = match &last.notes.closure {
-            Some(Closure::Moved(to, _)) => self.place(to)?,
-            Some(Closure::Arriving) => last.place,
-            _ => due().map_or(Ok(home), |it| self.place(&it.to))?,
-        };
-        if self.machine.host.forced {
-            return homeward();
-        }
-        // The site's drain has the place of the words that would say where the node went.
-        let names_no_place = last.notes.closure.is_none();
-        let suspects =
-            self.config.clusters().iter().filter(|it| names_no_place || it.id == to.cluster.id);
-        suspects.clone().try_for_each(|cluster| self.must_answer(survey, cluster))?;
-        let is_wanted = to.feature == home.feature
-            || self.asking(last, to).is_some()
-            || survey.sighting_in(to.cluster).is_some_and(|it| it.way_home().is_some());
-        // A record in no partition has not been seen so far, and must be parked before the node goes.
-        if is_wanted || self.record(to.cluster)?.is_some_and(|record| !record.is_away()) {
-            return Ok(Course { to, from: Some(last) });
-        }
-        homeward()
-    }
-
-    fn must_answer(&self, survey: &Survey<'c, 's>, cluster: &Cluster) -> Flow<'c> {
-        let Some((_, down)) = survey.silent.iter().find(|(it, _)| it.id == cluster.id) else {
-            return Ok(());
-        };
-        let wait = Wait { reason: Some(Reason::Unlocated(down.cause())), ..down.clone() };
-        Err(Next::Wait(wait.postponed(self.now, SLOW_RETRY)))
-    }
-
-    /// Whether the node has registered `here`, and has not been opened yet.
-    fn is_arriving(&self, survey: &Survey<'c, 's>, here: &Sighting<'c, 's>) -> bool {
-        match here.place.feature == survey.home.feature {
-            true => needs_arrival(here.record),
-            false => here.record.is_closed() && here.way_home().is_none(),
-        }
-    }
-
-    /// The trigger in the cluster of `sighting` that lends the node to `to` now.
-    fn asking<'a>(&self, sighting: &'a Sighting<'c, 's>, to: Place<'_>) -> Option<&'a Trigger> {
-        let asks = |it: &&Trigger| it.to == *to.feature && it.end.is_some() && it.is_due(self.now);
-        sighting.notes.triggers.iter().rfind(asks)
     }
 
     fn journey_of(&self, survey: &Survey<'c, 's>, course: &Course<'_, 'c, 's>) -> Journey {
@@ -249,17 +88,18 @@ impl<'c, 's> Situation<'c, 's> {
             return Stay::at_home(home.feature.clone());
         }
         let way_home = survey.sighting_in(place.cluster).and_then(Sighting::way_home);
-        let asked = survey.sightings.iter().find_map(|it| self.asking(it, place)?.end);
+        let asking = survey.sightings.iter().find_map(|it| self.asking(it, place));
         let (since, until) = match way_home {
             Some((since, back)) => (since, back.start),
-            None => (self.now, asked.unwrap_or(self.now)),
+            None => (self.now, asking.and_then(|it| it.end).unwrap_or(self.now)),
         };
         let at_home = survey.sighting_in(home.cluster).filter(|it| !it.is_in(place.cluster));
         let home_trigger = at_home.and_then(|it| {
             let is_its = |it: &&Trigger| it.end.is_some() && it.start <= since && it.start < until;
             it.notes.triggers.iter().rfind(is_its).map(|trigger| it.id_of(trigger))
         });
-        let loan = Some(LoanTerms::new(since, until, home_trigger));
+        let label = way_home.map(|(_, back)| back).or(asking).and_then(Label::of_tagged);
+        let loan = Some(LoanTerms { label, ..LoanTerms::new(since, until, home_trigger) });
         Stay { home: home.feature.clone(), place: place.feature.clone(), loan }
     }
 
@@ -300,9 +140,11 @@ impl<'c, 's> Situation<'c, 's> {
         }
         if self.machine.host.forced && journey.to.loan.is_none() {
             let last = survey.last_parked(None).and_then(|it| it.notes.destination());
-            last.and_then(|it| self.config.place(it.as_str()))
-                .into_iter()
-                .for_each(|it| state.owe_cleanup(it));
+            let last = last.and_then(|it| self.config.place(it.as_str()));
+            let is_silent = |it: &Place<'_>| self.must_answer(survey, it.cluster).is_err();
+            if let Some(borrower) = last.or(self.borrowers_despite_home(survey).find(is_silent)) {
+                state.owe_cleanup(borrower);
+            }
         }
         Ok(())
     }

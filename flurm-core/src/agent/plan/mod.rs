@@ -24,6 +24,7 @@ mod rest;
 mod situation;
 mod slot;
 mod slurmd;
+mod survey;
 mod tidy;
 
 pub(super) use situation::Situation;

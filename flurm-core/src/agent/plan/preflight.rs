@@ -80,7 +80,7 @@ impl<'c> Planner<'c, '_> {
 
     /// One more record fits after `ahead` others. One too many crashes slurmctld 22.05.
     pub(super) fn has_room(&self, cluster: &'c Cluster, ahead: usize) -> Flow<'c> {
-        let most = self.settings(cluster)?.get("MaxNodeCount").and_then(|it| it.parse().ok());
+        let most = self.settings(cluster)?.max_node_count();
         let most = most.unwrap_or(0_usize);
         if self.records(cluster)?.len() + ahead < most {
             return Ok(());

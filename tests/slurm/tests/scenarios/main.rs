@@ -11,6 +11,7 @@ mod closing;
 mod contract;
 mod doctor;
 mod examples;
+mod facility;
 mod failures;
 mod harness;
 mod install;

@@ -59,7 +59,8 @@ fn an_outline_is_the_record_without_its_times(site: &Site<'_>) {
     let compare = || {
         let [mut whole, mut outline] = [site.record(), outline().unwrap()];
         for record in [&mut whole, &mut outline] {
-            (record.boot_time, record.slurmd_start) = (None, None);
+            (record.boot_time, record.slurmd_start, record.last_busy) = (None, None, None);
+            (record.cpus, record.memory) = (0, 0);
         }
         assert_eq!(outline, whole);
         assert_eq!(whole.port, Some(6818));

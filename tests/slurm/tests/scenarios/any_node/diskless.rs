@@ -2,7 +2,7 @@
 
 use slurm_lab::{Host, Lab, Section};
 
-use crate::steps::{assert_refused, lend, runs_a_job, stays_put, wait_no_triggers};
+use crate::steps::{assert_refused, lend, runs_a_job, stays_put, take_back, wait_no_triggers};
 
 const TOML: &str = r#"
     [profile.online]
@@ -56,6 +56,17 @@ fn a_diskless_node_learns_at_each_boot_where_it_belongs() {
     runs_a_job(&online, "xyz", "n1");
     assert_eq!((mounts(&n1), n1.read("/etc/motd")), ("/raw rw".into(), motd));
 
+    // Home's word is not enough while the loan lasts.
+    n1.power_off();
+    online.stop_controller();
+    offline.scontrol("update nodename=n1 state=resume");
+    n1.switch_on();
+    n1.wait_ok("flurm-status 2>&1 | grep 'cannot tell where it belongs.*online'");
+    online.start_controller();
+    n1.wait_ok("systemctl is-active slurmd");
+    runs_a_job(&online, "xyz", "n1");
+    offline.wait_node("n1", "parked again", |record| record.is_parked());
+
     // The loan ends while the node has no power.
     n1.power_off();
     let back = online.only_reservation().name;
@@ -99,4 +110,23 @@ fn a_static_diskless_node_remembers_a_failure_and_a_debt() {
     n1.ok("flurm-agent cleaned");
     runs_a_job(&offline, "main", "n1");
     offline.wait_no_reservations();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_node_can_be_enrolled_by_a_script_at_each_boot() {
+    let script =
+        "printf '%s\\n' [Unit] Before=slurmd.service [Service] Type=oneshot RemainAfterExit=yes \
+        'ExecStart=/usr/local/bin/flurm-agent install --diskless --home main' \
+        >/etc/systemd/system/site.service
+        ln -s ../site.service /etc/systemd/system/multi-user.target.wants/";
+    let lab = Lab::builder().diskless_node("n1").not_enrolled().on_disk("n1", script).start();
+    lab.login().wait_ok("flurm-status --all | grep '^n1 '");
+
+    lend(&lab, "n1");
+    cut_power(&lab.host("n1"));
+    lab.host("n1").wait_ok("systemctl is-active slurmd");
+    runs_a_job(&lab.online(), "xyz", "n1");
+    take_back(&lab, "n1");
+    runs_a_job(&lab.offline(), "main", "n1");
 }

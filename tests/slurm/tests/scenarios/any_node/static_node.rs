@@ -44,6 +44,9 @@ fn a_static_node_visits_while_home_keeps_its_record_and_its_jobs() {
     lend(&lab, "n1");
     n1.write(CONF, &newest);
     n1.wait_ok(&format!("test ! -e {CONF}"));
+    // Ansible adds a line to a file that is not there.
+    n1.write(CONF, "Include /etc/slurm/extra.conf");
+    n1.wait_ok(&format!("test ! -e {CONF}"));
     n1.ok("systemctl restart slurmd");
     runs_a_job(&online, "xyz", "n1");
     // A trigger that the node cannot follow does not keep it from going home.

@@ -4,12 +4,15 @@
 
 #![allow(missing_docs, reason = "the manual lists the keys, and each field is named as its key")]
 
+mod planning;
+
 use std::fmt::Display;
 
 use flurm_core::booking::{Outcome, Plan, Selection};
 use flurm_core::config::Config;
 use flurm_core::fleet::{Alert, Fleet, Gap, Loan, LoanPhase, Node, Progress};
 use flurm_core::{ClusterId, Feature, NodeName, Timestamp};
+pub use planning::{BalanceReport, BookingChangeReport, BookingReport, FreeReport, UsageReport};
 use serde::{Serialize, Serializer};
 
 use crate::standings::Standings;
@@ -75,10 +78,13 @@ pub struct LoanReport {
     #[serde(serialize_with = "as_text_or_null")]
     pub end: Option<Timestamp>,
     pub node: NodeName,
+    pub note: Option<String>,
     /// Only a [`ChangeReport`] has this key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     pub phase: LoanPhase,
+    #[serde(serialize_with = "as_text_or_null")]
+    pub ready_by: Option<Timestamp>,
     /// Its node's reason. Only a [`LoanList`] has this key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Option<String>>,
@@ -97,8 +103,10 @@ impl LoanReport {
             cluster: config.place(loan.to.as_str()).map(|place| place.cluster.id.clone()),
             end: loan.end,
             node: loan.node.clone(),
+            note: loan.note(),
             outcome: None,
             phase: loan.phase,
+            ready_by: loan.ready_by(),
             reason: None,
             requester: loan.requester(),
             reservation: loan.reservation().to_owned(),
@@ -152,6 +160,8 @@ impl LoanList {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ChangeReport {
+    /// Empty but for `apply` and `change`.
+    pub bookings: Vec<BookingChangeReport>,
     pub dry_run: bool,
     pub loans: Vec<LoanReport>,
     pub wait: Option<Vec<ProgressReport>>,
@@ -165,6 +175,7 @@ impl ChangeReport {
             ..LoanReport::new(config, loan)
         });
         Self {
+            bookings: plan.bookings.iter().map(BookingChangeReport::new).collect(),
             dry_run,
             loans: loans.collect(),
             wait: wait.map(|standings| WaitReport::new(standings).wait),

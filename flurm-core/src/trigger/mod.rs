@@ -1,10 +1,14 @@
 //! Triggers: the reservations that ask a node to move.
 //!
 //! Flurm writes `flurm_<source cluster>_<feature>_<YYYYmmddHHMMSS>_<n>`, and also reads
-//! `flurm_<feature>_<anything>`. A trigger holds exactly one node.
+//! `flurm_<feature>_<anything>`. It uses the second form for a booking that has a name.
+//! A trigger holds exactly one node.
+
+mod tag;
 
 use chrono::NaiveDateTime;
 use serde::{Deserialize, Serialize};
+pub(crate) use tag::Tag;
 
 use crate::config::{Config, Place};
 use crate::slurm::{Note, Origin, Reservation};
@@ -46,9 +50,30 @@ impl Trigger {
         })
     }
 
+    pub(crate) fn reservation(&self) -> Reservation {
+        let bare = reservation(self.name.clone(), self.node.clone(), self.start, self.end);
+        Reservation { comment: self.comment.clone(), ..bare }
+    }
+
     /// Whether it has begun and not ended.
     pub(crate) fn is_due(&self, now: Timestamp) -> bool {
         self.start <= now && self.end.is_none_or(|end| now < end)
+    }
+
+    pub(crate) fn tag(&self) -> Option<Tag> {
+        Tag::in_name(&self.name)
+    }
+
+    /// The name that the triggers of its booking share.
+    pub(crate) fn booking(&self) -> String {
+        let shared = || without_stamp(&self.name).and(self.name.rsplit_once('_'));
+        let untagged = || shared().map_or(self.name.as_str(), |(booking, _)| booking).to_owned();
+        self.tag().map_or_else(untagged, |tag| tag.booking)
+    }
+
+    pub(crate) fn is_for_any_node(&self) -> bool {
+        let by_comment = self.origin().map(|origin| origin.any_node);
+        by_comment.or_else(|| Some(self.tag()?.any_node)).unwrap_or(false)
     }
 
     pub(crate) fn origin(&self) -> Option<Origin> {
@@ -62,6 +87,36 @@ impl Trigger {
 /// The name of a new trigger in the cluster `source`.
 pub fn name(source: &ClusterId, to: &Feature, stamp: NaiveDateTime, index: u32) -> String {
     format!("{PREFIX}{source}_{to}_{}_{index}", stamp.format(STAMP_FORMAT))
+}
+
+/// The name of one more trigger for a booking.
+pub(crate) fn name_in(tag: &Tag, to: &Feature, index: u32, config: &Config) -> String {
+    let plain = format!("{}_{index}", tag.booking);
+    let leads_there = destination(&plain, config).is_some_and(|place| place.feature == to);
+    match without_stamp(&plain).is_some() && leads_there {
+        true => plain,
+        false => format!("{PREFIX}{to}_{tag}_{index}"),
+    }
+}
+
+/// What a return trigger takes over from the trigger that asked for the loan. This is stored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Label {
+    booking: String,
+    any_node: bool,
+    comment: Option<String>,
+}
+
+impl Label {
+    pub(crate) fn of(trigger: &Trigger) -> Self {
+        let (booking, any_node) = (trigger.booking(), trigger.is_for_any_node());
+        Self { booking, any_node, comment: trigger.comment.clone() }
+    }
+
+    /// That of a trigger whose name has a booking's.
+    pub(crate) fn of_tagged(trigger: &Trigger) -> Option<Self> {
+        trigger.tag().map(|_| Self::of(trigger))
+    }
 }
 
 /// The reservation behind a trigger: a loan if it has an `end`, else a permanent move or a return.
@@ -95,6 +150,21 @@ pub fn return_reservation(
     )
 }
 
+/// A [`return_reservation`] that also says, with a `label`, which booking it ends.
+pub(crate) fn labelled_return(
+    source: &ClusterId,
+    node: &NodeName,
+    home: &Feature,
+    (start, stamp): (Timestamp, Timestamp),
+    label: Option<&Label>,
+) -> Reservation {
+    let plain = return_reservation(source, node, home, start, stamp);
+    let Some(Label { booking, any_node, comment }) = label.cloned() else { return plain };
+    let (tag, stamp) = (Tag { booking, any_node }, stamp.utc().format(STAMP_FORMAT));
+    let name = format!("{PREFIX}{home}_{tag}_{stamp}_{}", node.fingerprint());
+    Reservation { name, comment, ..plain }
+}
+
 /// Whether the agent made this trigger to end a loan, rather than somebody to ask for a move.
 pub fn is_return(trigger: &Trigger) -> bool {
     trigger.end.is_none() && trigger.name.ends_with(&format!("_{}", trigger.node.fingerprint()))
@@ -107,9 +177,8 @@ pub(crate) fn return_stamp(trigger: &Trigger) -> Option<Timestamp> {
     Some(Timestamp::from_epoch(time.and_utc().timestamp()))
 }
 
-/// What the names of one booking's triggers share: all but the final number.
-pub(crate) fn booking(name: &str) -> &str {
-    without_stamp(name).and(name.rsplit_once('_')).map_or(name, |(booking, _)| booking)
+pub(crate) fn has_prefix(name: &str) -> bool {
+    name.starts_with(PREFIX)
 }
 
 /// The place that a reservation's name asks for, if it is a trigger's name.
@@ -161,6 +230,8 @@ mod tests {
             ("flurm_beam_2_tonight", Some("beam_2")),
             ("flurm_beam_2", Some("beam")),
             ("flurm_offline_1", Some("offline")),
+            ("flurm_beam_@2_x+_0", Some("beam")),
+            ("flurm_main_@run@_20250527210439_17", Some("main")),
             ("flurm_beam", None),
             ("flurm_beamer_1", None),
             ("FLURM_beam_1", None),

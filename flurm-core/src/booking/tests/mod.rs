@@ -1,186 +1,15 @@
-use std::cell::{Cell, RefCell};
-use std::time::Duration;
+mod schedule;
+mod site;
 
 use proptest::prelude::*;
+pub(crate) use site::{Fault, Site};
 
 use super::*;
-use crate::config::{Cluster, Config};
-use crate::fleet::tests::{Contents, NOW, asking, back, config, drained, minutes, parked, record};
-use crate::ports::{Clock, PortError, PortResult, Slurm};
-use crate::slurm::{Change, Job, NodeRecord, Partition, Reservation, Settings};
-use crate::{NodeName, Span, Timestamp, Zone, hostlist};
+use crate::fleet::tests::{NOW, asking, back, drained, minutes, parked, record};
+use crate::slurm::{NodeRecord, Reservation};
+use crate::{Span, Zone, hostlist};
 
 const HOUR: Span = Span::from_secs(3600);
-
-#[derive(Clone, Copy, Debug)]
-enum Fault {
-    Refuses,
-    LosesTheAnswer,
-    /// This write and all after it fail, as if the command had been killed.
-    Dies,
-}
-
-/// Three controllers that keep reservations, and on which no agent acts.
-struct Site {
-    config: Config,
-    contents: RefCell<Contents>,
-    jobs: Vec<Job>,
-    /// The cluster whose power saving also switches off drained nodes.
-    saves_power: Option<&'static str>,
-    requester: Requester,
-    readings: Cell<usize>,
-    writes: Cell<usize>,
-    fault: Cell<Option<(usize, Fault)>>,
-    /// A reservation that appears in offline just after the next write.
-    rival: RefCell<Option<Reservation>>,
-}
-
-impl Site {
-    /// Has the nodes n1 to n4 at home.
-    fn new(toml: &str) -> Self {
-        let nodes = (1..=4).map(|number| record(&format!("n{number}"), "main", "IDLE")).collect();
-        Self {
-            config: config(toml),
-            contents: RefCell::new([(nodes, vec![]), (vec![], vec![]), (vec![], vec![])]),
-            jobs: Vec::new(),
-            saves_power: None,
-            requester: Requester::new("root".into(), Vec::new()),
-            readings: Cell::new(0),
-            writes: Cell::new(0),
-            fault: Cell::new(None),
-            rival: RefCell::new(None),
-        }
-    }
-
-    fn with_record(mut self, new: NodeRecord) -> Self {
-        let records = &mut self.contents.get_mut()[0].0;
-        records.retain(|it| it.name != new.name);
-        records.push(new);
-        self
-    }
-
-    fn with_reservation(mut self, reservation: Reservation) -> Self {
-        self.contents.get_mut()[0].1.push(reservation);
-        self
-    }
-
-    /// The node went to xyz an hour ago.
-    fn with_loan(mut self, name: &str, end: i64) -> Self {
-        let online = &mut self.contents.get_mut()[1];
-        online.0.push(record(name, "xyz", "IDLE"));
-        online.1.push(back(name, "main", end));
-        self.with_record(parked(name, "main", "xyz", -60)).with_reservation(asking(
-            name,
-            "xyz",
-            -60,
-            Some(end),
-        ))
-    }
-
-    fn with_job(mut self, name: &str, end: Option<i64>) -> Self {
-        self.jobs.push(Job::new(1, vec![name.parse().unwrap()], end.map(minutes)));
-        self
-    }
-
-    fn asked_by(self, name: &str, group: &str) -> Self {
-        Self { requester: Requester::new(name.into(), vec![group.into()]), ..self }
-    }
-
-    fn at_desk(&self, act: impl FnOnce(Desk<'_>) -> BookingResult<Plan>) -> Result<Plan, String> {
-        act(Desk::new(&self.config, &Zone::utc(), self, self, &self.requester))
-            .map_err(|it| it.to_string())
-    }
-
-    /// The nodes that were booked.
-    fn book(&self, request: &Request) -> Result<String, String> {
-        let plan = self.at_desk(|desk| desk.book(request))?;
-        Ok(hostlist::fold(plan.loans.iter().map(|(loan, _)| &loan.node)))
-    }
-
-    fn amend(&self, nodes: &str, amendment: Amendment) -> Result<Plan, String> {
-        self.at_desk(|desk| desk.amend(&of_nodes(nodes), amendment))
-    }
-
-    fn reservations_now(&self) -> [Vec<Reservation>; 3] {
-        self.contents.borrow().clone().map(|(_, reservations)| reservations)
-    }
-
-    fn index(&self, cluster: &Cluster) -> usize {
-        self.config.clusters().iter().position(|it| it == cluster).unwrap()
-    }
-}
-
-impl Clock for Site {
-    fn now(&self) -> Timestamp {
-        NOW
-    }
-
-    fn sleep(&self, _: Duration) {}
-}
-
-impl Slurm for Site {
-    fn node(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
-        Ok(self.nodes(cluster)?.into_iter().find(|it| it.name == *node))
-    }
-
-    fn nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeRecord>> {
-        self.readings.set(self.readings.get() + usize::from(self.index(cluster) == 0));
-        Ok(self.contents.borrow()[self.index(cluster)].0.clone())
-    }
-
-    fn reservations(&self, cluster: &Cluster) -> PortResult<Vec<Reservation>> {
-        Ok(self.contents.borrow()[self.index(cluster)].1.clone())
-    }
-
-    fn jobs(&self, _: &Cluster, _: Option<&NodeName>) -> PortResult<Vec<Job>> {
-        Ok(self.jobs.clone())
-    }
-
-    fn partitions(&self, cluster: &Cluster) -> PortResult<Vec<Partition>> {
-        Ok(cluster.features.iter().map(|it| Partition::new(it.to_string(), Some(HOUR))).collect())
-    }
-
-    fn settings(&self, cluster: &Cluster) -> PortResult<Settings> {
-        let power = [("SuspendProgram", "off"), ("ResumeProgram", "on"), ("SuspendTime", "60 sec")];
-        let power = power.into_iter().filter(|_| self.saves_power == Some(cluster.id.as_str()));
-        Ok(power.chain([("GresTypes", "gpu"), ("SLURM_VERSION", "24.11.5")]).collect())
-    }
-
-    fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()> {
-        let count = self.writes.replace(self.writes.get() + 1);
-        let outcome = match self.fault.get() {
-            Some((at, Fault::Dies)) if at <= count => {
-                return Err(PortError::Unreachable("down".into()));
-            }
-            Some((at, Fault::Refuses)) if at == count => {
-                return Err(PortError::Refused("no".into()));
-            }
-            Some((at, Fault::LosesTheAnswer)) if at == count => {
-                Err(PortError::MaybeApplied("timed out".into()))
-            }
-            _ => Ok(()),
-        };
-        let mut contents = self.contents.borrow_mut();
-        let all = &mut contents[self.index(cluster)].1;
-        let position = |name: &String| all.iter().position(|it| it.name == *name).unwrap();
-        match change {
-            Change::CreateReservation(new) => all.push(new.clone()),
-            Change::DeleteReservation(name) => drop(all.remove(position(name))),
-            Change::MoveReservation(name, start) => {
-                let at = position(name);
-                assert!(all[at].start > NOW, "Slurm would refuse to {change}");
-                all[at].start = *start;
-            }
-            Change::SetReservationEnd(name, end) => {
-                let at = position(name);
-                all[at].end = Some(*end);
-            }
-            _ => panic!("booking must never {change}"),
-        }
-        contents[0].1.extend(self.rival.take());
-        outcome
-    }
-}
 
 fn any(count: usize) -> Request {
     let wanted = Wanted::Any(count, vec!["main".parse().unwrap()]);
@@ -212,6 +41,7 @@ fn assert_refused<T: std::fmt::Debug>(result: Result<T, String>, words: &str) {
 fn each_node_that_does_not_qualify_says_why() {
     let mut fixed = record("n5", "main", "IDLE");
     fixed.state.pop();
+    fixed.features.pop();
     let course = Reservation::new(
         "course".into(),
         vec!["n3".parse().unwrap()],
@@ -229,7 +59,8 @@ fn each_node_that_does_not_qualify_says_why() {
          n2: drained: bad  disk\n  \
          n3: in the reservation 'course' of offline from Thu 2027-03-04 00:30 UTC to Thu 2027-03-04 01:30 UTC\n  \
          n1: lent to xyz until Thu 2027-03-04 01:00 UTC\n  \
-         n5: static: only a dynamic node (slurmd -Z) can move"
+         n5: not enrolled: add the feature flurm to its NodeName line in slurm.conf, reconfigure, and \
+         run flurm-agent install on it"
     );
 }
 

@@ -1,0 +1,139 @@
+//! A file of bookings, of either format.
+
+use std::fmt;
+
+use flurm_core::booking::Request;
+use flurm_core::config::Config;
+use flurm_core::{Timestamp, Zone, printable};
+
+use crate::row::{Context, Row};
+use crate::sheet::DateOrder;
+use crate::{ical, sheet};
+
+/// The largest file that is read.
+pub const MAX_BYTES: usize = 8 << 20;
+/// The most bookings in one file. Each occurrence of a recurring event counts.
+pub const MAX_ROWS: usize = 10_000;
+
+/// How to read what a file leaves open.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The cluster or feature that a count of nodes takes from, unless its row names one.
+    pub from: Option<String>,
+    /// Whether each start is when the nodes must take jobs, and not when they begin to move.
+    pub ready: bool,
+    /// How to read a date such as 03/04/2027.
+    pub dates: Option<DateOrder>,
+}
+
+/// What a file asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Schedule {
+    /// One for each row that could be read.
+    pub requests: Vec<Request>,
+    /// Where each of those is in the file.
+    pub positions: Vec<Position>,
+    /// The rows that could not be read.
+    pub faults: Vec<RowFault>,
+    /// What was concluded from the file, for the person to check.
+    pub remarks: Vec<String>,
+}
+
+/// Where a row is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Position {
+    /// The line on which it begins, from 1.
+    pub line: usize,
+    /// Its name, as it is written.
+    pub name: String,
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match printable(&self.name).as_str() {
+            "" => write!(f, "line {}", self.line),
+            name => write!(f, "line {} ({name})", self.line),
+        }
+    }
+}
+
+/// A row that cannot be read, or cannot be booked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{position}: {problem}")]
+#[non_exhaustive]
+pub struct RowFault {
+    /// Where it is.
+    pub position: Position,
+    /// The cause, and the fix.
+    pub problem: String,
+}
+
+impl RowFault {
+    /// A fault of the row at `position`.
+    pub fn new(position: Position, problem: impl fmt::Display) -> Self {
+        Self { position, problem: problem.to_string() }
+    }
+}
+
+/// Why a file cannot be read at all.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the text of each variant explains it and its fields")]
+pub enum FileError {
+    #[error("it is larger than {} MiB: is it the right file?", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("it has more than {MAX_ROWS} bookings: leave out the past, or split it by feature")]
+    TooManyRows,
+    #[error("it is not text: save a spreadsheet as CSV UTF-8, and a calendar as .ics")]
+    NotText,
+    #[error("no row has the headings name, feature, nodes, start and end: {lacking} is missing")]
+    NoHeadings { lacking: &'static str },
+    #[error("line {line} has the heading '{heading}' twice: rename one")]
+    HeadingRepeated { line: usize, heading: &'static str },
+    #[error("line {line} is not iCalendar, or the file is cut off there: export it again")]
+    NotACalendar { line: usize },
+}
+
+impl Schedule {
+    /// Reads CSV or iCalendar, in UTF-8 or, with a byte order mark, UTF-16.
+    ///
+    /// Times without a zone are in `zone`. A recurring event is followed for a year from `now`.
+    pub fn read(
+        bytes: &[u8],
+        config: &Config,
+        zone: &Zone,
+        now: Timestamp,
+        options: &ReadOptions,
+    ) -> Result<Self, FileError> {
+        if bytes.len() > MAX_BYTES {
+            return Err(FileError::TooLarge);
+        }
+        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        if text.contains('\0') {
+            return Err(FileError::NotText);
+        }
+        let (text, context) = (
+            text.replace("\r\n", "\n").replace('\r', "\n"),
+            Context { config, zone, now, options },
+        );
+        let mut schedule = Self::default();
+        let rows = match ical::is_one(&text) {
+            true => ical::rows(&text, &context)?,
+            false => sheet::rows(&text, &context, &mut schedule.remarks)?,
+        };
+        for (position, row) in rows {
+            match row.and_then(|row: Row| row.request(&context)) {
+                Ok(Some(request)) => {
+                    schedule.requests.push(request);
+                    schedule.positions.push(position);
+                }
+                Ok(None) => {}
+                Err(problem) => schedule.faults.push(RowFault { position, problem }),
+            }
+        }
+        Ok(schedule)
+    }
+}

@@ -1,0 +1,129 @@
+//! A schedule in CSV, as spreadsheets save it.
+
+mod date;
+mod headings;
+
+pub use date::DateOrder;
+use date::WrittenTime;
+use headings::{Column, Headings};
+
+use crate::row::{Context, Row, Rows, Words, one_line, spelt_as_configured};
+use crate::schedule::{FileError, MAX_ROWS, Position};
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// How far down the headings are looked for.
+const MOST_TITLE_ROWS: usize = 100;
+/// What makes a spreadsheet take a cell for a formula, unless a `'` comes first.
+pub(crate) const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
+
+/// The cells of one row, and the line on which it begins.
+type Record = (usize, Vec<String>);
+
+pub(crate) fn rows(
+    text: &str,
+    context: &Context<'_>,
+    remarks: &mut Vec<String>,
+) -> Result<Rows, FileError> {
+    let (separator, first_line, headings) = find_headings(text)?;
+    // A row with only a name is a heading of the planner's own, such as "Week 12".
+    let is_a_booking = |(line, cells): &Record| {
+        let telling = [Column::Feature, Column::Nodes, Column::Start, Column::End];
+        *line > first_line
+            && (telling.iter().any(|it| !headings.cell(cells, *it).is_empty())
+                || hides_rows(cells, separator, context))
+            && Headings::read(cells).is_err()
+    };
+    let records: Vec<_> =
+        records(text, separator).filter(is_a_booking).take(MAX_ROWS + 1).collect();
+    if records.len() > MAX_ROWS {
+        return Err(FileError::TooManyRows);
+    }
+    let times = |cells: &[String]| [Column::Start, Column::End].map(|it| headings.time(cells, it));
+    let all_times = records.iter().flat_map(|(_, cells)| times(cells));
+    let order = context.options.dates.or_else(|| {
+        let (order, example) = DateOrder::shown_by(all_times)?;
+        remarks.push(format!("dates are read with the {order}, as in '{example}'"));
+        Some(order)
+    });
+
+    let row = |cells: &[String]| {
+        if hides_rows(cells, separator, context) {
+            return Err("a quote is not closed, and takes in the rows after it: remove it".into());
+        }
+        let [start, end] = times(cells);
+        let read = |heading, text: &str| match text {
+            "" => Err(format!("it has no {heading}")),
+            _ => WrittenTime::read(text, heading == "end", order, context)
+                .map_err(|why| format!("{heading}: {why}")),
+        };
+        let (start, end) = (read("start", &start)?, read("end", &end)?);
+        Ok(Row { words: words(&headings, cells), start, end })
+    };
+    let position = |line, cells: &[String]| Position {
+        line,
+        name: one_line(headings.cell(cells, Column::Name)),
+    };
+    Ok(records.iter().map(|(line, cells)| (position(*line, cells), row(cells))).collect())
+}
+
+fn find_headings(text: &str) -> Result<(u8, usize, Headings), FileError> {
+    let mut closest = (0, Column::Name);
+    for separator in SEPARATORS {
+        for (line, cells) in records(text, separator).take(MOST_TITLE_ROWS) {
+            match Headings::read(&cells) {
+                Ok(headings) => {
+                    return match headings.repeated() {
+                        Some(column) => {
+                            Err(FileError::HeadingRepeated { line, heading: column.heading() })
+                        }
+                        None => Ok((separator, line, headings)),
+                    };
+                }
+                Err(attempt) if attempt.0 > closest.0 => closest = attempt,
+                Err(_) => {}
+            }
+        }
+    }
+    Err(FileError::NoHeadings { lacking: closest.1.heading() })
+}
+
+fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
+    let mut builder = csv::ReaderBuilder::new();
+    let reader =
+        builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    // Text in memory with rows of any length gives the reader nothing to fail on.
+    reader.into_records().flatten().map(move |record| {
+        let (line, offset) = record.position().map_or((1, 0), |it| (it.line(), it.byte()));
+        let skipped = text.bytes().skip(offset as usize).take_while(|byte| *byte == b'\n').count();
+        (line as usize + skipped, record.iter().map(|cell| cell.trim().to_owned()).collect())
+    })
+}
+
+/// Whether a cell has a line that looks like a booking. Its loss would cancel that with `--prune`.
+fn hides_rows(cells: &[String], separator: u8, context: &Context<'_>) -> bool {
+    cells.iter().flat_map(|cell| cell.lines().skip(1)).any(|line| {
+        let mut parts = line.split(char::from(separator)).map(|it| it.trim_matches(['"', ' ']));
+        parts.clone().count() >= 5
+            && parts
+                .any(|it| context.config.place(spelt_as_configured(it, context.config)).is_some())
+    })
+}
+
+fn words(headings: &Headings, cells: &[String]) -> Words {
+    let cell = |column| {
+        let text = headings.cell(cells, column);
+        let escaped = text
+            .strip_prefix('\'')
+            .filter(|it| it.trim_start_matches('\'').starts_with(FORMULA_STARTS));
+        escaped.unwrap_or(text).to_owned()
+    };
+    Words {
+        name: cell(Column::Name),
+        feature: cell(Column::Feature),
+        nodes: cell(Column::Nodes),
+        note: cell(Column::Note),
+        from: cell(Column::From),
+        constraint: cell(Column::Constraint),
+        gres: cell(Column::Gres),
+    }
+}
