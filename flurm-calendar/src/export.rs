@@ -10,7 +10,7 @@ use icalendar::{Calendar, Component, Event, EventLike};
 
 use crate::sheet::FORMULA_STARTS;
 
-/// The loans of one booking that end together.
+/// The loans of one booking that end together, or all that one queue has drawn.
 pub(crate) struct Entry<'a> {
     pub(crate) loans: Vec<&'a Loan>,
     pub(crate) name: String,
@@ -26,10 +26,12 @@ impl<'a> Entry<'a> {
         for loan in
             fleet.loans().filter(|it| it.phase != LoanPhase::Returning && selection.matches(it))
         {
-            groups.entry((loan.booking(), &loan.to, loan.end)).or_default().push(loan);
+            let end = loan.end.filter(|_| !loan.is_on_demand());
+            groups.entry((loan.booking(), &loan.to, end)).or_default().push(loan);
         }
-        let entry = |((name, to, end), loans): ((&str, _, _), Vec<&'a Loan>)| {
+        let entry = |((name, to, _), loans): ((&str, _, _), Vec<&'a Loan>)| {
             let start = loans.iter().map(|loan| loan.start).min()?;
+            let end = loans.iter().map(|loan| loan.end).max()?;
             Some(Self { loans, name: printable(name), to, start, end })
         };
         let mut all: Vec<_> = groups.into_iter().filter_map(entry).collect();

@@ -121,7 +121,7 @@ fn timeline(fleet: &Fleet<'_>, axis: &Axis) -> Markup {
     let label = if axis.midnights.len() > 15 { "%-d" } else { "%a %-d %b" };
     html! {
         section {
-            h2 { "Loans" small { "filled: under way · outlined: booked · the line is now" } }
+            h2 { "Loans" small { "with their number of nodes · filled: under way · outlined: booked · red: a node needs a person" } }
             div .row { div {} div .days {
                 @for (start, end) in days() {
                     span style=(axis.span(*start, *end)) { (fleet.zone().local(*start).format(label)) }

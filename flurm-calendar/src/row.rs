@@ -3,11 +3,11 @@
 use flurm_core::booking::{End, Request, Start, Wanted};
 use flurm_core::config::Config;
 use flurm_core::fleet::Booking;
-use flurm_core::{Feature, Timestamp, Zone, hostlist, printable};
+use flurm_core::{Feature, Timestamp, Zone, hostlist, one_line, printable};
 
 use crate::schedule::{Position, ReadOptions};
 
-pub(crate) struct Context<'a> {
+pub(crate) struct ReadingContext<'a> {
     pub(crate) config: &'a Config,
     pub(crate) zone: &'a Zone,
     pub(crate) now: Timestamp,
@@ -19,11 +19,12 @@ pub(crate) type Rows = Vec<(Position, Result<Row, String>)>;
 
 /// What a row says besides its times. A part that it lacks is empty.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Words {
+pub(crate) struct RowText {
     pub(crate) name: String,
     pub(crate) feature: String,
     pub(crate) nodes: String,
-    pub(crate) note: String,
+    /// None leaves the booking's note as it is.
+    pub(crate) note: Option<String>,
     pub(crate) from: String,
     pub(crate) constraint: String,
     pub(crate) gres: String,
@@ -31,25 +32,27 @@ pub(crate) struct Words {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
-    pub(crate) words: Words,
+    pub(crate) words: RowText,
     pub(crate) start: Timestamp,
     pub(crate) end: Timestamp,
 }
 
 impl Row {
     /// None for a loan of a queue, which a list of loans has too.
-    pub(crate) fn request(self, context: &Context<'_>) -> Result<Option<Request>, String> {
-        let Words { name, feature, nodes, note, from, constraint, gres } = self.words;
-        let (name, note) = (one_line(&name), one_line(&note));
-        if Booking::is_on_demand_name(&name) {
+    pub(crate) fn request(self, context: &ReadingContext<'_>) -> Result<Option<Request>, String> {
+        let RowText { name, feature, nodes, note, from, constraint, gres } = self.words;
+        let (name, note) = (one_line(&name), note.as_deref().map(one_line));
+        if feature.parse().is_ok_and(|it| name == Booking::on_demand_name(&it)) {
             return Ok(None);
         }
         let required = [("name", &name), ("feature", &feature), ("nodes", &nodes)];
         if let Some((heading, _)) = required.iter().find(|(_, text)| text.is_empty()) {
             return Err(format!("it has no {heading}"));
         }
-        if [&name, &note].iter().any(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
-            return Err("it has letters that are not UTF-8: save the file as CSV UTF-8".into());
+        if note.iter().chain([&name]).any(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(
+                "it has letters that are not UTF-8: save the file as UTF-8 (CSV UTF-8)".into()
+            );
         }
         let config = context.config;
         let to = config.find_place(spelt_as_configured(&feature, config)).map_err(text_of)?.feature;
@@ -60,7 +63,7 @@ impl Row {
         let mut request = Request::new(to.clone(), wanted, End::At(self.end));
         request.start =
             if context.options.ready { Start::ReadyBy(self.start) } else { Start::At(self.start) };
-        (request.name, request.note) = (Some(name), Some(note).filter(|it| !it.is_empty()));
+        (request.name, request.note) = (Some(name), note);
         if !constraint.is_empty() {
             request.constraint = Some(constraint.parse().map_err(text_of)?);
         }
@@ -72,11 +75,6 @@ impl Row {
 
 pub(crate) fn text_of(error: impl ToString) -> String {
     error.to_string()
-}
-
-/// Without the line breaks, no-break spaces and doubled spaces that typing leaves.
-pub(crate) fn one_line(text: &str) -> String {
-    Vec::from_iter(text.split_whitespace()).join(" ")
 }
 
 /// The feature's own spelling, if only one differs from this in letter case alone.

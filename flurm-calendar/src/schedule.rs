@@ -4,9 +4,9 @@ use std::fmt;
 
 use flurm_core::booking::Request;
 use flurm_core::config::Config;
-use flurm_core::{Timestamp, Zone, printable};
+use flurm_core::{Span, Timestamp, Zone, printable};
 
-use crate::row::{Context, Row};
+use crate::row::{ReadingContext, Row};
 use crate::sheet::DateOrder;
 use crate::{ical, sheet};
 
@@ -14,6 +14,8 @@ use crate::{ical, sheet};
 pub const MAX_BYTES: usize = 8 << 20;
 /// The most bookings in one file. Each occurrence of a recurring event counts.
 pub const MAX_ROWS: usize = 10_000;
+/// What ended longer ago has no booking that could still be running.
+pub(crate) const LOOK_BACK: Span = Span::from_secs(31 * 86_400);
 
 /// How to read what a file leaves open.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -111,26 +113,30 @@ impl Schedule {
         if bytes.len() > MAX_BYTES {
             return Err(FileError::TooLarge);
         }
-        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        let bytes = ical::with_whole_letters(bytes);
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         if text.contains('\0') {
             return Err(FileError::NotText);
         }
         let (text, context) = (
             text.replace("\r\n", "\n").replace('\r', "\n"),
-            Context { config, zone, now, options },
+            ReadingContext { config, zone, now, options },
         );
         let mut schedule = Self::default();
         let rows = match ical::is_one(&text) {
-            true => ical::rows(&text, &context)?,
+            true => ical::rows(&text, &context, &mut schedule.remarks)?,
             false => sheet::rows(&text, &context, &mut schedule.remarks)?,
         };
         for (position, row) in rows {
+            // It may well name a feature that is gone.
+            let is_long_over = row.as_ref().is_ok_and(|it| it.end + LOOK_BACK < now);
             match row.and_then(|row: Row| row.request(&context)) {
                 Ok(Some(request)) => {
                     schedule.requests.push(request);
                     schedule.positions.push(position);
                 }
                 Ok(None) => {}
+                Err(_) if is_long_over => {}
                 Err(problem) => schedule.faults.push(RowFault { position, problem }),
             }
         }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 
-use crate::{Span, Timestamp, printable};
+use crate::{Span, Timestamp, one_line, printable};
 
 const DAY: Span = Span::from_secs(86_400);
 const FORMS: &str =
@@ -83,7 +83,7 @@ impl Zone {
         now: Timestamp,
         earliest: Timestamp,
     ) -> Result<Timestamp, InvalidTime> {
-        let clean = text.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_lowercase();
+        let clean = one_line(text).to_ascii_lowercase();
         self.read(&clean, now, earliest).map_err(|why| InvalidTime { text: printable(text), why })
     }
 

@@ -32,5 +32,5 @@ pub mod trigger;
 
 pub use calendar::{InvalidTime, LocalTime, Zone};
 pub use names::{ClusterId, Feature, InvalidName, NodeName};
-pub use text::printable;
+pub use text::{one_line, printable};
 pub use time::{InvalidSpan, Iso, Span, Timestamp};

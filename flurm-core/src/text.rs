@@ -16,6 +16,11 @@ pub fn printable(text: &str) -> String {
     line
 }
 
+/// The text without the line breaks, no-break spaces and doubled spaces that typing leaves.
+pub fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
 /// Each item on a line of its own, to follow the first line of a message.
 pub(crate) fn indented(items: impl IntoIterator<Item: std::fmt::Display>) -> String {
     items.into_iter().map(|item| format!("\n  {item}")).collect()

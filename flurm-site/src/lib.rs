@@ -68,7 +68,7 @@ pub use flurm_calendar as calendar;
 pub use flurm_core::ports::PortError;
 pub use flurm_core::{
     ClusterId, Feature, InvalidSpan, Iso, LocalTime, NodeName, Span, Timestamp, Zone, balance,
-    booking, config, fleet, hostlist, printable,
+    booking, config, fleet, hostlist, one_line, printable,
 };
 pub use flurm_systemd::trust::Untrusted;
 pub use site::Site;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use flurm_core::doctor::Finding;
 use flurm_core::ports::PortError;
 use flurm_core::slurm::ENROLLED_FEATURE;
-use flurm_core::{NodeName, printable};
+use flurm_core::{LocalTime, NodeName, printable};
 
 use crate::error::LoadError;
 
@@ -52,6 +52,11 @@ pub enum Warning {
     /// A file that only reports, or saves time, could not be written.
     #[error(transparent)]
     NotSaved(PortError),
+    /// The passes have stopped.
+    #[error(
+        "nothing is known after {0}, when balance last ran: see systemctl status flurm-balance.timer"
+    )]
+    NoRecentPass(LocalTime),
     /// A cluster has accounting, which could not be read.
     #[error("the share that jobs used is not known: {0}")]
     NoAccounting(PortError),

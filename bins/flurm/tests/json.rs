@@ -14,7 +14,7 @@ const RESERVE: &str = env!("CARGO_BIN_EXE_flurm-reserve");
 const STATUS: &str = env!("CARGO_BIN_EXE_flurm-status");
 
 /// The values of these depend on the clock, so only their shape is kept.
-const TIMED_KEYS: [&str; 5] = ["time", "start", "end", "booking", "reservation"];
+const TIMED_KEYS: [&str; 7] = ["time", "start", "end", "booking", "reservation", "id", "n2"];
 
 fn keeps(name: &str, text: &str) {
     let path = format!("{}/tests/golden/{name}.json", env!("CARGO_MANIFEST_DIR"));
@@ -59,9 +59,13 @@ fn each_command_keeps_its_json() {
         ini += &format!("[{id}]\ncluster={id}\nserver={id}.invalid\nfeatures={feature}\n");
         toml += &format!("[cluster.{id}]\nscontrol = '{}/scontrol'\n", dir.path().display());
     }
-    write("clusters.ini", &ini);
     let group = id("-gn");
-    write("flurm.toml", &format!("{toml}[booking]\nadmin_groups = ['{}']", group));
+    toml += &format!("[balance]\nlog = '{}/events'\n", dir.path().display());
+    let configure = |ini: &str, toml: &str| {
+        write("clusters.ini", ini);
+        write("flurm.toml", &format!("{toml}[booking]\nadmin_groups = ['{group}']"));
+    };
+    configure(&ini, &toml);
     let me = format!("\"requester\": \"{}\"", id("-un"));
 
     let cases = [
@@ -70,8 +74,18 @@ fn each_command_keeps_its_json() {
         ("reserve-book", RESERVE, "-p beam -w n1 -d 2h --dry-run"),
         ("reserve-extend", RESERVE, "extend -w n2 -d 1h --dry-run"),
         ("reserve-wait", RESERVE, "wait -w n2"),
+        ("reserve-free", RESERVE, "free -p beam -d 2h"),
+        ("reserve-balance", RESERVE, "balance --dry-run"),
+        ("reserve-change", RESERVE, "change -b flurm_offline_beam_20270304000000 -n 2 --dry-run"),
     ];
     for (name, program, arguments) in cases {
+        // It refuses while a cluster is missing.
+        if name == "reserve-change" {
+            configure(
+                &ini[..ini.find("[spare]").unwrap()],
+                &toml.replace("[cluster.spare]\nscontrol", "#"),
+            );
+        }
         let mut command = Command::new(program);
         command.env_clear().env("FLURM_CONFIG_DIR", dir.path());
         let output = command.args(arguments.split(' ')).arg("--json").output().unwrap();
@@ -87,7 +101,7 @@ fn the_words_keep_their_spelling() {
     use Outcome as O;
     let words = json!({
         "alert": [Alert::Overdue, Alert::Failed, Alert::Broken, Alert::Blocked, Alert::Paused],
-        "outcome": [O::Booked, O::Extended, O::Returning, O::Cancelled, O::Kept, O::Unchanged],
+        "outcome": [O::Booked, O::Extended, O::Returning, O::Cancelled, O::Kept, O::Unchanged, O::Shortened],
         "phase": [P::Home, P::Booked, P::Draining, P::InTransit, P::Lent, P::Returning, P::Unknown],
     });
     keeps("words", &format!("{words:#}\n"));

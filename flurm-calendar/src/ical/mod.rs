@@ -4,23 +4,35 @@ mod recurrence;
 mod time;
 mod words;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use flurm_core::{Span, Timestamp};
+use flurm_core::{Span, Timestamp, printable};
 use icalendar::parser::{Component, Property, read_calendar_simple, unfold};
 use recurrence::Series;
 use time::{Moment, Zones};
 
-use crate::row::{Context, Row, Rows, Words, one_line};
-use crate::schedule::{FileError, MAX_ROWS, Position};
+use crate::row::{ReadingContext, Row, RowText, Rows};
+use crate::schedule::{FileError, LOOK_BACK, MAX_ROWS, Position};
 
 /// The parser calls itself for each level. Real files have three.
 const DEEPEST_NESTING: usize = 8;
-/// Occurrences that ended longer ago have no booking that could still be running.
-const LOOK_BACK: Span = Span::from_secs(31 * 86_400);
 
 pub(crate) fn is_one(text: &str) -> bool {
     begins_with(text.trim_start(), "BEGIN:VCALENDAR")
+}
+
+/// Takes out the folds that some programs put in the middle of a letter.
+pub(crate) fn with_whole_letters(bytes: &[u8]) -> Vec<u8> {
+    let mut whole = Vec::with_capacity(bytes.len());
+    for &byte in bytes {
+        if let ([.., before, b'\r', b'\n', b' ' | b'\t'], 0x80..0xc0) = (&whole[..], byte)
+            && !before.is_ascii()
+        {
+            whole.truncate(whole.len() - 3);
+        }
+        whole.push(byte);
+    }
+    whole
 }
 
 fn begins_with(text: &str, words: &str) -> bool {
@@ -45,9 +57,14 @@ fn parts<'c, 'a>(
     component.components.iter().filter(move |it| it.name.as_str().eq_ignore_ascii_case(name))
 }
 
-pub(crate) fn rows(text: &str, context: &Context<'_>) -> Result<Rows, FileError> {
+pub(crate) fn rows(
+    text: &str,
+    context: &ReadingContext<'_>,
+    remarks: &mut Vec<String>,
+) -> Result<Rows, FileError> {
     let lines = lines_of_events(text)?;
-    let unfolded = unfold(text.trim()) + "\n";
+    let unfolded: String =
+        unfold(text.trim()).lines().flat_map(|it| [it.trim_end(), "\n"]).collect();
     let calendars = read_calendar_simple(&unfolded).map_err(|error| {
         let lines_read = unfolded[..unfolded.len() - error.input.len()].matches('\n').count();
         let mut unfolded_lines =
@@ -62,13 +79,23 @@ pub(crate) fn rows(text: &str, context: &Context<'_>) -> Result<Rows, FileError>
         let changed =
             |event| Some((value(event, "UID")?, zones.instant(&original(event)?.ok()?).ok()?));
         let changed = parts(calendar, "VEVENT").filter_map(changed).collect();
+        let series = parts(calendar, "VEVENT").filter(|it| original(it).is_none());
+        let series: HashMap<_, _> = series.map(|it| (value(it, "UID"), it)).collect();
         for event in parts(calendar, "VEVENT") {
-            let name = one_line(value(event, "SUMMARY").unwrap_or_default());
+            let words =
+                words::of(event, original(event).and(series.get(&value(event, "UID")).copied()));
+            let name = words.name.clone();
             let line = lines.next().unwrap_or(1);
             if value(event, "STATUS").is_some_and(|it| it.eq_ignore_ascii_case("CANCELLED")) {
                 continue;
             }
-            match occurrences(event, &zones, &changed, context) {
+            match occurrences(event, words, &zones, &changed, context) {
+                Ok(all) if all.is_empty() => {
+                    remarks.push(format!(
+                        "'{}' has no occurrence in the year to come",
+                        printable(&name)
+                    ));
+                }
                 Ok(all) => rows.extend(
                     all.into_iter()
                         .map(|it| (Position { line, name: it.words.name.clone() }, Ok(it))),
@@ -106,11 +133,11 @@ fn original(event: &Component<'_>) -> Option<Result<Moment, String>> {
 /// `changed` has the occurrences, by their series' UID, that have events of their own.
 fn occurrences(
     event: &Component<'_>,
+    words: RowText,
     zones: &Zones<'_>,
     changed: &HashSet<(&str, Timestamp)>,
-    context: &Context<'_>,
+    context: &ReadingContext<'_>,
 ) -> Result<Vec<Row>, String> {
-    let words = words::of(event);
     let first = Moment::of(properties(event, "DTSTART").next().ok_or("it has no start")?)?;
     let end_of = time::ending(event, &first, zones)?;
     // An occurrence keeps its name when it is moved.
@@ -122,7 +149,7 @@ fn occurrences(
             date.filter(|_| !words.name.is_empty()).unwrap_or_default()
         );
         Ok(Row {
-            words: Words { name, ..words.clone() },
+            words: RowText { name, ..words.clone() },
             start: zones.instant(start)?,
             end: end_of(start)?,
         })

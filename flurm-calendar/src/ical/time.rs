@@ -8,7 +8,7 @@ use flurm_core::{Span, Timestamp, printable};
 use icalendar::parser::{Component, Property};
 
 use super::{parts, properties, recurrence, value};
-use crate::row::{Context, text_of};
+use crate::row::{ReadingContext, text_of};
 
 const DAY: TimeDelta = TimeDelta::days(1);
 
@@ -76,12 +76,12 @@ type Offsets = Vec<(NaiveDateTime, i64)>;
 /// The zones that a calendar's times may be in.
 pub(super) struct Zones<'a> {
     calendar: &'a Component<'a>,
-    context: &'a Context<'a>,
+    context: &'a ReadingContext<'a>,
     own: RefCell<HashMap<String, Option<Offsets>>>,
 }
 
 impl<'a> Zones<'a> {
-    pub(super) fn new(calendar: &'a Component<'a>, context: &'a Context<'a>) -> Self {
+    pub(super) fn new(calendar: &'a Component<'a>, context: &'a ReadingContext<'a>) -> Self {
         Self { calendar, context, own: RefCell::default() }
     }
 
@@ -89,7 +89,7 @@ impl<'a> Zones<'a> {
         &self,
         Moment { local, clock, .. }: &Moment,
     ) -> Result<Timestamp, String> {
-        let Context { zone, now, .. } = *self.context;
+        let ReadingContext { zone, now, .. } = *self.context;
         let name = match clock {
             Clock::Utc => return Ok(Timestamp::from_epoch(local.and_utc().timestamp())),
             Clock::Floating => {

@@ -1,26 +1,29 @@
 //! Where an event has what a row has in columns.
 
+use flurm_core::one_line;
 use icalendar::parser::Component;
 
 use super::value;
-use crate::row::{Words, one_line};
+use crate::row::RowText;
 
 /// The name is the title. The rest are lines such as `nodes: 4` in the description, and the
 /// feature may be the location.
-pub(super) fn of(event: &Component<'_>) -> Words {
-    let description = without_markup(value(event, "DESCRIPTION").unwrap_or_default());
+///
+/// An occurrence that was changed has what it does not say from its `series`.
+pub(super) fn of(event: &Component<'_>, series: Option<&Component<'_>>) -> RowText {
+    let text = |name| value(event, name).or_else(|| value(series?, name)).unwrap_or_default();
+    let description = without_markup(text("DESCRIPTION"));
     let field = |key: &str| {
         let mut pairs = description.lines().filter_map(|line| line.split_once([':', '=']));
         pairs
             .find(|(it, _)| it.trim().eq_ignore_ascii_case(key))
             .map(|(_, text)| text.trim().to_owned())
     };
-    Words {
-        name: one_line(value(event, "SUMMARY").unwrap_or_default()),
-        feature: field("feature")
-            .unwrap_or_else(|| value(event, "LOCATION").unwrap_or_default().into()),
+    RowText {
+        name: one_line(text("SUMMARY")),
+        feature: field("feature").unwrap_or_else(|| text("LOCATION").into()),
         nodes: field("nodes").unwrap_or_default(),
-        note: field("note").unwrap_or_default(),
+        note: field("note"),
         from: field("from").unwrap_or_default(),
         constraint: field("constraint").unwrap_or_default(),
         gres: field("gres").unwrap_or_default(),

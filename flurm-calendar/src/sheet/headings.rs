@@ -85,7 +85,7 @@ impl Headings {
         self.0.iter().find(is_repeat).map(|(column, _)| *column)
     }
 
-    fn position(&self, column: Column) -> Option<usize> {
+    pub(super) fn position(&self, column: Column) -> Option<usize> {
         self.0.iter().find(|(it, _)| *it == column).map(|(_, at)| *at)
     }
 
@@ -93,9 +93,19 @@ impl Headings {
         self.position(column).and_then(|at| cells.get(at)).map_or("", String::as_str)
     }
 
+    pub(super) fn has_clock_for(&self, column: Column) -> bool {
+        column.time_of_day().is_some_and(|it| self.position(it).is_some())
+    }
+
     /// The start or the end, from one column or two.
     pub(super) fn time(&self, cells: &[String], column: Column) -> String {
         let clock = column.time_of_day().map_or("", |it| self.cell(cells, it));
-        format!("{} {clock}", self.cell(cells, column)).trim().to_owned()
+        let date = self.cell(cells, column);
+        // A spreadsheet may show a date with its midnight.
+        let mut bare =
+            [" 00:00:00", " 00:00", " 0:00"].into_iter().filter_map(|it| date.strip_suffix(it));
+        format!("{} {clock}", bare.next().filter(|_| !clock.is_empty()).unwrap_or(date))
+            .trim()
+            .to_owned()
     }
 }

@@ -2,12 +2,14 @@
 
 mod date;
 mod headings;
+mod time;
 
 pub use date::DateOrder;
-use date::WrittenTime;
+use flurm_core::one_line;
 use headings::{Column, Headings};
+use time::TimeReader;
 
-use crate::row::{Context, Row, Rows, Words, one_line, spelt_as_configured};
+use crate::row::{ReadingContext, Row, RowText, Rows, spelt_as_configured};
 use crate::schedule::{FileError, MAX_ROWS, Position};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -21,13 +23,14 @@ type Record = (usize, Vec<String>);
 
 pub(crate) fn rows(
     text: &str,
-    context: &Context<'_>,
+    context: &ReadingContext<'_>,
     remarks: &mut Vec<String>,
 ) -> Result<Rows, FileError> {
     let (separator, first_line, headings) = find_headings(text)?;
-    // A row with only a name is a heading of the planner's own, such as "Week 12".
+    // A row with no feature and no times is the planner's own, such as "Week 12" or a total.
     let is_a_booking = |(line, cells): &Record| {
-        let telling = [Column::Feature, Column::Nodes, Column::Start, Column::End];
+        let telling =
+            [Column::Feature, Column::Start, Column::End, Column::StartTime, Column::EndTime];
         *line > first_line
             && (telling.iter().any(|it| !headings.cell(cells, *it).is_empty())
                 || hides_rows(cells, separator, context))
@@ -38,25 +41,24 @@ pub(crate) fn rows(
     if records.len() > MAX_ROWS {
         return Err(FileError::TooManyRows);
     }
-    let times = |cells: &[String]| [Column::Start, Column::End].map(|it| headings.time(cells, it));
-    let all_times = records.iter().flat_map(|(_, cells)| times(cells));
-    let order = context.options.dates.or_else(|| {
-        let (order, example) = DateOrder::shown_by(all_times)?;
-        remarks.push(format!("dates are read with the {order}, as in '{example}'"));
-        Some(order)
-    });
+    let times =
+        |(_, cells): &Record| [Column::Start, Column::End].map(|it| headings.time(cells, it));
+    let (reader, remark) = TimeReader::new(records.iter().flat_map(times), context);
+    remarks.extend(remark);
 
     let row = |cells: &[String]| {
         if hides_rows(cells, separator, context) {
             return Err("a quote is not closed, and takes in the rows after it: remove it".into());
         }
-        let [start, end] = times(cells);
-        let read = |heading, text: &str| match text {
-            "" => Err(format!("it has no {heading}")),
-            _ => WrittenTime::read(text, heading == "end", order, context)
-                .map_err(|why| format!("{heading}: {why}")),
+        let read = |column: Column| {
+            let (heading, text) = (column.heading(), headings.time(cells, column));
+            let needs_clock = column == Column::End || headings.has_clock_for(column);
+            match text.is_empty() {
+                true => Err(format!("it has no {heading}")),
+                false => reader.read(&text, needs_clock).map_err(|why| format!("{heading}: {why}")),
+            }
         };
-        let (start, end) = (read("start", &start)?, read("end", &end)?);
+        let (start, end) = (read(Column::Start)?, read(Column::End)?);
         Ok(Row { words: words(&headings, cells), start, end })
     };
     let position = |line, cells: &[String]| Position {
@@ -100,7 +102,7 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
 }
 
 /// Whether a cell has a line that looks like a booking. Its loss would cancel that with `--prune`.
-fn hides_rows(cells: &[String], separator: u8, context: &Context<'_>) -> bool {
+fn hides_rows(cells: &[String], separator: u8, context: &ReadingContext<'_>) -> bool {
     cells.iter().flat_map(|cell| cell.lines().skip(1)).any(|line| {
         let mut parts = line.split(char::from(separator)).map(|it| it.trim_matches(['"', ' ']));
         parts.clone().count() >= 5
@@ -109,7 +111,7 @@ fn hides_rows(cells: &[String], separator: u8, context: &Context<'_>) -> bool {
     })
 }
 
-fn words(headings: &Headings, cells: &[String]) -> Words {
+fn words(headings: &Headings, cells: &[String]) -> RowText {
     let cell = |column| {
         let text = headings.cell(cells, column);
         let escaped = text
@@ -117,11 +119,11 @@ fn words(headings: &Headings, cells: &[String]) -> Words {
             .filter(|it| it.trim_start_matches('\'').starts_with(FORMULA_STARTS));
         escaped.unwrap_or(text).to_owned()
     };
-    Words {
+    RowText {
         name: cell(Column::Name),
         feature: cell(Column::Feature),
         nodes: cell(Column::Nodes),
-        note: cell(Column::Note),
+        note: headings.position(Column::Note).map(|_| cell(Column::Note)),
         from: cell(Column::From),
         constraint: cell(Column::Constraint),
         gres: cell(Column::Gres),

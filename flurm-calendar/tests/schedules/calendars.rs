@@ -46,7 +46,7 @@ fn a_series_follows_its_own_clock_and_its_exceptions() {
          RRULE:FREQ=WEEKLY;BYDAY=MO;UNTIL=20270412T060000Z\nEXDATE;VALUE=DATE:20270201,20270208,20270215,20270222\n\
          EXDATE;TZID=Europe/Zurich:20270301T080000,20270308T080000",
     );
-    let moved = event("RECURRENCE-ID:20270315T070000Z\nDTSTART:20270316T100000Z\nDURATION:PT1H");
+    let moved = "BEGIN:VEVENT\nUID:1\nRECURRENCE-ID:20270315T070000Z\nDTSTART:20270316T100000Z\nDURATION:PT1H\nEND:VEVENT\n";
     let cancelled =
         event("RECURRENCE-ID:20270405T060000Z\nDTSTART:20270405T060000Z\nSTATUS:CANCELLED");
     let expected = [
@@ -66,7 +66,7 @@ fn a_series_follows_its_own_clock_and_its_exceptions() {
 fn words_come_through_folds_escapes_markup_and_alarms() {
     let lines = "DTSTART:20270304T080000Z\nDURATION:PT1H\nSUMMARY;LANGUAGE=de:Müller\\, r\n un 1\n\
                  DESCRIPTION:<b>Feature</b>: BEAM<br>nodes:&nbsp;n[1\\,3]<br>note: a &amp\\; b\n\
-                 BEGIN:VALARM\nDESCRIPTION:nodes: 9\nEND:VALARM";
+                 BEGIN:VALARM\nDESCRIPTION:nodes: 9\nEND:VALARM ";
     assert_eq!(
         calendar(&event(lines)),
         ["Müller, run 1|beam|n[1,3]|03-04 08:00|03-04 09:00|a & b"]
@@ -94,4 +94,11 @@ fn every_bad_event_is_named_by_its_line() {
     );
     assert_has(&read("BEGIN:VCALENDAR\n".repeat(100_000)), &["not iCalendar"]);
     assert_eq!(read("BEGIN:VCALENDAR\nEND:VCALENDAR"), [""; 0]);
+}
+
+#[test]
+fn a_fold_may_cut_a_letter_in_two() {
+    let head = b"BEGIN:VCALENDAR\r\nBEGIN:VEVENT\r\nSUMMARY:M\xc3\r\n \xbcller\r\n";
+    let rest = "LOCATION:beam\nDESCRIPTION:nodes: 1\nDTSTART:20270304\nEND:VEVENT\nEND:VCALENDAR";
+    assert_has(&read([head, rest.as_bytes()].concat()), &["Müller|"]);
 }

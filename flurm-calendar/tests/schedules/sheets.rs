@@ -50,10 +50,17 @@ fn a_date_is_read_in_any_spelling_that_has_one_meaning() {
         "24-Mar-27 8am",
         "Wednesday, March 24th, 2027 at 8:00 AM",
         "24 de marzo de 2027, 8:00",
-        "2027年3月24日 8:00",
+        "2027年3月24日 上午8:00",
+        "2027. 3. 24. 오전 8:00",
+        "24/3/2027 8 h 00",
         "Wed 2027-03-24 08:00 CET",
     ] {
         assert_eq!(start(text, None), "03-24 07:00", "{text}");
+    }
+    for text in
+        ["2027/3/24 下午 8:00", "2027-03-24 PM 8:00", "24/3/2027 8:00:00 p. m.", "24.3.2027 20 Uhr"]
+    {
+        assert_eq!(start(text, None), "03-24 19:00", "{text}");
     }
     assert_eq!(start("2027-03-24", None), "03-23 23:00");
     assert_eq!(start("03/04/2027 08:00", Some(DateOrder::DayFirst)), "04-03 06:00");
@@ -64,17 +71,18 @@ fn a_date_is_read_in_any_spelling_that_has_one_meaning() {
 fn a_date_that_could_mean_two_things_is_refused() {
     for (text, why) in [
         ("03/04/2027 08:00", "two ways"),
-        ("27-03-24 08:00", "two ways"),
-        ("27/03/04 08:00", "four digits"),
+        ("27.03.28 08:00", "two ways"),
+        ("04/03/04 08:00", "four digits"),
         ("24.03. 08:00", "not a date"),
         ("tomorrow 08:00", "not a date"),
         ("46470,33", "is a number"),
-        ("31.04.2027 08:00", "not a day"),
+        ("31.04.2027 08:00", "no day"),
         ("2027-03-28 02:30", "does not exist"),
         ("2027-10-31 02:30", "comes twice"),
         ("2027-03-24 08:00 EST", "write its offset"),
-        ("2027-03-24 evening", "time zone"),
-        ("2027-03-24 08:00-16:00", "not a time"),
+        ("2027-03-24 abends 8:00", "no time of day"),
+        ("2027-03-24 0.25", "no time of day"),
+        ("2027-03-24 08:00-16:00", "no time of day"),
     ] {
         assert!(start(text, None).contains(why), "{text}: {}", start(text, None));
     }

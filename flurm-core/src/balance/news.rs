@@ -169,11 +169,15 @@ impl<'a> News<'a> {
         }
     }
 
-    /// Loans that are new, changed or gone. `healing` says what this pass has done to them.
-    pub(super) fn of_loans(mut self, healing: &Healing) -> Self {
+    /// Loans that are new, changed or gone. `healing` says what this pass has done to them. The
+    /// bookings with the keys in `except` are left for later.
+    pub(super) fn of_loans(mut self, healing: &Healing, except: &[String]) -> Self {
         let (ledger, mut bookings) = (self.ledger, self.fleet.bookings_by_key());
         for (key, known) in &ledger.loans {
             let booking = bookings.remove(key);
+            if except.contains(key) {
+                continue;
+            }
             let loans = booking.as_ref().map_or(&[][..], Booking::loans);
             let mut gone: BTreeMap<_, _> =
                 known.iter().map(|(node, it)| (node, &it.terms)).collect();
@@ -255,10 +259,14 @@ impl<'a> News<'a> {
     }
 }
 
-/// Whether the node is still on this visit. A reboot in the middle of it does not end it.
+/// Whether the node is still on this visit. A reboot in the middle of it does not end it, and a
+/// node that has died does not prolong it.
 fn goes_on(node: &Node, visit: &Visit) -> bool {
     let feature = Some(&visit.terms.feature);
+    let is_dead_after_the_end =
+        node.phase == LoanPhase::Returning && node.defect == Some(Defect::Down);
     !visit.has_left
+        && !is_dead_after_the_end
         && node.place.as_ref().or(node.heading.as_ref()) == feature
         && node.home.as_ref() != feature
         && node.away().is_none_or(|loan| loan.start <= visit.arrived)

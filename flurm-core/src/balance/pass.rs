@@ -4,7 +4,7 @@ use super::event::{Entry, Event};
 use super::ledger::Ledger;
 use super::news::News;
 use crate::booking::{BookingError, BookingResult, Desk, Draft, Healing, Plan, PlanWarning};
-use crate::fleet::Fleet;
+use crate::fleet::{Booking, Fleet};
 use crate::time::Iso;
 
 /// What one pass has done and seen.
@@ -62,11 +62,9 @@ impl<'a, 'c> Run<'a, 'c> {
     fn finish(mut self) -> BookingResult<Pass<'c>> {
         self.desk.check_may_balance()?;
         let vacancies = self.ledger.vacancies(self.draft.fleet());
-        let nothing_done = Healing::default();
         // A loan with a vacancy must still be known when its spare is booked.
-        if vacancies.is_empty() {
-            self.log(|news| news.of_loans(&nothing_done));
-        }
+        let waiting: Vec<_> = vacancies.iter().map(|it| Booking::key(&it.booking)).collect();
+        self.log(|news| news.of_loans(&Healing::default(), &waiting));
         self.log(|news| news.of_visits());
         self.log(|news| news.of_troubles());
 
@@ -74,20 +72,26 @@ impl<'a, 'c> Run<'a, 'c> {
         let halted = casualties.keys().cloned().collect();
         let healing = self.act(|draft| draft.heal(&vacancies, &halted));
         let known = self.ledger.spurned(self.draft.fleet().now());
-        let spurned = self.act(|draft| draft.follow_queues(&known, &halted));
+        let demand = self.act(|draft| Ok(draft.follow_queues(&known, &halted)));
         self.act(|draft| {
             draft.keep_stand_ins();
             Ok(())
         });
 
         if !vacancies.is_empty() || !self.plan.loans.is_empty() {
-            self.log(|news| news.of_loans(&healing));
+            self.log(|news| news.of_loans(&healing, &[]));
         }
         self.log(|news| news.of_lateness(&healing));
         let time = Iso(self.draft.fleet().now());
-        for (feature, jobs) in spurned {
-            self.enter(Entry::Spurned { time, feature, jobs: jobs.into_iter().collect() });
+        for (feature, jobs) in demand.spurned {
+            let jobs = Vec::from_iter(jobs);
+            self.plan.warnings.push(PlanWarning::Spurned(feature.clone(), jobs.clone()));
+            self.enter(Entry::Spurned { time, feature, jobs });
         }
+        for (feature, jobs) in demand.unserved.into_iter().filter(|_| self.is_dry) {
+            self.plan.warnings.push(PlanWarning::DrawsNothing(feature, Vec::from_iter(jobs)));
+        }
+        self.failures.extend(demand.failures);
         let Self { mut plan, entries, failures, draft, .. } = self;
         plan.warnings
             .extend(casualties.into_iter().map(|(at, nodes)| PlanWarning::Halted(at, nodes)));
@@ -95,20 +99,34 @@ impl<'a, 'c> Run<'a, 'c> {
     }
 
     /// Plans and carries out one part of the pass. If that fails, the other parts still run.
-    fn act<T: Default>(&mut self, step: impl FnOnce(&mut Draft<'c>) -> BookingResult<T>) -> T {
-        let done = step(&mut self.draft).and_then(|outcome| {
-            let plans = self.draft.take_plans();
-            match self.is_dry {
-                true => plans.into_iter().for_each(|plan| self.plan.append(plan)),
-                false => self.plan.append(self.desk.commit_all(plans)?),
-            }
-            Ok(outcome)
-        });
-        done.unwrap_or_else(|error| {
-            self.failures.push(error);
-            self.draft = self.desk.draft();
-            T::default()
-        })
+    fn act<T: Default>(&mut self, step: impl Fn(&mut Draft<'c>) -> BookingResult<T>) -> T {
+        if let Ok(outcome) = self.all_at_once(&step) {
+            return outcome;
+        }
+        // One write that Slurm always refuses must not hold up the rest for good.
+        self.draft = self.desk.draft();
+        let outcome = step(&mut self.draft);
+        for plan in self.draft.take_plans() {
+            self.carry_out(vec![plan]).unwrap_or_else(|error| self.failures.push(error));
+        }
+        self.draft = self.desk.draft();
+        outcome.map_err(|error| self.failures.push(error)).unwrap_or_default()
+    }
+
+    fn all_at_once<T>(
+        &mut self,
+        step: impl Fn(&mut Draft<'c>) -> BookingResult<T>,
+    ) -> BookingResult<T> {
+        let (outcome, plans) = (step(&mut self.draft)?, self.draft.take_plans());
+        self.carry_out(plans).map(|()| outcome)
+    }
+
+    fn carry_out(&mut self, plans: Vec<Plan>) -> BookingResult<()> {
+        match self.is_dry {
+            true => plans.into_iter().for_each(|plan| self.plan.append(plan)),
+            false => self.plan.append(self.desk.commit_all(plans)?),
+        }
+        Ok(())
     }
 
     fn log(&mut self, find: impl for<'n> FnOnce(News<'n>) -> News<'n>) {

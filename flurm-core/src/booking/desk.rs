@@ -76,13 +76,32 @@ impl<'a> Desk<'a> {
 
     /// Books every node of the request, or none.
     pub fn book(&self, request: &Request) -> BookingResult<Plan> {
+        self.despite_rivals(|| Ok(self.carry_out(self.plan(request)?)))
+    }
+
+    /// Commits a draft to which `plan` has added, and starts again if a rival has come between.
+    pub fn commit_afresh<E: From<BookingError>>(
+        &self,
+        plan: impl Fn(&mut Draft<'a>) -> Result<(), E>,
+    ) -> Result<Plan, E> {
+        self.despite_rivals(|| {
+            let mut draft = self.draft();
+            plan(&mut draft).map(|()| self.commit(draft))
+        })
+    }
+
+    /// `attempt_once` fails if no plan can be made, and else gives what came of carrying it out.
+    fn despite_rivals<E: From<BookingError>>(
+        &self,
+        attempt_once: impl Fn() -> Result<BookingResult<Plan>, E>,
+    ) -> Result<Plan, E> {
         let mut attempt = 1;
         loop {
-            match self.carry_out(self.plan(request)?) {
+            match attempt_once()? {
                 // The plan was sound when it was made, so a rival has come between.
                 Err(BookingError::Refused(_) | BookingError::Port(PortError::Refused(_)))
                     if attempt < ATTEMPTS => {}
-                outcome => return outcome,
+                outcome => return Ok(outcome?),
             }
             // A random pause keeps two rivals that both stepped back from colliding again.
             let spread = RandomState::new().hash_one(attempt) % 8;
@@ -203,6 +222,7 @@ impl<'a> Desk<'a> {
     }
 
     fn confirm(&self, plan: &Plan, mut written: Fleet<'_>) -> BookingResult<()> {
+        self.planner(&written).confirm_names(plan)?;
         if plan.has(Outcome::Extended) {
             self.planner(&written).confirm_extension(plan)?;
         }

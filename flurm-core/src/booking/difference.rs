@@ -18,6 +18,8 @@ pub(super) struct Target {
     /// It has a name, and a start that may have passed.
     pub(super) request: Request,
     pub(super) end: Option<Timestamp>,
+    /// Whether other nodes may take the place of its own unasked.
+    pub(super) any_node: bool,
     /// Whether the loans that it has keep their own starts, and their own ends.
     pub(super) keeps_starts: bool,
     pub(super) keeps_ends: bool,
@@ -80,10 +82,15 @@ impl BookingPlanner<'_> {
             matches!(request.wanted, Wanted::Any(..))
                 && claims.any(|(of, window)| *of != position && window.overlaps(loan.window()))
         };
+        let is_from_a_lender = |node: &Node| match &request.wanted {
+            Wanted::Any(_, homes) => node.home.as_ref().is_none_or(|home| homes.contains(home)),
+            Wanted::Named(_) => true,
+        };
         let can_stay = |&(node, loan): &(&Node, &Loan)| {
             let is_right = || {
                 (target.keeps_ends || loan.end == target.end)
                     && check_hardware(node, request).is_ok()
+                    && is_from_a_lender(node)
                     && !is_in_the_way(loan)
             };
             self.is_wanted(target, loan) && (self.has_begun(loan) || is_right())
@@ -144,7 +151,16 @@ impl BookingPlanner<'_> {
             target.keeps_starts || kept.contains(loan) || self.starts_as_asked(target, loan)
         };
         let promised = || target.loans().iter().filter(start_stays).find_map(Loan::ready_by);
-        Origin { ready_by: asked.ready_by.or_else(promised), ..asked }
+        let note = match target.request.note {
+            Some(_) => asked.note,
+            None => target.present.as_ref().and_then(Booking::note),
+        };
+        Origin {
+            ready_by: asked.ready_by.or_else(promised),
+            any_node: target.any_node,
+            note,
+            ..asked
+        }
     }
 
     fn missing(

@@ -101,9 +101,16 @@ impl<'a> Draft<'a> {
         selection: &Selection,
         amendment: Amendment,
     ) -> BookingResult<Plan> {
-        let planner = BookingPlanner { fleet: &self.fleet, requester: self.requester };
-        let plan = planner.amend(selection, amendment, &mut self.names)?;
-        self.with_wake_jobs(plan)
+        let plan = |draft: &mut Self| {
+            let planner = BookingPlanner { fleet: &draft.fleet, requester: draft.requester };
+            let plan = planner.amend(selection, amendment, &mut draft.names)?;
+            draft.with_wake_jobs(plan)
+        };
+        let booked = self.fleet.loans().filter(|it| selection.matches(it) && !it.is_on_demand());
+        match booked.filter_map(|loan| loan.end).min() {
+            Some(start) => self.ahead_of_queues(Window { start, end: None }, plan),
+            None => plan(self),
+        }
     }
 
     pub(super) fn with_wake_jobs(&mut self, plan: Plan) -> BookingResult<Plan> {

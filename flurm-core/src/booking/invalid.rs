@@ -30,7 +30,7 @@ pub enum InvalidRequest {
         "a loan must be shorter than 365 days: to move nodes for good, use --permanent, or keep"
     )]
     AYearOrLonger,
-    #[error("'{}' is not a name: write one line of up to {MAX_NAME_CHARS} characters", printable(.0))]
+    #[error("'{}' is not a name: write one line of up to {MAX_NAME_CHARS} characters, with single spaces", printable(.0))]
     NotAName(String),
     #[error("names such as '{}' are those of loans that a queue has drawn: choose another", printable(.0))]
     ReservedName(String),

@@ -55,7 +55,7 @@ impl Draft<'_> {
         let (mut targets, mut positions, mut faults) = (Vec::new(), Vec::new(), Faults::new());
         for (position, request) in schedule.iter().enumerate() {
             let name = request.name.clone().unwrap_or_default();
-            let target = self.target(request, others.remove(&Booking::key(&name)));
+            let target = self.target(request, others.remove(&Booking::key(&name)), prune);
             match target {
                 Ok(_) if !names.insert(Booking::key(&name)) => {
                     faults.push((position, InvalidRequest::NameRepeated(name).into()));
@@ -64,7 +64,7 @@ impl Draft<'_> {
                     targets.push(target);
                     positions.push(position);
                 }
-                Err(invalid) => faults.push((position, invalid.into())),
+                Err(error) => faults.push((position, error)),
             }
         }
         let planner = self.planner();
@@ -108,7 +108,8 @@ impl Draft<'_> {
         &self,
         request: &Request,
         present: Option<Booking>,
-    ) -> Result<Target, InvalidRequest> {
+        prune: &Prune,
+    ) -> BookingResult<Target> {
         let start = match request.start {
             Start::At(time) | Start::ReadyBy(time) => time,
             Start::Now => present.as_ref().map_or(self.fleet.now, Booking::start),
@@ -116,15 +117,28 @@ impl Draft<'_> {
         let end = match request.end {
             End::At(end) if request.name.is_some() => end,
             End::After(length) if request.name.is_some() => start + length,
-            _ => return Err(InvalidRequest::NotForASchedule),
+            _ => return Err(InvalidRequest::NotForASchedule.into()),
         };
         // It is checked as of its own start, which may have passed.
         let timed = Request { start: Start::At(start), end: End::At(end), ..request.clone() };
         timed.check(self.fleet.config, &self.fleet.zone, start)?;
+        if let Some(booking) = &present {
+            if matches!(prune, Prune::Of(own) if own != booking.to() && request.to != *booking.to())
+            {
+                let (name, to) = (booking.name().to_owned(), booking.to().clone());
+                return refuse(Refusal::NameOfAnother { name, to });
+            }
+            // That is a slip of the pen, and no way to cancel.
+            if end <= self.fleet.now && booking.start() > self.fleet.now {
+                return Err(InvalidRequest::InThePast(self.fleet.zone.at(end)).into());
+            }
+        }
+        let any_node = matches!(request.wanted, Wanted::Any(..));
         let (request, replaces) = (request.clone(), BTreeSet::new());
         Ok(Target {
             request,
             end: Some(end),
+            any_node,
             keeps_starts: false,
             keeps_ends: false,
             replaces,
@@ -232,6 +246,8 @@ impl Draft<'_> {
             after: after.remove(&Booking::key(target.request.name.as_deref().unwrap_or_default())),
         };
         plan.bookings.extend(changed.into_iter().map(|at| &targets[at]).map(change));
+        let revised = plan.bookings.iter().filter_map(|change| change.after.as_ref());
+        plan.sizes.extend(revised.map(|it| (Booking::key(it.name()), it.loans().len())));
         let cancellation = |it| BookingChange { before: Some(it), after: None };
         plan.bookings.extend(pruned.into_iter().map(cancellation));
 

@@ -67,6 +67,8 @@ impl<'a> BookingPlanner<'a> {
         }
         self.confirm(&plan)?;
         self.check_room(place, &plan, window)?;
+        let new_name = request.name.as_deref().filter(|_| request.joins.is_none());
+        plan.sizes.extend(new_name.map(|name| (Booking::key(name), chosen.len())));
 
         plan.warnings.extend(self.fleet.gaps().iter().cloned().map(PlanWarning::Gap));
         if timing.empty_by.is_none() {
@@ -79,6 +81,21 @@ impl<'a> BookingPlanner<'a> {
         let nodes: Vec<_> = chosen.iter().map(|it| it.node).collect();
         plan.warnings.extend(self.destination_warnings(place, &nodes, asked));
         Ok(plan)
+    }
+
+    /// No rival has booked under one of the plan's names.
+    pub(super) fn confirm_names(&self, plan: &Plan) -> BookingResult<()> {
+        if plan.sizes.is_empty() {
+            return Ok(());
+        }
+        let bookings = self.fleet.bookings_by_key();
+        let shared = |(key, size): (&String, &usize)| {
+            bookings.get(key).filter(|it| it.loans().len() > *size)
+        };
+        match plan.sizes.iter().find_map(shared) {
+            Some(booking) => refuse(Refusal::NameTaken(booking.name().to_owned())),
+            None => Ok(()),
+        }
     }
 
     fn check_name_is_free(&self, request: &Request) -> BookingResult<()> {

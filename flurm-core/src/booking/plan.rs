@@ -96,6 +96,8 @@ pub struct Plan {
     /// The hosts to wake afterwards.
     pub addresses: Vec<String>,
     pub(super) writes: Vec<PlannedWrite>,
+    /// How many loans the bookings with these keys are to have. More are a rival's.
+    pub(super) sizes: BTreeMap<String, usize>,
     /// The loans that spares take the place of.
     pub(super) superseded: Vec<Loan>,
     /// The writes that end those. They wait until no rival is known to have come between.
@@ -138,6 +140,7 @@ impl Plan {
         let Self {
             loans,
             bookings,
+            sizes,
             superseded,
             final_writes,
             goals,
@@ -150,6 +153,7 @@ impl Plan {
         } = later;
         self.loans.extend(loans);
         self.bookings.extend(bookings);
+        self.sizes.extend(sizes);
         self.superseded.extend(superseded);
         self.final_writes.extend(final_writes);
         self.goals.extend(goals);

@@ -64,6 +64,13 @@ pub enum Refusal {
     NameTaken(String),
     #[error("nothing was changed, since some bookings cannot be seen{}", indented(.0))]
     BookingsOutOfSight(Vec<Gap>),
+    #[error(
+        "'{}' is the name of a booking for {to}: names are shared by the whole site, so choose another",
+        printable(.name)
+    )]
+    NameOfAnother { name: String, to: Feature },
+    #[error("the nodes of '{}' have different ends: give them one with --until or -d", printable(.0))]
+    EndsDiffer(String),
     #[error("{node} is not in the booking '{}': flurm-reserve list shows its nodes", printable(.booking))]
     NotInBooking { node: NodeName, booking: String },
 

@@ -10,7 +10,7 @@ use super::refusal::Refusal;
 use super::request::{End, Joining, Request, Start, Wanted};
 use super::select::Selection;
 use super::warning::PlanWarning;
-use crate::fleet::{Loan, Node, Window};
+use crate::fleet::{Booking, Loan, Node, Window};
 use crate::names::fingerprint;
 use crate::slurm::{DISKLESS_FEATURE, Origin};
 use crate::{Feature, NodeName, Timestamp};
@@ -75,10 +75,19 @@ impl Draft<'_> {
     }
 
     fn plan_spare(&mut self, request: &Request) -> BookingResult<Option<Plan>> {
-        match self.plan_request(request) {
-            Ok(plan) => Ok(Some(plan)),
-            Err(BookingError::Refused(_) | BookingError::Invalid(_)) => Ok(None),
-            Err(error) => Err(error),
+        let place = self.fleet.config.place(request.to.as_str());
+        // One queue does not make way for another.
+        let plan = match place
+            .filter(|_| request.name.as_deref().is_some_and(Booking::is_on_demand_name))
+        {
+            Some(place) => self.plan_among_free_nodes(request, place),
+            None => self.plan_request(request),
+        };
+        match plan {
+            Ok(plan) => Ok(Some(Plan { warnings: Vec::new(), ..plan })),
+            // A cluster that is missing holds up only its own loans.
+            Err(error @ BookingError::Port(_)) if self.fleet.gaps().is_empty() => Err(error),
+            Err(_) => Ok(None),
         }
     }
 }
@@ -124,6 +133,9 @@ impl BookingPlanner<'_> {
         let node = self.fleet.node(&vacancy.node)?;
         // Whoever sees the same trouble names the spare's trigger alike, so it is booked only once.
         let trouble = format!("{} {} {:?}", node.name, window.start, node.record.reason_time);
+        // A spare that gets there only after the end is none.
+        let last_chance = window.end.map(|end| end - self.fleet.config.lead_time(&to));
+        let empty_by = empty_by.or(last_chance.map(|it| it.max(window.start).max(self.fleet.now)));
         let joining = Joining {
             avoids: [node.name.clone()].into(),
             empty_by,

@@ -7,10 +7,10 @@ use super::invalid::{InvalidRequest, MAX_NAME_CHARS, MAX_NOTE_CHARS, SHORTEST_LO
 use crate::config::{Config, Place};
 use crate::fleet::Booking;
 use crate::slurm::Origin;
-use crate::{Feature, NodeName, Span, Timestamp, Zone, printable};
+use crate::{Feature, NodeName, Span, Timestamp, Zone, one_line, printable};
 
 /// A start that passed while the command was typed means now.
-const JUST_NOW: Span = Span::from_secs(600);
+pub(super) const JUST_NOW: Span = Span::from_secs(600);
 
 /// Which nodes to book.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,7 +76,8 @@ pub struct Request {
     pub cuts_short: bool,
     /// What to call the booking. No two have the same name, whatever the letter case.
     pub name: Option<String>,
-    /// A line about the booking, which Slurm keeps from 23.02.
+    /// A line about the booking, which Slurm keeps from 23.02. In a schedule, `None` leaves the note
+    /// that the booking has.
     pub note: Option<String>,
     /// Set if the nodes are for the booking `name`, which may exist.
     pub(super) joins: Option<Box<Joining>>,
@@ -127,7 +128,11 @@ impl Request {
         }
         Origin {
             ready_by: if let Start::ReadyBy(time) = self.start { Some(time) } else { None },
-            note: self.note.as_deref().map(printable).filter(|note| !note.is_empty()),
+            note: self
+                .note
+                .as_deref()
+                .map(|it| one_line(&printable(it)))
+                .filter(|note| !note.is_empty()),
             ..Origin::new(user.to_owned(), matches!(self.wanted, Wanted::Any(..)))
         }
     }
@@ -142,7 +147,10 @@ impl Request {
 
     pub(super) fn check_name(&self) -> Result<(), InvalidRequest> {
         let Some(name) = &self.name else { return Ok(()) };
-        if name.is_empty() || printable(name) != *name || name.chars().count() > MAX_NAME_CHARS {
+        if name.is_empty()
+            || one_line(&printable(name)) != *name
+            || name.chars().count() > MAX_NAME_CHARS
+        {
             return Err(InvalidRequest::NotAName(name.clone()));
         }
         match Booking::is_on_demand_name(name) {

@@ -9,7 +9,7 @@ use super::invalid::InvalidRequest;
 use super::plan::Plan;
 use super::planner::BookingPlanner;
 use super::refusal::Refusal;
-use super::request::{End, Joining, Request, Start, Wanted};
+use super::request::{End, JUST_NOW, Request, Start, Wanted};
 use super::select::Selection;
 use crate::fleet::{Booking, LoanPhase};
 use crate::{NodeName, Span, Timestamp};
@@ -79,25 +79,24 @@ impl BookingPlanner<'_> {
             }
             None => like,
         };
-        let (name, note) =
-            (Some(booking.name().to_owned()), revision.note.clone().or(booking.note()));
-        let mut request = Request { start, name, note, ..request };
+        let (name, note) = (Some(booking.name().to_owned()), revision.note.clone());
+        let request = Request { start, name, note, ..request };
         request.check_note()?;
         if request.count() == 0 {
             return Err(InvalidRequest::NoNodes.into());
         }
-        if revision.nodes.is_none() {
-            // Nodes that were chosen by name are still not replaced unasked.
-            let user = booking.loans().iter().find_map(|loan| loan.requester());
-            let mut origin = request.origin(user.as_ref().unwrap_or(&self.requester.name));
-            origin.any_node = booking.is_for_any_nodes();
-            request.joins = Some(Joining::new(origin).into());
+        let keeps_starts = revision.start.is_none() && revision.shift == 0;
+        let has_new_end = revision.end.is_some() || revision.length.is_some();
+        if !keeps_starts && !has_new_end && booking.loans().iter().any(|it| it.end != booking.end())
+        {
+            return refuse(Refusal::EndsDiffer(booking.name().to_owned()));
         }
         Ok(Target {
             request,
             end,
-            keeps_starts: revision.start.is_none() && revision.shift == 0,
-            keeps_ends: revision.end.is_none() && revision.length.is_none() && revision.shift == 0,
+            any_node: revision.nodes.is_none() && booking.is_for_any_nodes(),
+            keeps_starts,
+            keeps_ends: !has_new_end && revision.shift == 0,
             replaces: revision.replace.clone(),
             present: Some(booking),
         })
@@ -115,6 +114,12 @@ impl BookingPlanner<'_> {
             Some(ready) if revision.shift != 0 => Start::ReadyBy(shifted(ready)),
             _ => Start::At(shifted(booking.start())),
         });
+        if let Start::At(time) | Start::ReadyBy(time) = start
+            && time + JUST_NOW < now
+            && booking.start() > now
+        {
+            return Err(InvalidRequest::InThePast(self.local(time)));
+        }
         let from = match revision.start {
             Some(start) => start.time(now),
             None => shifted(booking.ready_by().unwrap_or(booking.start())),

@@ -56,12 +56,20 @@ impl Writer<'_> {
             // Each write to a dead controller takes seconds, so it is tried only once.
             match (!silent.contains(&cluster)).then(|| self.write(cluster, undo)) {
                 Some(Ok(())) => continue,
+                // A rival has put the trigger back already.
+                Some(Err(PortError::Refused(_))) if self.is_there(cluster, undo) => continue,
                 Some(Err(PortError::Refused(_))) | None => {}
                 Some(Err(_)) => silent.push(cluster),
             }
             not_undone.push((cluster.clone(), undo.clone()));
         }
         if not_undone.is_empty() { cause } else { cause.leaving(Leftover::NotUndone(not_undone)) }
+    }
+
+    fn is_there(&self, id: &ClusterId, change: &Change) -> bool {
+        let all = self.config.cluster(id).and_then(|it| self.slurm.reservations(it).ok());
+        matches!(change, Change::CreateReservation(_))
+            && all.is_some_and(|all| has_effect(change, &all))
     }
 
     /// A write counts as made if its effect is there, whoever made it and whatever Slurm answered.

@@ -40,10 +40,27 @@ pub enum PlanWarning {
     )]
     Halted(Feature, Vec<NodeName>),
     #[error(
+        "Slurm has not started the jobs {jobs} on the idle nodes of {0}, so they draw none for a day: see \
+         scontrol show job",
+        jobs = ids(.1)
+    )]
+    Spurned(Feature, Vec<u32>),
+    /// Only a dry run says so.
+    #[error(
+        "no node can be drawn to {0} for the jobs {jobs}: they fit none, or have no time limit, or the \
+         policy or other loans leave none",
+        jobs = ids(.1)
+    )]
+    DrawsNothing(Feature, Vec<u32>),
+    #[error(
         "large jobs may be refused in {cluster} until their nodes have come: raise its \
          MaxNodeCount by {lacking}"
     )]
     NoRoomForStandIns { cluster: ClusterId, lacking: usize },
+}
+
+fn ids(jobs: &[u32]) -> String {
+    printable(&Vec::from_iter(jobs.iter().map(u32::to_string)).join(","))
 }
 
 /// What comes of a node's being busy at the start of its loan.

@@ -15,7 +15,7 @@ pub struct Booking {
 
 impl Booking {
     /// The name of the loans that a feature's queue has drawn.
-    pub(crate) fn on_demand_name(feature: &Feature) -> String {
+    pub fn on_demand_name(feature: &Feature) -> String {
         format!("{ON_DEMAND}{feature}")
     }
 

@@ -5,7 +5,7 @@
 use std::fmt;
 
 use crate::config::Place;
-use crate::{ClusterId, Feature, Timestamp, printable};
+use crate::{ClusterId, Feature, Timestamp, one_line, printable};
 
 const LEAVING: &str = "flurm: leaving for ";
 const MOVED: &str = "flurm: moved to ";
@@ -139,8 +139,7 @@ impl fmt::Display for Note {
 
 pub(super) fn plain_line(text: &str) -> String {
     let plain = printable(text).replace('=', " ").replace('"', "'");
-    let words: Vec<_> = plain.split_whitespace().collect();
-    let line: String = words.join(" ").chars().take(MAX_NOTICE_CHARS).collect();
+    let line: String = one_line(&plain).chars().take(MAX_NOTICE_CHARS).collect();
     line.trim_end().to_owned()
 }
 

@@ -1,5 +1,8 @@
 //! Gives the site's hook each event, until it has taken it.
 
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
+
 use flurm_core::Span;
 use flurm_core::balance::{Entry, Event, Ledger};
 use flurm_core::config::CommandLine;
@@ -11,7 +14,7 @@ use crate::warning::Warning;
 
 const TIMEOUT: Span = Span::from_secs(30);
 /// The next pass waits for this one, so a slow hook gets only so much of it.
-const LONGEST_TELLING: Span = Span::from_secs(60);
+const LONGEST_TELLING: Span = Span::from_secs(90);
 const GIVE_UP_AFTER: Span = Span::from_secs(7 * 86_400);
 
 pub(super) fn tell(
@@ -21,15 +24,21 @@ pub(super) fn tell(
     warn: &mut impl FnMut(Warning),
 ) -> PortResult<()> {
     let Some(hook) = &site.config.balance().hook else { return Ok(()) };
-    let (deadline, mut failures) = (site.now() + LONGEST_TELLING, Vec::new());
-    for event in ledger.untold().to_vec().into_iter().take_while(|_| site.now() < deadline) {
+    let (mut untried, mut failure) = (VecDeque::from(ledger.untold().to_vec()), None);
+    let began = site.now();
+    while site.now() < began + LONGEST_TELLING {
+        // Events go in order while there is time. Then any may go, or those on which the hook hangs
+        // would keep the rest back for good.
+        let is_in_order = site.now() < began + TIMEOUT;
+        let any = RandomState::new().hash_one(()) as usize % untried.len().max(1);
+        let Some(event) = untried.remove(if is_in_order { 0 } else { any }) else { break };
         match run(hook, &event) {
             Ok(()) => {}
             Err(error) if site.now() > event.time.0 + GIVE_UP_AFTER => {
                 warn(Warning::HookGivenUp(event.id.clone(), error));
             }
             Err(error) => {
-                failures.push(error);
+                failure.get_or_insert(error);
                 continue;
             }
         }
@@ -37,8 +46,7 @@ pub(super) fn tell(
         log.append(&told)?;
         ledger.apply(&told[0]);
     }
-    let count = failures.len();
-    failures.into_iter().take(1).for_each(|first| warn(Warning::HookFailed(count, first)));
+    failure.into_iter().for_each(|first| warn(Warning::HookFailed(ledger.untold().len(), first)));
     Ok(())
 }
 

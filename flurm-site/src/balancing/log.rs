@@ -6,7 +6,9 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use flurm_core::Timestamp;
 use flurm_core::balance::{Entry, Ledger};
 use flurm_core::ports::{PortError, PortResult};
 use flurm_os::Access;
@@ -163,6 +165,16 @@ impl EventLog {
             flurm_os::replace_file(&self.ledger_path(), &bytes, Access::PRIVATE)
         };
         write().map_err(cannot("write", &self.ledger_path()))
+    }
+
+    /// Notes that a pass has run, also if it had nothing to add.
+    pub(super) fn touch(&self) -> PortResult<()> {
+        self.file.set_modified(SystemTime::now()).map_err(cannot("write", &self.path))
+    }
+
+    pub(super) fn last_pass(&self) -> PortResult<Timestamp> {
+        let modified = self.file.metadata().and_then(|it| it.modified());
+        modified.map(Timestamp::from).map_err(cannot("read", &self.path))
     }
 
     fn ledger_path(&self) -> PathBuf {

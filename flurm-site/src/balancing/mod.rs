@@ -6,14 +6,16 @@ mod metrics;
 
 use std::ops::Range;
 
-use flurm_core::Timestamp;
 use flurm_core::balance::{Pass, Stay, Stays};
+use flurm_core::{Span, Timestamp};
 use log::EventLog;
 
 use crate::bookings::Bookings;
 use crate::error::Result;
 use crate::site::Site;
 use crate::warning::Warning;
+
+const LATE_PASS: Span = Span::from_secs(300);
 
 impl Bookings<'_> {
     /// Heals bookings, follows the queues, logs what has happened, and tells the site's hook.
@@ -27,7 +29,7 @@ impl Bookings<'_> {
         let pass = self.changing(|desk| desk.balance(&mut ledger), |pass| &pass.plan)?;
         log.append(&pass.entries)?;
         hook::tell(site, &mut log, &mut ledger, &mut warn)?;
-        log.save(&ledger).unwrap_or_else(|error| warn(Warning::NotSaved(error)));
+        log.touch().and(log.save(&ledger)).unwrap_or_else(|error| warn(Warning::NotSaved(error)));
         metrics::write(&pass, &ledger).unwrap_or_else(|error| warn(Warning::NotSaved(error)));
         Ok(pass)
     }
@@ -48,7 +50,13 @@ impl Site {
         mut warn: impl FnMut(Warning),
     ) -> Result<Vec<Stay>> {
         let mut log = EventLog::open(self)?.ok_or_else(|| log::missing(self))?;
-        let mut stays = Stays::new(period.start..period.end.min(self.now()));
+        // A node that was lent at the last pass may have gone home long ago.
+        let (last_pass, interval) = (log.last_pass()?, self.config.balance().interval);
+        let (end, known_until) = (period.end.min(self.now()), last_pass + interval + LATE_PASS);
+        if end > known_until {
+            warn(Warning::NoRecentPass(self.zone.at(last_pass)));
+        }
+        let mut stays = Stays::new(period.start..if end > known_until { last_pass } else { end });
         log.replay(0, |entry| stays.apply(entry), &mut warn)?;
         Ok(stays.finish(&self.config, &self.slurm, |error| warn(Warning::NoAccounting(error))))
     }

@@ -72,9 +72,8 @@ impl Bookings<'_> {
     ///
     /// If a row cannot be read or met, nothing is changed, and the error names every such row.
     pub fn apply(&self, schedule: &Schedule, prune: &Prune) -> Result<Plan> {
-        let mut draft = self.draft();
-        matched(&mut draft, schedule, prune)?;
-        self.commit(draft)
+        let plan = |draft: &mut Draft<'_>| matched(draft, schedule, prune).map(drop);
+        self.changing(|desk| desk.commit_afresh(plan), |plan| plan)
     }
 }
 

@@ -127,9 +127,7 @@ impl<'a> Bookings<'a> {
 
     /// Grows, shrinks, shortens or shifts one booking, or replaces some of its nodes.
     pub fn revise(&self, selection: &Selection, revision: &Revision) -> Result<Plan> {
-        let mut draft = self.draft();
-        draft.revise(selection, revision)?;
-        self.commit(draft)
+        self.change(|desk| desk.commit_afresh(|draft| draft.revise(selection, revision).map(drop)))
     }
 
     /// The most nodes that the request could get, whatever its own count. Anybody may ask.
@@ -189,16 +187,16 @@ impl<'a> Bookings<'a> {
     }
 
     /// Has `make` change loans, and announces the plan that is part of its outcome.
-    pub(crate) fn changing<'s, T>(
+    pub(crate) fn changing<'s, T, E: Into<Error>>(
         &'s self,
-        make: impl FnOnce(Desk<'s>) -> BookingResult<T>,
+        make: impl FnOnce(Desk<'s>) -> std::result::Result<T, E>,
         plan_of: impl FnOnce(&T) -> &Plan,
     ) -> Result<T> {
         let desk =
             self.interrupts.map_or(self.desk(), |it| self.desk().before_writing(it.holder()));
         let done = make(desk).inspect(|outcome| self.announce(plan_of(outcome)));
         self.interrupts.into_iter().for_each(Interrupts::release);
-        Ok(done?)
+        done.map_err(Into::into)
     }
 
     /// A change takes effect without either message, so their failures are ignored.

@@ -51,12 +51,16 @@ pub(crate) fn waiting_format(sharing: Sharing) -> String {
 }
 
 /// The jobs that only lack nodes.
+///
+/// Any user can put a line break into a constraint. Such a job is left out, and the others are not.
 pub(crate) fn waiting_jobs(text: &str, sharing: Sharing) -> Result<Vec<WaitingJob>, &str> {
-    let rows = text.lines().map(|line| waiting_job(line, sharing).ok_or(line));
-    rows.filter_map(Result::transpose).collect()
+    if text.lines().next().is_some_and(|first| !first.contains(END)) {
+        return Err(text);
+    }
+    Ok(text.lines().filter_map(|line| waiting_job(line, sharing)).collect())
 }
 
-fn waiting_job(line: &str, sharing: Sharing) -> Option<Option<WaitingJob>> {
+fn waiting_job(line: &str, sharing: Sharing) -> Option<WaitingJob> {
     let cells: Vec<_> = line.split_terminator(END).map(str::trim).collect();
     let (&shares, cells) = cells.split_first()?;
     let &[id, priority, eligible, reservation, tasks, ref amounts @ .., reason] = cells else {
@@ -70,7 +74,7 @@ fn waiting_job(line: &str, sharing: Sharing) -> Option<Option<WaitingJob>> {
     let is_free_to_start = priority != "0"
         && filled(reservation).is_none()
         && LACK_OF_NODES.iter().any(|words| reason.starts_with(words));
-    let Some(since) = timestamp(eligible).filter(|_| is_free_to_start) else { return Some(None) };
+    let since = timestamp(eligible).filter(|_| is_free_to_start)?;
 
     let mut needs = Needs::default();
     needs.nodes = nodes.split('-').next()?.parse::<u32>().ok()?.max(1);
@@ -90,7 +94,7 @@ fn waiting_job(line: &str, sharing: Sharing) -> Option<Option<WaitingJob>> {
     (needs.required, needs.excluded) = (names(required), names(excluded));
     let mut job = WaitingJob::new(id.parse().ok()?, since, needs);
     job.copies = tasks_at_once(tasks);
-    Some(Some(job))
+    Some(job)
 }
 
 fn filled(cell: &str) -> Option<&str> {
@@ -177,6 +181,7 @@ mod tests {
         ] {
             assert_eq!(row(head, reason), None, "{head} {reason}");
         }
+        assert_eq!(row("9|100|(null)", "x\ny"), None);
         assert!(waiting_jobs("7 PENDING", Sharing::Exclusive).is_err());
     }
 

@@ -213,6 +213,8 @@ pub(super) enum Dates {
     Dmy,
     /// Month first
     Mdy,
+    /// Year first, also with two digits
+    Ymd,
 }
 
 #[derive(Debug, Args)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use flurm_site::booking::{Amendment, End, Prune, Request, Revision, Selection, Start, Wanted};
 use flurm_site::calendar::{DateOrder, ReadOptions, Schedule};
-use flurm_site::{Feature, NodeName, Site, Span, Timestamp, hostlist};
+use flurm_site::{Feature, NodeName, Site, Span, Timestamp, hostlist, one_line};
 
 use super::cli::{Apply, Beginning, Book, Change, Dates, Extend, Free, Hardware, Usage, Which};
 use crate::exit::{Failure, Outcome};
@@ -30,7 +30,7 @@ pub(super) fn request(site: &Site, book: Book) -> Outcome<Request> {
     let end = (book.duration, book.until.as_deref());
     let mut request = timed_request(site, to.feature, wanted, &book.start, end, &book.hardware)?;
     request.cuts_short = book.cut_short;
-    (request.name, request.note) = (book.name.map(|it| it.trim().to_owned()), book.note);
+    (request.name, request.note) = (book.name.as_deref().map(one_line), book.note);
     Ok(request)
 }
 
@@ -79,12 +79,20 @@ fn start(site: &Site, beginning: &Beginning) -> Outcome<Option<Start>> {
 pub(super) fn revision(site: &Site, change: &Change) -> Outcome<(Selection, Revision)> {
     let (mut selection, mut revision, now) =
         (Selection::default(), Revision::default(), site.now());
-    selection.booking = Some(change.booking.clone());
+    selection.booking = Some(one_line(&change.booking));
     revision.count = change.count.map(usize::from);
     revision.nodes = change.nodelist.as_deref().map(nodes).transpose()?.map(Vec::from_iter);
     revision.replace = change.replace.as_deref().map(nodes).transpose()?.unwrap_or_default();
     revision.start = start(site, &change.start)?;
-    let from = revision.start.map_or(now, |start| start.time(now));
+    // A time of day alone is the first after the start.
+    let from = match revision.start {
+        None if change.until.is_some() => {
+            let starts =
+                site.fleet()?.loans().filter(|it| selection.matches(it)).map(|it| it.start).max();
+            starts.unwrap_or(now).max(now)
+        }
+        start => start.map_or(now, |start| start.time(now)),
+    };
     revision.end =
         change.until.as_deref().map(|it| time(site, "--until", it, now, from)).transpose()?;
     (revision.length, revision.shift) = (change.duration, change.shift.unwrap_or(0));
@@ -98,6 +106,7 @@ pub(super) fn schedule(site: &Site, apply: &Apply) -> Outcome<(Schedule, Prune)>
     options.dates = apply.dates.map(|dates| match dates {
         Dates::Dmy => DateOrder::DayFirst,
         Dates::Mdy => DateOrder::MonthFirst,
+        Dates::Ymd => DateOrder::YearFirst,
     });
     let prune = match &apply.feature {
         Some(feature) => Prune::Of(site.config().find_place(feature)?.feature.clone()),
@@ -116,7 +125,7 @@ pub(super) fn past_period(site: &Site, usage: &Usage) -> Outcome<Range<Timestamp
     let end = read("--until", &usage.until)?.unwrap_or(now);
     let start = read("--start", &usage.start)?.or(usage.duration.map(|length| end - length));
     match start.unwrap_or(Timestamp::from_epoch(0))..end {
-        period if period.is_empty() => {
+        period if period.is_empty() || period.start >= now => {
             Err(Failure::usage("the period must end after it starts, and begin before now"))
         }
         period => Ok(period),

@@ -1,6 +1,7 @@
 //! The commands that look ahead and back: `free`, `balance` and `usage`.
 
 use flurm_site::balance::{Grouping, UsageRow};
+use flurm_site::booking::BookingError;
 use flurm_site::report::{BalanceReport, FreeReport, UsageReport};
 use flurm_site::{Error, calendar, hostlist};
 
@@ -13,9 +14,13 @@ impl Session<'_> {
     pub(super) fn free(&self, free: &Free) -> Outcome {
         let request = input::free_request(self.site, free)?;
         let found = match free.count {
-            Some(_) => self.bookings.next_free(&request)?,
-            None => self.bookings.most_free(&request)?,
+            Some(_) => self.bookings.next_free(&request),
+            None => self.bookings.most_free(&request),
         };
+        let found = found.map_err(|error| match error {
+            Error::Booking(BookingError::Refused(why)) => Failure::failed(why.without_outcome()),
+            other => other.into(),
+        })?;
         found.warnings.iter().for_each(warn);
         if self.options.json {
             return say_json(&FreeReport::new(&found));

@@ -1,6 +1,6 @@
 use super::*;
 use crate::Span;
-use crate::slurm::{Needs, NodeRecord, WaitingJob};
+use crate::slurm::{Job, Needs, NodeRecord, WaitingJob};
 
 const ON_DEMAND: &str = "[policy.xyz]\non_demand = { after = '5m', idle = '15m' }\nmax_nodes = 3\n";
 
@@ -39,6 +39,8 @@ fn jobs_draw_as_many_nodes_as_they_need() {
         drawn_by("", vec![needing(|it| it.required = hostlist::expand("n3").unwrap())]),
         "n3"
     );
+    let with_n3 = needing(|it| (it.nodes, it.required) = (2, hostlist::expand("n3").unwrap()));
+    assert_eq!(drawn_by("", vec![with_n3]), "n[1,3]");
     assert_eq!(drawn_by("[policy.offline]\nmin_nodes = 3", vec![job(1, 4), job(2, 4)]), "n1");
 }
 
@@ -83,6 +85,27 @@ fn a_job_that_slurm_never_starts_draws_a_node_only_once() {
     let events: Vec<_> =
         (5..120).map(|minute| it.after_moves(minute)).filter(|it| !it.is_empty()).collect();
     assert_eq!(events, ["booked n1", "arrived n1", "ended n1", "left n1, returned n1"]);
+}
+
+#[test]
+fn a_wide_job_keeps_its_nodes_while_it_waits_for_a_busy_one() {
+    let mut it = Facility::new(&ON_DEMAND.replace("= 3", "= 2"));
+    it.site.queue = vec![job(1, 4)];
+    it.pass(5);
+    it.after_moves(6);
+    it.site.edit("n1", |_| record("n1", "xyz", "ALLOCATED"));
+    it.site.queue = vec![needing(|it| it.nodes = 2)];
+    let events: Vec<_> = (7..90).map(|at| it.after_moves(at)).filter(|it| !it.is_empty()).collect();
+    assert_eq!(events, ["booked n2", "arrived n2"]);
+}
+
+#[test]
+fn a_node_that_is_busy_for_days_is_not_drained_for_a_short_job() {
+    let mut it = Facility::new(ON_DEMAND);
+    let running = |nodes, end| Job::new(9, hostlist::expand(nodes).unwrap(), Some(minutes(end)));
+    (it.site.jobs, it.site.queue) =
+        (vec![running("n[1-3]", 4000), running("n4", 30)], vec![job(1, 4), job(2, 4)]);
+    assert_eq!(it.pass(5), "booked n4");
 }
 
 #[test]

@@ -1,4 +1,5 @@
 use super::*;
+use crate::booking::tests::Fault;
 use crate::fleet::tests::parked;
 use crate::slurm::{Job, NodeRecord};
 
@@ -90,4 +91,24 @@ fn a_spare_is_booked_once_although_the_pass_was_cut_off() {
     it.site.contents.get_mut()[0].1.push(old);
     it.pass(1);
     assert_eq!(it.site.bookings(), ["run n2 60..600"]);
+}
+
+#[test]
+fn a_node_that_is_busy_until_after_the_loan_is_no_spare() {
+    let mut it = Facility::new("");
+    it.book("run", "1", at(60), 120);
+    it.break_down("n1");
+    it.site.jobs = vec![Job::new(1, hostlist::expand("n[2-4]").unwrap(), Some(minutes(115)))];
+    assert_eq!(it.pass(0), "booked n1, broken n1");
+}
+
+#[test]
+fn a_write_that_is_refused_is_no_end_of_healing() {
+    let mut it = Facility::new("");
+    it.book("run", "2", at(60), 120);
+    it.pass(0);
+    ["n1", "n2"].into_iter().for_each(|node| it.break_down(node));
+    it.site.fault.set(Some((it.site.writes.get() + 1, Fault::Refuses)));
+    it.pass(1);
+    assert_eq!(it.site.bookings(), ["run n[3-4] 60..120"]);
 }

@@ -2,8 +2,8 @@
 
 use super::super::hardware::{Constraint, GresWish};
 use super::seat::{Seat, WHOLE_NODE};
-use crate::Span;
 use crate::slurm::Needs;
+use crate::{NodeName, Span};
 
 /// A job's needs, worked out.
 pub(super) struct Fit<'a> {
@@ -29,6 +29,10 @@ impl<'a> Fit<'a> {
 
     pub(super) fn nodes(&self) -> usize {
         self.needs.nodes.max(1) as usize
+    }
+
+    pub(super) fn required(&self) -> &[NodeName] {
+        &self.needs.required
     }
 
     /// For how long the job needs a node to stay.

@@ -5,6 +5,7 @@
 
 mod fit;
 mod seat;
+mod settle;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -13,24 +14,35 @@ use seat::{Seat, SeatKind};
 
 use super::candidate::Timing;
 use super::draft::Draft;
-use super::error::BookingResult;
+use super::error::{BookingError, BookingResult};
 use super::plan::Plan;
 use super::planner::BookingPlanner;
 use super::request::{End, Joining, Request, Wanted};
 use crate::config::{OnDemand, Place};
 use crate::fleet::{Booking, Loan, Window, partition_name};
-use crate::slurm::{Needs, Origin, WaitingJob};
-use crate::{Feature, NodeName, Span, Timestamp};
+use crate::slurm::{Origin, WaitingJob};
+use crate::{Feature, NodeName, Span};
 
 /// The requester of these loans.
 const REQUESTER: &str = "on-demand";
-/// A loan is extended by this much more than it needs, so that few passes have to write.
-const SLACK: Span = Span::from_secs(600);
+/// A node is drawn only if its jobs end within this, or within the time limit of the waiting job.
+const LONGEST_DRAIN: Span = Span::from_secs(3600);
 
 /// The jobs that Slurm has left waiting beside idle nodes that were drawn for them.
 ///
 /// Something that Flurm cannot see holds them up, so they draw no nodes again.
 pub(crate) type Spurned = BTreeMap<Feature, BTreeSet<u32>>;
+
+/// What came of following the queues.
+#[derive(Debug, Default)]
+pub(crate) struct Demand {
+    /// The jobs that are spurned from now on.
+    pub(crate) spurned: Spurned,
+    /// The jobs that have waited long enough, and for which no node could be had.
+    pub(crate) unserved: BTreeMap<Feature, BTreeSet<u32>>,
+    /// The queues that could not be read.
+    pub(crate) failures: Vec<BookingError>,
+}
 
 /// One feature's queue, and the nodes that could serve it.
 struct Queue<'c> {
@@ -38,6 +50,8 @@ struct Queue<'c> {
     terms: &'c OnDemand,
     jobs: Vec<WaitingJob>,
     seats: Vec<Seat>,
+    /// The positions of the jobs that have some of their nodes, and wait for busy ones.
+    incomplete: BTreeSet<usize>,
     /// Worked out when the first job needs one.
     spares: Option<Vec<Seat>>,
     /// How many more nodes it may draw.
@@ -47,51 +61,77 @@ struct Queue<'c> {
 
 impl<'c> Draft<'c> {
     /// Draws, extends and returns nodes for each feature with `on_demand`. Those that are `halted`
-    /// draw none. Returns the jobs that are spurned from now on.
+    /// draw none.
     pub(crate) fn follow_queues(
         &mut self,
         spurned: &Spurned,
         halted: &BTreeSet<Feature>,
-    ) -> BookingResult<Spurned> {
-        let (config, mut newly_spurned) = (self.fleet.config, Spurned::new());
+    ) -> Demand {
+        let (config, mut demand) = (self.fleet.config, Demand::default());
         // A job that waits in several partitions draws nodes to one.
         let mut served = HashSet::new();
         for place in config.places() {
-            let Some(terms) = &config.policy(place.feature.as_str()).on_demand else { continue };
-            let Ok(view) = self.fleet.view(&place.cluster.id) else { continue };
-            let mut jobs = self.slurm.waiting_jobs(place.cluster, partition_name(place))?;
-            jobs.retain(|job| {
+            let is_new = |job: &WaitingJob| {
                 spurned.get(place.feature).is_none_or(|ids| !ids.contains(&job.id))
                     && !served.contains(&(&place.cluster.id, job.id))
-            });
-            let planner = self.planner();
-            let mut queue = Queue {
-                place,
-                terms,
-                seats: planner.seats(place, !jobs.is_empty()),
-                jobs,
-                spares: None,
-                allowance: if halted.contains(place.feature) {
-                    0
-                } else {
-                    planner.allowance(place)
-                },
-                allocates_memory: view.settings().is_some_and(|it| it.allocates_memory()),
             };
-            self.seat_jobs(&mut queue)?;
-            let seated = queue.seats.iter().flat_map(|seat| &seat.jobs);
-            served.extend(seated.map(|job| (&place.cluster.id, queue.jobs[*job].id)));
-            let given_up = self.settle_loans(&queue);
-            newly_spurned.extend((!given_up.is_empty()).then(|| (place.feature.clone(), given_up)));
+            let queue = match self.seated_queue(place, is_new, halted.contains(place.feature)) {
+                Ok(Some(queue)) => queue,
+                Ok(None) => continue,
+                Err(error) => {
+                    demand.failures.push(error);
+                    continue;
+                }
+            };
+            let seated: BTreeSet<_> = queue.seats.iter().flat_map(|seat| &seat.jobs).collect();
+            served.extend(seated.iter().map(|job| (&place.cluster.id, queue.jobs[**job].id)));
+            let unseated = queue.jobs.iter().enumerate().filter(|(at, _)| !seated.contains(at));
+            let unseated =
+                unseated.filter(|(_, job)| self.is_due(&queue, job)).map(|(_, job)| job.id);
+            demand.unserved.insert(place.feature.clone(), unseated.collect());
+            demand.spurned.insert(place.feature.clone(), self.settle_loans(&queue));
         }
-        Ok(newly_spurned)
+        demand.unserved.retain(|_, jobs| !jobs.is_empty());
+        demand.spurned.retain(|_, jobs| !jobs.is_empty());
+        demand
+    }
+
+    /// None for a feature without `on_demand`, or whose cluster is missing.
+    fn seated_queue(
+        &mut self,
+        place: Place<'c>,
+        counts: impl Fn(&WaitingJob) -> bool,
+        is_halted: bool,
+    ) -> BookingResult<Option<Queue<'c>>> {
+        let terms = self.fleet.config.policy(place.feature.as_str()).on_demand.as_ref();
+        let Some((terms, view)) = terms.zip(self.fleet.view(&place.cluster.id).ok()) else {
+            return Ok(None);
+        };
+        let mut jobs = self.slurm.waiting_jobs(place.cluster, partition_name(place))?;
+        jobs.retain(counts);
+        let planner = self.planner();
+        let mut queue = Queue {
+            place,
+            terms,
+            seats: planner.seats(place, !jobs.is_empty()),
+            jobs,
+            incomplete: BTreeSet::new(),
+            spares: None,
+            allowance: if is_halted { 0 } else { planner.allowance(place) },
+            allocates_memory: view.settings().is_some_and(|it| it.allocates_memory()),
+        };
+        self.seat_jobs(&mut queue).map(|()| Some(queue))
+    }
+
+    fn is_due(&self, queue: &Queue<'_>, job: &WaitingJob) -> bool {
+        job.since + queue.terms.after <= self.fleet.now
     }
 
     /// Gives each job a place, as Slurm might. One that has waited long enough draws what it lacks.
     fn seat_jobs(&mut self, queue: &mut Queue<'c>) -> BookingResult<()> {
         let mut hopeless = HashSet::new();
         for (position, job) in queue.jobs.clone().into_iter().enumerate() {
-            let is_due = job.since + queue.terms.after <= self.fleet.now;
+            let is_due = self.is_due(queue, &job);
             let Some(fit) = Fit::of(&job.needs, queue.allocates_memory, self.margin()) else {
                 continue;
             };
@@ -129,7 +169,12 @@ impl<'c> Draft<'c> {
             let spares = self.spares_for(queue, fit, lacking.min(queue.allowance))?;
             let is_busy = |it: &&Seat| it.kind == SeatKind::Busy && fit.share_of(it).is_some();
             // Nodes that are too few for the job, even once others are free, would only idle.
-            if spares.len() + queue.seats.iter().filter(is_busy).count() < lacking {
+            let is_at_hand = |name: &NodeName| {
+                queue.seats.iter().chain(&spares).any(|it| it.record.name == *name)
+            };
+            if spares.len() + queue.seats.iter().filter(is_busy).count() < lacking
+                || !fit.required().iter().all(is_at_hand)
+            {
                 return Ok(false);
             }
             self.draw(queue, spares, fit);
@@ -139,6 +184,7 @@ impl<'c> Draft<'c> {
             queue.seats[*at].room -= share;
             queue.seats[*at].jobs.insert(job);
         }
+        queue.incomplete.extend((1..needed).contains(&chosen.len()).then_some(job));
         Ok(chosen.len() == needed)
     }
 
@@ -160,8 +206,13 @@ impl<'c> Draft<'c> {
             planner.examine(&seat.record.name, &request, &timing, &job_ends).is_ok()
         };
         let spares = queue.spares.get_or_insert_with(|| planner.spares(queue.place, &job_ends));
-        let fitting = spares.iter().filter(|seat| fit.share_of(seat).is_some()).filter(is_free);
-        Ok(fitting.take(count).cloned().collect())
+        let lead = planner.fleet.config.lead_time(queue.place.feature);
+        let latest = planner.fleet.now + lead + LONGEST_DRAIN.max(fit.time());
+        let is_required = |seat: &&Seat| fit.required().contains(&seat.record.name);
+        let ordered =
+            spares.iter().filter(is_required).chain(spares.iter().filter(|it| !is_required(it)));
+        let fitting = ordered.filter(|seat| seat.from <= latest && fit.share_of(seat).is_some());
+        Ok(fitting.filter(is_free).take(count).cloned().collect())
     }
 
     /// Books the spares together, unless the policy is against that.
@@ -174,64 +225,6 @@ impl<'c> Draft<'c> {
             queue.allowance -= spares.len();
             queue.seats.extend(spares);
         }
-    }
-
-    /// Extends the drawn loans that are still needed, and ends the others. Returns the jobs that
-    /// have not started although their nodes were ready.
-    fn settle_loans(&mut self, queue: &Queue<'c>) -> BTreeSet<u32> {
-        let (now, margin, idle) = (self.fleet.now, self.margin(), queue.terms.idle);
-        let has_idled = |seat: &Seat| seat.idle_since.is_some_and(|since| since + idle <= now);
-        let kinds: HashSet<&Needs> = queue.jobs.iter().map(|job| &job.needs).collect();
-        let fits = kinds.into_iter().filter_map(|it| Fit::of(it, queue.allocates_memory, margin));
-        let fits: Vec<_> = fits.collect();
-        let is_stuck = |job: &usize| {
-            let mut seats = queue.seats.iter().filter(|seat| seat.jobs.contains(job));
-            queue.jobs[*job].since + idle <= now && seats.all(has_idled)
-        };
-
-        let mut spurned = BTreeSet::new();
-        for seat in &queue.seats {
-            let Some(loan) = self.drawn_loan(&seat.record.name, queue.place) else { continue };
-            let longest =
-                fits.iter().filter(|fit| fit.share_of(seat).is_some()).map(Fit::time).max();
-            let for_jobs = seat.from + longest.unwrap_or(margin);
-            let needed = for_jobs.max(seat.idle_since.unwrap_or(seat.from) + idle + margin);
-            let is_unwanted = !loan.has_left() && seat.jobs.is_empty();
-            let was_too_short = loan.end < Some(for_jobs) && !seat.jobs.is_empty();
-            let is_spent = has_idled(seat) && seat.jobs.iter().all(is_stuck);
-            if !is_unwanted && (!is_spent || was_too_short) {
-                let is_long_enough = self.make_last(&loan, needed, seat.until);
-                if is_long_enough || !is_spent {
-                    continue;
-                }
-            }
-            let planner = self.planner();
-            if let Ok(plan) = planner.release(&planner.with_nodes([&loan])) {
-                self.add(plan);
-                spurned.extend(
-                    seat.jobs.iter().filter(|_| !was_too_short).map(|it| queue.jobs[*it].id),
-                );
-            }
-        }
-        spurned
-    }
-
-    fn drawn_loan(&self, node: &NodeName, place: Place<'_>) -> Option<Loan> {
-        let loans = &self.fleet.node(node)?.loans;
-        loans.iter().rfind(|loan| loan.is_on_demand() && loan.to == *place.feature).cloned()
-    }
-
-    /// Has a loan last until `needed` and a little longer, but not past `limit`. Says whether it does.
-    fn make_last(&mut self, loan: &Loan, needed: Timestamp, limit: Option<Timestamp>) -> bool {
-        let capped = |end: Timestamp| limit.map_or(end, |limit| end.min(limit));
-        if loan.end >= Some(capped(needed)) {
-            return true;
-        }
-        let planner = self.planner();
-        let chosen = planner.with_nodes([loan]);
-        let extend = |end| planner.extend(&chosen, |_| capped(end)).ok();
-        let plan = extend(needed + SLACK).or_else(|| extend(needed));
-        plan.map(|plan| self.add(plan)).is_some()
     }
 
     /// What a loan needs beyond a job's time limit: the next pass may be late, and Slurm's

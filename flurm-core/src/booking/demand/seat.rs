@@ -116,12 +116,11 @@ impl BookingPlanner<'_> {
         let (now, homes) = (self.fleet.now, self.homes_on_demand(place.feature));
         let spare = |node: &Node| {
             let Free::At(free) = job_ends.of(node).unwrap_or(Free::At(now)) else { return None };
-            let free =
-                if node.away().is_some() { free.max(now) + self.way_home(node) } else { free };
             Some(self.seat_to_come(place, node, free, Some(self.latest_end(place, node, now))))
         };
         let is_in_pool = |node: &&Node| node.home.as_ref().is_some_and(|home| homes.contains(home));
-        let sound = self.fleet.nodes().filter(is_in_pool).filter(|node| !node.is_unwell());
+        let is_sound_at_home = |node: &&Node| !node.is_unwell() && node.place == node.home;
+        let sound = self.fleet.nodes().filter(is_in_pool).filter(is_sound_at_home);
         let mut spares: Vec<_> = sound.filter_map(spare).collect();
         spares.sort_by_cached_key(|Seat { from, record, .. }| {
             // A node with GPUs is kept for a job that needs them.

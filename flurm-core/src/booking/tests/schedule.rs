@@ -126,6 +126,36 @@ fn a_booking_that_has_begun_keeps_its_nodes_where_they_are() {
 }
 
 #[test]
+fn a_slip_of_the_pen_loses_nothing() {
+    let site = Site::new("");
+    site.book(&Request { note: Some("cold".into()), ..row("a", "2", 60, 120) }).unwrap();
+    assert_eq!(site.apply_rows(&[row("a", "2", 60, 120)], Prune::All).unwrap(), "");
+    assert_refused(site.apply_rows(&[row("a", "2", -120, -60)], Prune::Nothing), "has passed");
+    let namesake = Request { to: "beam".parse().unwrap(), ..row("a", "1", 0, 60) };
+    assert_refused(
+        site.apply_rows(&[namesake], Prune::Of("beam".parse().unwrap())),
+        "a booking for xyz",
+    );
+    let last_year = Revision { start: Some(Start::At(minutes(-9999))), ..Revision::default() };
+    assert_refused(site.revise("a", last_year), "has passed");
+    site.amend("n1", Amendment::ExtendBy(HOUR)).unwrap();
+    assert_refused(
+        site.revise("a", Revision { shift: 60, ..Revision::default() }),
+        "different ends",
+    );
+}
+
+#[test]
+fn of_two_bookings_that_take_one_name_at_once_one_steps_back() {
+    let site = Site::new("");
+    let theirs =
+        Reservation { name: "flurm_beam_@a@_0".into(), ..asking("n4", "beam", 600, Some(700)) };
+    site.rival.replace(Some(theirs));
+    assert_refused(site.book(&row("a", "1", 0, 60)), "a booking called 'a' already");
+    assert_eq!(site.bookings(), ["a n4 600..700"]);
+}
+
+#[test]
 fn pruning_spares_what_is_not_the_schedules() {
     let site = Site::new("[policy.xyz]\ngroups = ['g']\n[policy.beam]\ngroups = ['h']");
     site.book(&any(1)).unwrap();

@@ -35,8 +35,8 @@ fn jobs_queue_before_their_nodes_and_draw_those_that_fit() {
     online.start_controller();
     assert_eq!(early.state(), "PENDING");
 
-    // One is held, one would never start on a lent node, and the last rules out all that could come.
-    for options in ["--hold", "-t 0", "-x flurm-coming-xyz-1 -N 2 --hold"] {
+    // One is held, and the other would never start on a lent node.
+    for options in ["--hold", "-t 0"] {
         sbatch(&format!("-p xyz {options}"));
     }
     let small = online.submit("-p xyz -c 1 --array=1-2", "true");
@@ -53,9 +53,6 @@ fn jobs_queue_before_their_nodes_and_draw_those_that_fit() {
     balance_until(&lab, "the stand-in to go", || {
         online.find_node("flurm-coming-beamline1-1").is_none()
     });
-    let usage = login.ok("flurm-reserve usage --by booking --csv");
-    assert!(
-        usage.contains(r#""later","",1,"#) && usage.contains(r#""on-demand-xyz","",2,"#),
-        "{usage}"
-    );
+    login.wait_ok(r#"flurm-reserve usage --by booking --csv | grep '"later","",1,'"#);
+    login.ok(r#"flurm-reserve usage --by booking --csv | grep '"on-demand-xyz","",2,'"#);
 }

@@ -79,5 +79,14 @@ fn a_booking_keeps_its_name_through_every_change_also_inside_a_cluster() {
             .ok("cd /tmp && sudo flurm-reserve apply plan.csv --prune")
             .starts_with("add     a: n3")
     );
-    assert_eq!(bookings(&lab).len(), 2);
+    for day in 2..6 {
+        let [start, end] = [day, day + 1].map(|it| in_sheet(&login, &format!("{it} days")));
+        login.write(
+            "/tmp/next.csv",
+            &format!("name;feature;nodes;start;end;from\nb;xyz;2;{start};{end};beamline1"),
+        );
+        login
+            .ok("flurm-reserve apply /tmp/next.csv & flurm-reserve apply /tmp/next.csv && wait $!");
+        assert_eq!(bookings(&lab)[1..], ["a n3", "b n[1-2]"]);
+    }
 }
