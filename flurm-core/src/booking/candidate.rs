@@ -99,11 +99,8 @@ impl<'a> BookingPlanner<'a> {
             None => home_cluster,
         };
 
-        let jobs_end = job_ends.of(node).unwrap_or(Free::At(fleet.now));
-        let earlier =
-            node.loans.iter().filter_map(|loan| loan.end.filter(|end| *end <= window.start));
-        let home_again = earlier.max().map(|end| end.max(fleet.now) + fleet.config.lead_time(home));
         if let Some(empty_by) = timing.empty_by {
+            let (jobs_end, home_again) = self.occupied_until(node, window.start, job_ends);
             if let Some(time) = home_again.filter(|time| *time > empty_by) {
                 return Err(Obstacle::BackTooLate(self.local(time)));
             }
@@ -111,8 +108,29 @@ impl<'a> BookingPlanner<'a> {
                 return Err(Obstacle::Busy(self.busy(jobs_end)));
             }
         }
-        let free = jobs_end.max(Free::At(home_again.unwrap_or(fleet.now)));
-        Ok(Candidate { node, source, free })
+        Ok(Candidate { node, source, free: self.free_for(node, window.start, job_ends) })
+    }
+
+    /// When the node could leave for a loan from `start`.
+    pub(super) fn free_for(&self, node: &Node, start: Timestamp, job_ends: &JobEnds) -> Free {
+        let (jobs_end, home_again) = self.occupied_until(node, start, job_ends);
+        jobs_end.max(Free::At(home_again.unwrap_or(self.fleet.now)))
+    }
+
+    /// When its jobs end, and when it is back from the loans that end by `start`.
+    fn occupied_until(
+        &self,
+        node: &Node,
+        start: Timestamp,
+        job_ends: &JobEnds,
+    ) -> (Free, Option<Timestamp>) {
+        let now = self.fleet.now;
+        let last_end =
+            node.loans.iter().rev().find_map(|loan| loan.end.filter(|end| *end <= start));
+        (
+            job_ends.of(node).unwrap_or(Free::At(now)),
+            last_end.map(|end| end.max(now) + self.way_home(node)),
+        )
     }
 
     fn check_health(&self, node: &Node) -> Result<(), Obstacle> {

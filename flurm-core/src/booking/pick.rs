@@ -1,6 +1,7 @@
 //! Chooses the nodes of a booking.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
 use super::candidate::{Candidate, Free, JobEnds, Timing, loan_cut_short};
@@ -156,39 +157,46 @@ impl<'a> BookingPlanner<'a> {
         timing: &Timing,
         job_ends: &JobEnds,
     ) -> BookingResult<Vec<Candidate<'a>>> {
-        let (mut fit, mut unfit) = (Vec::new(), Vec::new());
-        for name in pool.into_iter().filter(|name| !request.avoids(name)) {
-            match self.examine(name, request, timing, job_ends) {
-                Ok(candidate) => fit.push(candidate),
-                Err(obstacle) => unfit.push((name, obstacle)),
-            }
-        }
-        let count = request.count();
-        if fit.len() < count {
-            return refuse(Refusal::TooFewNodes(Shortfall {
-                asked: count,
-                found: fit.len(),
-                has_deadline: timing.empty_by.is_some(),
-                obstacles: unfit.into_iter().map(|(name, why)| (name.clone(), why)).collect(),
-                gaps: self.fleet.gaps().to_vec(),
-            }));
-        }
         // Prefer nodes that are free at the start, then those that the booking has had, then sound
         // ones, then those that are free soonest, then those that are awake. The length of the
         // name puts n2 before n10.
-        fit.sort_by_key(|it| {
-            let (is_late, name) = (it.free > Free::At(timing.window.start), &it.node.name);
-            (
+        let rank = |name: &NodeName| {
+            let node = self.fleet.node(name)?;
+            let free = self.free_for(node, timing.window.start, job_ends);
+            let (is_late, is_asleep) =
+                (free > Free::At(timing.window.start), node.record.is_asleep());
+            Some((
                 is_late,
                 !request.prefers(name),
-                is_suspect(it.node),
-                it.free,
-                it.node.record.is_asleep(),
+                is_suspect(node),
+                free,
+                is_asleep,
                 name.as_str().len(),
-                name,
-            )
-        });
-        fit.truncate(count);
+            ))
+        };
+        let ranked = pool
+            .into_iter()
+            .filter(|name| !request.avoids(name))
+            .map(|name| Reverse((rank(name), name)));
+        // A full look costs far more than a rank, so it stops once there are enough.
+        let mut best_first: BinaryHeap<_> = ranked.collect();
+        let (mut fit, mut obstacles) = (Vec::new(), Vec::new());
+        while fit.len() < request.count() {
+            let Some(Reverse((_, name))) = best_first.pop() else {
+                obstacles.sort_by(|one: &(NodeName, _), other| one.0.cmp(&other.0));
+                return refuse(Refusal::TooFewNodes(Shortfall {
+                    asked: request.count(),
+                    found: fit.len(),
+                    has_deadline: timing.empty_by.is_some(),
+                    obstacles,
+                    gaps: self.fleet.gaps().to_vec(),
+                }));
+            };
+            match self.examine(name, request, timing, job_ends) {
+                Ok(candidate) => fit.push(candidate),
+                Err(obstacle) => obstacles.push((name.clone(), obstacle)),
+            }
+        }
         Ok(fit)
     }
 

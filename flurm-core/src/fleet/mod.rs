@@ -41,6 +41,7 @@ pub(crate) use window::Window;
 use crate::config::{Cluster, Config};
 use crate::ports::{Clock, PortError, PortResult, Slurm};
 use crate::slurm::Change;
+use crate::trigger::Trigger;
 use crate::{ClusterId, Feature, NodeName, Timestamp, Zone};
 
 /// A cluster of which too little is known.
@@ -119,7 +120,9 @@ impl<'c> Fleet<'c> {
         for (cluster, node, change) in changes {
             let view = self.views.iter_mut().find(|view| view.cluster.id == *cluster);
             view.into_iter().for_each(|view| view.apply(self.config, node, change));
-            changed.insert(node);
+            if changed.contains(node) || !self.change_later_loan(cluster, node, change) {
+                changed.insert(node);
+            }
         }
         for name in changed {
             let seen = self.views.iter().filter_map(|view| {
@@ -130,6 +133,35 @@ impl<'c> Fleet<'c> {
             if !seen.is_empty() {
                 self.nodes.insert(name.clone(), self.trace(name, &seen));
             }
+        }
+    }
+
+    /// Adds or takes out a loan that has no bearing on what its node does now, and says whether the
+    /// change was such. Working a node out again takes as long as it has loans.
+    fn change_later_loan(&mut self, cluster: &ClusterId, name: &NodeName, change: &Change) -> bool {
+        let (config, now) = (self.config, self.now);
+        let is_plain = |node: &&mut Node| node.alert.is_none() && node.phase != LoanPhase::Unknown;
+        let Some(node) = self.nodes.get_mut(name).filter(is_plain) else { return false };
+        let Some(first) = node.loans.first().map(|loan| loan.start.max(now)) else { return false };
+        match change {
+            Change::CreateReservation(new) if new.start > first => {
+                let home = node.home.as_ref().and_then(|it| config.place(it.as_str()));
+                let lends_it = |it: &Trigger| {
+                    home.is_some_and(|home| home.cluster.id == *cluster && *home.feature != it.to)
+                };
+                let Some(trigger) = Trigger::read(new, config).filter(lends_it) else {
+                    return false;
+                };
+                let at = node.loans.partition_point(|loan| loan.start <= new.start);
+                let held = ClusterTrigger { cluster: cluster.clone(), trigger };
+                node.loans.insert(at, Loan::asked(held, LoanPhase::Booked));
+                true
+            }
+            Change::DeleteReservation(name) => {
+                let is_it = |loan: &Loan| loan.start > first && loan.reservation() == name;
+                node.loans.iter().position(is_it).map(|at| node.loans.remove(at)).is_some()
+            }
+            _ => false,
         }
     }
 
