@@ -23,18 +23,24 @@ const USUAL_BASE: &str = "multi-user.target";
 #[non_exhaustive]
 pub enum Role<'a> {
     /// It books and watches nodes, with a munged or sackd for each cluster that has its own key.
-    Login {
-        /// Whether it is to run `flurm-reserve balance`. One that does so already goes on.
-        balances: bool,
-    },
-    /// It moves.
+    Login,
+    /// The same, and it runs `flurm-reserve balance`. It goes on with that as a [`Role::Login`].
+    BalancingLogin,
+    /// It moves, and is at home.
     Node {
         /// The path of `flurm-agent` on the host.
         agent: &'a Path,
-        /// Where it is now. None for a diskless node, until Slurm has told it.
-        place: Option<Place<'a>>,
+        /// Where it is.
+        place: Place<'a>,
+    },
+    /// It moves, and may be away.
+    NodeOf {
+        /// The path of `flurm-agent` on the host.
+        agent: &'a Path,
         /// Where it rests.
         home: &'a Feature,
+        /// Where it is. None for a diskless node, until Slurm has told it.
+        place: Option<Place<'a>>,
     },
 }
 
@@ -100,12 +106,21 @@ impl Installation {
     ) -> PortResult<Self> {
         let mut this = Self::read(layout)?.unwrap_or_default();
         this.config_dir = config_dir.to_owned();
-        let wanted = match role {
-            Role::Login { balances } => {
+        let (node, place) = match role {
+            Role::Login | Role::BalancingLogin => (None, None),
+            Role::Node { agent, place } => (Some((agent, place.feature)), Some(place)),
+            Role::NodeOf { agent, home, place } => (Some((agent, home)), place),
+        };
+        let wanted = match node {
+            None => {
                 let did_before = this.files().any(|it| it.ends_with(units::BALANCE_TIMER));
-                units::for_login(config, config_dir, balances || did_before)
+                units::for_login(
+                    config,
+                    config_dir,
+                    did_before || matches!(role, Role::BalancingLogin),
+                )
             }
-            Role::Node { agent, home, .. } => {
+            Some((agent, home)) => {
                 let boot =
                     this.boot.take().map_or_else(|| site_boot(layout, manager, config), Ok)?;
                 (this.boot, this.home) = (Some(boot), Some(home.clone()));
@@ -119,10 +134,7 @@ impl Installation {
         let has_gate = this.files().any(|it| units::is_slurmd_drop_in(it) && files::exists(it));
         let changed = this.claim(layout, &wanted)?;
 
-        let (place, home) = match role {
-            Role::Node { place, home, .. } => (place, config.place(home.as_str())),
-            Role::Login { .. } => (None, None),
-        };
+        let home = node.and_then(|(_, home)| config.place(home.as_str()));
         if let Some(manager) = manager.filter(|_| !has_gate) {
             let runs = || matches!(manager.slurmd(), Ok(Slurmd::Running { .. }));
             place.or(home.filter(|_| runs())).map(|it| manager.open_gate(it)).transpose()?;

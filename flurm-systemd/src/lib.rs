@@ -11,8 +11,7 @@
 //! // Write a node's units into an image.
 //! let image = tempfile::tempdir()?;
 //! let (layout, config_dir) = (Layout::under(image.path()), "/opt/flurm/etc".as_ref());
-//! let (agent, place) = ("/usr/bin/flurm-agent".as_ref(), config.find_place("main")?);
-//! let role = Role::Node { agent, place: Some(place), home: place.feature };
+//! let role = Role::Node { agent: "/usr/bin/flurm-agent".as_ref(), place: config.find_place("main")? };
 //! let installed = Installation::install(&layout, None, (&config, config_dir), role)?;
 //! assert!(installed.files().any(|path| path.ends_with("flurm-beamline1.target")));
 //! # Ok::<(), Box<dyn std::error::Error>>(())

@@ -164,8 +164,8 @@ fn part_limits(cluster: &Cluster, facts: &ClusterFacts) -> Option<Finding> {
             "{} has EnforcePartLimits={value}, so it rejects jobs for nodes that have yet to come",
             cluster.id
         ),
-        "submit after flurm-reserve wait, or set EnforcePartLimits=NO (Slurm 24.11.0 to 24.11.5 \
-         and 25.05.0 reject them even then)",
+        "run flurm-agent install --login --balance on one login host, or submit after \
+         flurm-reserve wait",
     ))
 }
 

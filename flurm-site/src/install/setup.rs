@@ -91,8 +91,11 @@ pub fn install(
     let lock = enrolled::lock(&layout)?;
     let agent = is_node.then(|| agent_path::find(&layout)).transpose()?;
     let mut first = None;
-    let balances = *role == Role::BalancingLogin;
-    let (mut units_for, mut goes_home) = (flurm_systemd::Role::Login { balances }, None);
+    let mut goes_home = None;
+    let mut units_for = match role {
+        Role::BalancingLogin => flurm_systemd::Role::BalancingLogin,
+        _ => flurm_systemd::Role::Login,
+    };
     if let Some(agent) = &agent {
         let mut obstacles = obstacles(&layout, manager.as_ref(), &config, agent);
         if let Some(manager) = manager.as_ref().filter(|_| obstacles.is_empty() && !was_node) {
@@ -107,7 +110,7 @@ pub fn install(
         }
         let FirstState { place, home, is_new } =
             first.insert(first_state::ensure(&layout, manager.as_ref(), &config, home)?);
-        units_for = flurm_systemd::Role::Node { agent, place: *place, home };
+        units_for = flurm_systemd::Role::NodeOf { agent, place: *place, home };
         let away = place.filter(|place| *is_new && home != place.feature);
         goes_home = away.map(|place| (place.feature.clone(), home.clone()));
     }

@@ -58,7 +58,6 @@ fn the_tutorial_leads_to_a_first_loan() {
         .not_enrolled()
         .on_disk("ctlb", unprepare)
         .file_everywhere("/opt/flurm/etc/clusters.ini", &tutorial_file("ini"))
-        .file("n1", "/etc/default/slurmd", &tutorial_file("sh"))
         .start();
     let (login, n1, online) = (lab.login(), lab.host("n1"), lab.online());
     let controller = online.controller();
@@ -70,7 +69,7 @@ fn the_tutorial_leads_to_a_first_loan() {
     login.wait_ok("flurm-agent doctor");
 
     as_written(TUTORIAL, &n1, "flurm-agent doctor");
-    as_written(TUTORIAL, &n1, "flurm-agent install");
+    as_written(TUTORIAL, &n1, "flurm-agent install --home main");
     prints_as_shown(&login, "flurm-status --all", 0);
 
     prints_as_shown(&login, "flurm-reserve -p beamline1 -w n1 -d 2h --wait", 0);
@@ -93,7 +92,7 @@ fn the_readme_and_the_booking_page_work_as_written() {
     let booking = |command| as_written("docs/booking.md", &login, command);
 
     for node in lab.nodes() {
-        as_written("README.md", &node, "flurm-agent install");
+        as_written("README.md", &node, "flurm-agent install --home main");
     }
     readme("flurm-reserve -p beamline1 -c online -n 4 -d 3 --wait");
     assert!(readme("flurm-status --all").contains("n[1-4]"));
@@ -109,6 +108,13 @@ fn the_readme_and_the_booking_page_work_as_written() {
     booking("flurm-reserve return -w 'n[3-4]' --wait");
     assert!(lab.offline().node("n4").is_open() && lab.online().node("n2").is_open());
     assert!(booking("flurm-reserve list").contains("n[5-6]"));
+    assert!(
+        booking("flurm-reserve free -p beamline1 --start 'tomorrow 08:00' -d 2")
+            .starts_with("2 free")
+    );
+    as_written("docs/schedules.md", &login, "flurm-reserve list --ical");
+    as_written("docs/balance.md", &login, "flurm-agent install --login --balance");
+    as_written("docs/balance.md", &login, "flurm-reserve balance");
     assert!(booking("journalctl -t flurm-reserve").contains("root"));
     as_written("docs/installing.md", &login, "sudo flurm-agent manuals /usr/local/share");
     login.ok("test -s /usr/local/share/man/man1/flurm-reserve.1");
