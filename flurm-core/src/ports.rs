@@ -48,6 +48,14 @@ pub trait Slurm {
     /// Makes one change.
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()>;
 
+    /// [`Slurm::nodes`], and only after the controller has answered that, [`Slurm::reservations`].
+    fn nodes_then_reservations(
+        &self,
+        cluster: &Cluster,
+    ) -> PortResult<(Vec<NodeRecord>, Vec<Reservation>)> {
+        Ok((self.nodes(cluster)?, self.reservations(cluster)?))
+    }
+
     /// [`Slurm::node`] at a cost that does not grow with the cluster. It may leave out its times,
     /// CPUs and memory, and miss a record that is in no partition. It may say `MIXED`
     /// for as long as nobody has read the whole record since a job ended.

@@ -124,7 +124,7 @@ pub(crate) fn read<T>(
     parse: impl Fn(&str) -> Result<T, &str>,
 ) -> PortResult<T> {
     let bytes = output.map_err(|failure| failure.of_read(cluster, what))?;
-    parse(&String::from_utf8_lossy(&bytes)).map_err(|line| {
+    parse(&encoding_rs::UTF_8.decode_without_bom_handling(&bytes).0).map_err(|line| {
         let id = &cluster.id;
         PortError::Unreachable(format!(
             "cannot read {what} in {id}: Slurm printed something unexpected: {}",

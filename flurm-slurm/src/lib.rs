@@ -29,6 +29,7 @@ mod queue;
 mod sack;
 
 use std::ops::Range;
+use std::{panic, thread};
 
 use flurm_core::config::Cluster;
 use flurm_core::ports::{PortError, PortResult, Slurm};
@@ -112,12 +113,22 @@ impl Slurm for Scontrol {
     }
 
     fn nodes(&self, cluster: &Cluster) -> PortResult<Vec<NodeRecord>> {
-        read(
-            cluster,
-            "the nodes",
-            client::run(cluster, Program::Scontrol, &["-a", "-F", "-o", "show", "nodes"]),
-            parse::nodes,
-        )
+        read(cluster, "the nodes", show_nodes(cluster), parse::nodes)
+    }
+
+    fn nodes_then_reservations(
+        &self,
+        cluster: &Cluster,
+    ) -> PortResult<(Vec<NodeRecord>, Vec<Reservation>)> {
+        let output = show_nodes(cluster).map_err(|it| it.of_read(cluster, "the nodes"))?;
+        // Megabytes of records are parsed while the controller answers the next question.
+        thread::scope(|scope| {
+            let asking = thread::Builder::new()
+                .spawn_scoped(scope, || self.reservations(cluster))
+                .map_err(|it| PortError::Unreachable(format!("cannot start a thread: {it}")))?;
+            let records = read(cluster, "the nodes", Ok(output), parse::nodes)?;
+            Ok((records, asking.join().unwrap_or_else(|it| panic::resume_unwind(it))?))
+        })
     }
 
     fn reservations(&self, cluster: &Cluster) -> PortResult<Vec<Reservation>> {
@@ -210,4 +221,8 @@ impl Slurm for Scontrol {
     fn nodes_named_by_jobs(&self, cluster: &Cluster) -> PortResult<Vec<NodeName>> {
         queue::named_nodes(cluster)
     }
+}
+
+fn show_nodes(cluster: &Cluster) -> Result<Vec<u8>, Failure> {
+    client::run(cluster, Program::Scontrol, &["-a", "-F", "-o", "show", "nodes"])
 }

@@ -102,7 +102,9 @@ impl<'a> BookingPlanner<'a> {
     /// Hardware that takes any job which one of these nodes would.
     fn envelope(&self, place: Place<'_>, nodes: &[&Node]) -> StandIn {
         let records = || nodes.iter().map(|node| &node.record);
-        let features: BTreeSet<_> = records().flat_map(|it| &it.features).collect();
+        let mut lists: Vec<_> = records().map(|it| &it.features).collect();
+        lists.dedup();
+        let features: BTreeSet<_> = lists.into_iter().flatten().collect();
         let features =
             features.into_iter().filter(|it| self.is_hardware(it) && *it != ENROLLED_FEATURE);
         let with_gres = records().filter(|it| !it.gres.is_empty());

@@ -98,15 +98,16 @@ impl<'c> Fleet<'c> {
         gaps: Vec<Gap>,
     ) -> Self {
         let mut fleet = Self { config, now, zone, views, gaps, nodes: BTreeMap::new() };
-        let mut seen: BTreeMap<&NodeName, Vec<NodeInCluster<'_>>> = BTreeMap::new();
+        let mut seen = Vec::new();
         for view in &fleet.views {
-            for record in view.records.iter().filter(|it| it.is_enrolled()) {
-                seen.entry(&record.name)
-                    .or_default()
-                    .push(NodeInCluster::new(config, view, record));
-            }
+            let enrolled = view.records.iter().filter(|it| it.is_enrolled());
+            seen.extend(enrolled.map(|record| NodeInCluster::new(config, view, record)));
         }
-        let nodes = seen.iter().map(|(name, seen)| ((*name).clone(), fleet.trace(name, seen)));
+        seen.sort_by(|a, b| a.record.name.cmp(&b.record.name));
+        let nodes = seen.chunk_by(|a, b| a.record.name == b.record.name).map(|seen| {
+            let name = &seen[0].record.name;
+            (name.clone(), fleet.trace(name, seen))
+        });
         fleet.nodes = nodes.collect();
         fleet
     }

@@ -62,8 +62,7 @@ impl<'c> Observer<'c, '_> {
         let (config, slurm) = (self.config, self.slurm);
         // A node makes its return trigger before it opens. So with the records read first, an open
         // node is never seen without that trigger.
-        let records = slurm.nodes(cluster)?;
-        let reservations = slurm.reservations(cluster)?;
+        let (records, reservations) = slurm.nodes_then_reservations(cluster)?;
         // A sleeping node is woken by a job, which needs a partition that is up.
         let needs_setup = detail == Detail::Setup
             || (detail == Detail::Settings && records.iter().any(NodeRecord::is_asleep));

@@ -25,6 +25,8 @@ pub(crate) struct ClusterView<'c> {
     pub(super) settings: Option<Settings>,
     /// The positions of the reservations that are not Flurm's.
     site_reservations: Vec<usize>,
+    /// Of those, the ones that take a whole partition or cluster.
+    wide_reservations: Vec<usize>,
     /// The positions of the holds and notices that nodes have made, and of their slots.
     agent_reservations: HashMap<NodeName, Vec<usize>>,
     /// Positions in the two lists. A booking asks about every node, and a status about few.
@@ -62,8 +64,10 @@ impl<'c> ClusterView<'c> {
                 _ => site_reservations.push(position),
             }
         }
+        let is_wide = |at: &usize| reservations[*at].scope != Scope::Listed;
         Self {
             cluster,
+            wide_reservations: site_reservations.iter().copied().filter(is_wide).collect(),
             stand_ins: records.extract_if(.., |it| StandIn::is_one(it)).collect(),
             records: records.into_iter().map(Arc::new).collect(),
             triggers,
@@ -154,10 +158,10 @@ impl<'c> ClusterView<'c> {
         node: &NodeName,
         partitions: &[String],
     ) -> impl Iterator<Item = &Reservation> {
-        let all = || self.site_reservations.iter().map(|&at| (at, &self.reservations[at]));
         let index = self.reservation_index.get_or_init(|| {
             let mut index = HashMap::<_, Vec<_>>::new();
-            for (position, reservation) in all().filter(|(_, it)| it.scope != Scope::Cluster) {
+            let all = self.site_reservations.iter().map(|&at| (at, &self.reservations[at]));
+            for (position, reservation) in all.filter(|(_, it)| it.scope != Scope::Cluster) {
                 for node in &reservation.nodes {
                     index.entry(node.clone()).or_default().push(position);
                 }
@@ -165,7 +169,8 @@ impl<'c> ClusterView<'c> {
             index
         });
         let listing = index.get(node).into_iter().flatten().map(|&at| &self.reservations[at]);
-        listing.chain(all().map(|(_, it)| it).filter(|it| it.takes_all_of(partitions)))
+        let wide = self.wide_reservations.iter().map(|&at| &self.reservations[at]);
+        listing.chain(wide.filter(|it| it.takes_all_of(partitions)))
     }
 }
 

@@ -3,7 +3,7 @@
 use flurm_core::hostlist;
 use flurm_core::slurm::{Reservation, Schedule, Scope};
 
-use super::{field, list, timestamp};
+use super::{list, timestamp};
 
 const FIRST_KEY: &str = "ReservationName=";
 const NEXT_RECORD: &str = "\nReservationName=";
@@ -61,14 +61,16 @@ fn first(text: &str) -> Option<(Reservation, Option<&str>)> {
 }
 
 fn from_fields(name: &str, fields: &str) -> Option<Reservation> {
-    let nodes = match field(fields, "Nodes")? {
+    let pairs = fields.split_ascii_whitespace().filter_map(|word| word.split_once('='));
+    let pairs: Vec<_> = pairs.collect();
+    let field = |key: &str| pairs.iter().find(|(it, _)| *it == key).map(|(_, value)| *value);
+    let nodes = match field("Nodes")? {
         "(null)" => Vec::new(),
         list => hostlist::expand(list).ok()?,
     };
-    let (start, end) =
-        (timestamp(field(fields, "StartTime")?)?, timestamp(field(fields, "EndTime")?));
+    let (start, end) = (timestamp(field("StartTime")?)?, timestamp(field("EndTime")?));
     let mut reservation = Reservation::new(name.to_owned(), nodes, start, end);
-    let flags = field(fields, "Flags")?;
+    let flags = field("Flags")?;
     let has = |wanted: &str| flags.split(',').any(|flag| flag == wanted);
     reservation.overlaps = has("OVERLAP") || has("MAINT");
     reservation.is_maintenance = has("MAINT");
@@ -78,10 +80,10 @@ fn from_fields(name: &str, fields: &str) -> Option<Reservation> {
     if has("ALL_NODES") {
         reservation.scope = Scope::Cluster;
     } else if has("PART_NODES") {
-        reservation.scope = Scope::Partition(field(fields, "PartitionName")?.to_owned());
+        reservation.scope = Scope::Partition(field("PartitionName")?.to_owned());
     }
     let admitted = ["Users", "Groups", "Accounts", "QOS", "AllowedPartitions"];
-    let mut admitted = admitted.into_iter().flat_map(|key| list(field(fields, key)));
+    let mut admitted = admitted.into_iter().flat_map(|key| list(field(key)));
     reservation.is_for_jobs = !has("MAINT") && admitted.any(|name| name != "root");
     Some(reservation)
 }
