@@ -72,7 +72,8 @@ impl<'a> Intake<'a> {
     /// Puts on trial whatever is new and acceptable. Gives what is wrong with the rest.
     pub async fn update(&self, rollout: &mut Rollout) -> Vec<Problem> {
         let (mut wanted, mut problems) = self.choose(rollout);
-        if wanted == rollout.live {
+        // Without a good config, the next could be neither checked against it nor taken back.
+        if wanted == rollout.live || rollout.is_settling_first(self.pod) {
             return problems;
         }
         let mut stage = TrialStage::Start;

@@ -89,6 +89,12 @@ impl Rollout {
         pod.start == self.record.start && !pod.terminating
     }
 
+    /// Whether slurmctld answers on a first config, which is about to become the good one.
+    pub fn is_settling_first(&self, pod: Option<&Slurmctld>) -> bool {
+        let answers = pod.is_some_and(|pod| self.is_for(pod) && pod.started);
+        answers && self.good.is_none() && self.stage() == Some(TrialStage::Start)
+    }
+
     /// `stage` is [`TrialStage::Start`] or [`TrialStage::Reconfigure`].
     pub fn try_out(&mut self, bundle: Bundle, stage: TrialStage, pod: Option<&Slurmctld>) {
         self.live = bundle;
@@ -231,6 +237,19 @@ mod tests {
         let new = Slurmctld { started: true, ..pod(&rollout, None) };
         rollout.judge(Some(&new), &conditions(), NOW + SETTLING);
         assert_eq!((rollout.stage(), rollout.good), (None, Some(bundle("c", "new"))));
+    }
+
+    #[test]
+    fn a_first_config_settles_only_while_slurmctld_answers_on_it() {
+        let mut rollout = Rollout::first(bundle("c", "k"));
+        let silent = pod(&rollout, None);
+        let serving = Slurmctld { started: true, ..pod(&rollout, None) };
+        rollout.judge(Some(&serving), &conditions(), NOW);
+        assert!(rollout.is_settling_first(Some(&serving)));
+        assert!(!rollout.is_settling_first(Some(&silent)));
+
+        rollout.judge(Some(&serving), &conditions(), NOW + SETTLING);
+        assert!(!rollout.is_settling_first(Some(&serving)));
     }
 
     #[test]
