@@ -76,7 +76,8 @@ pub struct Fleet<'c> {
     pub(crate) zone: Zone,
     pub(crate) views: Vec<ClusterView<'c>>,
     gaps: Vec<Gap>,
-    nodes: BTreeMap<NodeName, Node>,
+    /// Boxed, since building the map copies each value three times.
+    nodes: BTreeMap<NodeName, Box<Node>>,
 }
 
 impl<'c> Fleet<'c> {
@@ -106,7 +107,7 @@ impl<'c> Fleet<'c> {
         seen.sort_by(|a, b| a.record.name.cmp(&b.record.name));
         let nodes = seen.chunk_by(|a, b| a.record.name == b.record.name).map(|seen| {
             let name = &seen[0].record.name;
-            (name.clone(), fleet.trace(name, seen))
+            (name.clone(), Box::new(fleet.trace(name, seen)))
         });
         fleet.nodes = nodes.collect();
         fleet
@@ -132,7 +133,7 @@ impl<'c> Fleet<'c> {
             });
             let seen: Vec<_> = seen.collect();
             if !seen.is_empty() {
-                self.nodes.insert(name.clone(), self.trace(name, &seen));
+                self.nodes.insert(name.clone(), Box::new(self.trace(name, &seen)));
             }
         }
     }
@@ -141,7 +142,8 @@ impl<'c> Fleet<'c> {
     /// change was such. Working a node out again takes as long as it has loans.
     fn change_later_loan(&mut self, cluster: &ClusterId, name: &NodeName, change: &Change) -> bool {
         let (config, now) = (self.config, self.now);
-        let is_plain = |node: &&mut Node| node.alert.is_none() && node.phase != LoanPhase::Unknown;
+        let is_plain =
+            |node: &&mut Box<Node>| node.alert.is_none() && node.phase != LoanPhase::Unknown;
         let Some(node) = self.nodes.get_mut(name).filter(is_plain) else { return false };
         let Some(first) = node.loans.first().map(|loan| loan.start.max(now)) else { return false };
         match change {
@@ -195,12 +197,12 @@ impl<'c> Fleet<'c> {
 
     /// The enrolled nodes, by name.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = &Node> {
-        self.nodes.values()
+        self.nodes.values().map(Box::as_ref)
     }
 
     /// One enrolled node.
     pub fn node(&self, name: &NodeName) -> Option<&Node> {
-        self.nodes.get(name)
+        self.nodes.get(name).map(Box::as_ref)
     }
 
     /// Whether any cluster has a record of this name, enrolled or not.

@@ -85,8 +85,9 @@ fn timestamp(text: &str) -> Option<Timestamp> {
 
 /// Cuts `text` before each line for which `begins_record` holds.
 fn records<'a>(text: &'a str, begins_record: impl Fn(&'a str) -> bool) -> Vec<&'a str> {
-    let line_starts = text.match_indices('\n').map(|(at, _)| at + 1);
-    let cuts = line_starts.filter(|at| text[*at..].lines().next().is_some_and(&begins_record));
+    let breaks: Vec<_> = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]).collect();
+    let lines = breaks.windows(2).map(|it| it[0] + 1..it[1]);
+    let cuts = lines.filter(|line| begins_record(&text[line.clone()])).map(|line| line.start);
     let mut start = 0;
     let pieces = cuts.chain([text.len()]).map(|end| &text[std::mem::replace(&mut start, end)..end]);
     pieces.map(|record| record.trim_end_matches('\n')).collect()

@@ -3,6 +3,7 @@
 use flurm_core::Timestamp;
 use flurm_core::slurm::NodeRecord;
 use memchr::memchr2_iter;
+use memchr::memmem::Finder;
 
 use super::{field, list, records, timestamp};
 
@@ -24,7 +25,9 @@ pub(crate) fn nodes(text: &str) -> Result<Vec<NodeRecord>, &str> {
     if text.starts_with("No nodes in the system") {
         return Ok(Vec::new());
     }
-    let begins_record = |line: &str| line.starts_with("NodeName=") && line.contains(" AllocTRES=");
+    let last_key = Finder::new(" AllocTRES=");
+    let begins_record =
+        |line: &str| line.starts_with("NodeName=") && last_key.find(line.as_bytes()).is_some();
     records(text, begins_record).into_iter().map(|record| node(record).ok_or(record)).collect()
 }
 
