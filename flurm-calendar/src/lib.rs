@@ -20,11 +20,13 @@
 mod export;
 mod ical;
 mod page;
+mod read;
 mod row;
 mod schedule;
 mod sheet;
 
 pub use export::{loans_csv, loans_ical, usage_csv};
 pub use page::page;
-pub use schedule::{FileError, MAX_BYTES, MAX_ROWS, Position, ReadOptions, RowFault, Schedule};
-pub use sheet::DateOrder;
+pub use schedule::{
+    DateOrder, FileError, MAX_BYTES, MAX_ROWS, Position, ReadOptions, RowFault, Schedule,
+};

@@ -3,12 +3,7 @@
 use std::fmt;
 
 use flurm_core::booking::Request;
-use flurm_core::config::Config;
-use flurm_core::{Span, Timestamp, Zone, printable};
-
-use crate::row::{ReadingContext, Row};
-use crate::sheet::DateOrder;
-use crate::{ical, sheet};
+use flurm_core::{Span, printable};
 
 /// The largest file that is read.
 pub const MAX_BYTES: usize = 8 << 20;
@@ -27,6 +22,18 @@ pub struct ReadOptions {
     pub ready: bool,
     /// How to read a date such as 03/04/2027.
     pub dates: Option<DateOrder>,
+}
+
+/// The order of the numbers in a date such as 03/04/27.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DateOrder {
+    /// That is the 3rd of April 2027.
+    DayFirst,
+    /// That is the 4th of March 2027.
+    MonthFirst,
+    /// That is the 27th of April 2003.
+    YearFirst,
 }
 
 /// What a file asks for.
@@ -97,49 +104,4 @@ pub enum FileError {
     HeadingRepeated { line: usize, heading: &'static str },
     #[error("line {line} is not iCalendar, or the file is cut off there: export it again")]
     NotACalendar { line: usize },
-}
-
-impl Schedule {
-    /// Reads CSV or iCalendar, in UTF-8 or, with a byte order mark, UTF-16.
-    ///
-    /// Times without a zone are in `zone`. A recurring event is followed for a year from `now`.
-    pub fn read(
-        bytes: &[u8],
-        config: &Config,
-        zone: &Zone,
-        now: Timestamp,
-        options: &ReadOptions,
-    ) -> Result<Self, FileError> {
-        if bytes.len() > MAX_BYTES {
-            return Err(FileError::TooLarge);
-        }
-        let bytes = ical::with_whole_letters(bytes);
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        if text.contains('\0') {
-            return Err(FileError::NotText);
-        }
-        let (text, context) = (
-            text.replace("\r\n", "\n").replace('\r', "\n"),
-            ReadingContext { config, zone, now, options },
-        );
-        let mut schedule = Self::default();
-        let rows = match ical::is_one(&text) {
-            true => ical::rows(&text, &context, &mut schedule.remarks)?,
-            false => sheet::rows(&text, &context, &mut schedule.remarks)?,
-        };
-        for (position, row) in rows {
-            // It may well name a feature that is gone.
-            let is_long_over = row.as_ref().is_ok_and(|it| it.end + LOOK_BACK < now);
-            match row.and_then(|row: Row| row.request(&context)) {
-                Ok(Some(request)) => {
-                    schedule.requests.push(request);
-                    schedule.positions.push(position);
-                }
-                Ok(None) => {}
-                Err(_) if is_long_over => {}
-                Err(problem) => schedule.faults.push(RowFault { position, problem }),
-            }
-        }
-        Ok(schedule)
-    }
 }

@@ -1,48 +1,14 @@
 //! Runs a program to its end, and turns a failure into a refusal that quotes the program.
 
-use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
 use std::process::Command;
 
-use flurm_core::config::CommandLine;
 use flurm_core::ports::{PortError, PortResult};
 use flurm_core::{Span, printable};
 use flurm_os::{Captured, Output, Process};
-use rustix::fs::{MemfdFlags, memfd_create};
-
-use crate::trust;
 
 /// How much of the end of a failed command's output is searched for its last words.
 const TAIL_BYTES: usize = 4096;
 const MAX_MESSAGE_CHARS: usize = 200;
-
-/// Runs one of the site's commands with `input` as its standard input, and refuses unless it
-/// succeeds in time.
-pub fn run_with_input(
-    line: &CommandLine,
-    timeout: Span,
-    variables: &[(&'static str, String)],
-    input: &[u8],
-) -> PortResult<()> {
-    let mut command = of_the_site(line, variables)?;
-    // Not a pipe, which would block if the command does not read it.
-    let file = memfd_create("input", MemfdFlags::CLOEXEC).map(File::from).map_err(io::Error::from);
-    let file = file.and_then(|file| file.write_all_at(input, 0).map(|()| file));
-    let file = file.map_err(|error| refusal(&command, &format!("could not be run: {error}")))?;
-    run(command.stdin(file), timeout).map(drop)
-}
-
-/// One of the site's commands, unless others than root can change it.
-pub(crate) fn of_the_site(
-    line: &CommandLine,
-    variables: &[(&'static str, String)],
-) -> PortResult<Command> {
-    trust::require_command(line)?;
-    let mut command = flurm_os::clean_command(&line.program);
-    command.args(&line.arguments).envs(variables.iter().cloned());
-    Ok(command)
-}
 
 /// Runs the command to a successful end, and returns its standard output.
 pub(crate) fn output(command: &mut Command, timeout: Span) -> PortResult<String> {
@@ -76,7 +42,7 @@ fn last_words(stream: &Captured) -> Option<String> {
     Some(printable(line).chars().take(MAX_MESSAGE_CHARS).collect())
 }
 
-fn refusal(command: &Command, what_happened: &str) -> PortError {
+pub(crate) fn refusal(command: &Command, what_happened: &str) -> PortError {
     PortError::Refused(format!("{} {what_happened}", command.get_program().display()))
 }
 

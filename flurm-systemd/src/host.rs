@@ -10,7 +10,7 @@ use flurm_core::ports::{Host, HostFacts, PortError, PortResult};
 use flurm_core::{NodeName, Span};
 
 use crate::files::{self, cannot};
-use crate::{Installation, Layout, Switch, command, processes, profile};
+use crate::{Installation, Layout, Switch, command, processes, profile, site_command};
 
 /// The machine that this process runs on. Its journal is standard output.
 #[derive(Clone, Debug)]
@@ -106,7 +106,7 @@ impl Host for LocalHost<'_> {
         timeout: Span,
         variables: &[(&'static str, String)],
     ) -> PortResult<()> {
-        command::run(&mut command::of_the_site(line, variables)?, timeout).map(drop)
+        command::run(&mut site_command::trusted(line, variables)?, timeout).map(drop)
     }
 
     fn check_health(&self, program: &Path) -> PortResult<()> {

@@ -1,6 +1,8 @@
 //! A schedule in iCalendar, as calendar programs export it.
 
+mod moment;
 mod recurrence;
+mod rule;
 mod time;
 mod words;
 
@@ -8,8 +10,9 @@ use std::collections::{HashMap, HashSet};
 
 use flurm_core::{Span, Timestamp, printable};
 use icalendar::parser::{Component, Property, read_calendar_simple, unfold};
+use moment::Moment;
 use recurrence::Series;
-use time::{Moment, Zones};
+use time::Zones;
 
 use crate::row::{ReadingContext, Row, RowText, Rows};
 use crate::schedule::{FileError, LOOK_BACK, MAX_ROWS, Position};
@@ -155,7 +158,7 @@ fn occurrences(
         })
     };
     if let Some(id) = properties(event, "RECURRENCE-ID").next() {
-        if time::parameter(id, "RANGE").is_some() {
+        if moment::parameter(id, "RANGE").is_some() {
             return Err("it changes all later occurrences at once: split the series in two".into());
         }
         return Ok(vec![row(&first, Some(zones.instant(&Moment::of(id)?)?))?]);

@@ -4,6 +4,8 @@ use std::fmt;
 
 use chrono::NaiveDate;
 
+use crate::schedule::DateOrder;
+
 /// In English, German, French, Italian, Spanish, Portuguese and Dutch. Three letters are enough,
 /// unless they fit two months.
 const MONTHS: [&str; 12] = [
@@ -20,18 +22,6 @@ const MONTHS: [&str; 12] = [
     "november novembre noviembre novembro",
     "december dezember décembre dicembre diciembre dezembro",
 ];
-
-/// The order of the numbers in a date such as 03/04/27.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum DateOrder {
-    /// That is the 3rd of April 2027.
-    DayFirst,
-    /// That is the 4th of March 2027.
-    MonthFirst,
-    /// That is the 27th of April 2003.
-    YearFirst,
-}
 
 impl DateOrder {
     pub(super) const ALL: [Self; 3] = [Self::DayFirst, Self::MonthFirst, Self::YearFirst];

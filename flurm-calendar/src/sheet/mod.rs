@@ -4,7 +4,6 @@ mod date;
 mod headings;
 mod time;
 
-pub use date::DateOrder;
 use flurm_core::one_line;
 use headings::{Column, Headings};
 use time::TimeReader;

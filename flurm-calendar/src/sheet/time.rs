@@ -3,8 +3,9 @@
 use chrono::{Datelike, NaiveDate};
 use flurm_core::{Timestamp, one_line, printable};
 
-use super::date::{DateOrder, WrittenDate};
+use super::date::WrittenDate;
 use crate::row::ReadingContext;
+use crate::schedule::DateOrder;
 
 const FORM: &str = "write it like 2027-03-04 08:00";
 /// What may stand between a date and its time.

@@ -10,7 +10,7 @@ use super::planner::BookingPlanner;
 use super::refusal::Refusal;
 use super::release::addresses;
 use super::request::check_under_a_year;
-use super::select::Selection;
+use super::select::{Chosen, Selection};
 use super::warning::PlanWarning;
 use crate::fleet::{ClusterTrigger, Goal, Loan, LoanPhase, Node, Window};
 use crate::slurm::Origin;
@@ -32,8 +32,6 @@ pub enum Amendment {
     /// Make the loans permanent.
     Keep,
 }
-
-pub(super) type Chosen<'a> = [(&'a Node, &'a Loan)];
 
 impl<'a> BookingPlanner<'a> {
     pub(super) fn amend(

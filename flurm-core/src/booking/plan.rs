@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::refusal::Refusal;
-use super::summary::BookingChange;
 use super::warning::PlanWarning;
-use crate::fleet::{ClusterTrigger, Goal, Loan, LoanPhase, Window};
+use crate::fleet::{Booking, ClusterTrigger, Goal, Loan, LoanPhase, Window};
 use crate::slurm::{Change, Origin, Reservation};
 use crate::trigger::Trigger;
 use crate::{ClusterId, Feature, NodeName, Timestamp};
@@ -58,6 +57,16 @@ impl PlannedWrite {
     fn to(held: &ClusterTrigger, change: Change, undo: Option<Change>) -> Self {
         Self { cluster: held.cluster.clone(), node: held.trigger.node.clone(), change, undo }
     }
+}
+
+/// What becomes of one booking. At least one side is there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BookingChange {
+    /// The booking as it was, unless it is new.
+    pub before: Option<Booking>,
+    /// The booking as it will be, unless it is cancelled.
+    pub after: Option<Booking>,
 }
 
 /// What becomes of one loan.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::amend::Chosen;
 use super::error::{BookingResult, refuse};
 use super::plan::{Outcome, Plan, PlannedWrite};
 use super::planner::BookingPlanner;
 use super::refusal::Refusal;
+use super::select::Chosen;
 use crate::Timestamp;
 use crate::fleet::{ClusterTrigger, Goal, Loan, LoanPhase, Node};
 

@@ -8,6 +8,8 @@ use super::refusal::{BookingOutline, Refusal};
 use crate::fleet::{Booking, Goal, Loan, LoanPhase, Node};
 use crate::{Feature, NodeName};
 
+pub(super) type Chosen<'a> = [(&'a Node, &'a Loan)];
+
 /// Narrows down loans. Every part that is given must fit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -1,18 +1,8 @@
 //! A plan in words.
 
-use super::plan::{Outcome, Plan};
+use super::plan::{BookingChange, Outcome, Plan};
 use crate::fleet::{Booking, Loan};
 use crate::{Timestamp, Zone, hostlist, printable};
-
-/// What becomes of one booking. At least one side is there.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct BookingChange {
-    /// The booking as it was, unless it is new.
-    pub before: Option<Booking>,
-    /// The booking as it will be, unless it is cancelled.
-    pub after: Option<Booking>,
-}
 
 impl BookingChange {
     /// The booking's name.

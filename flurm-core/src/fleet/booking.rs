@@ -75,6 +75,13 @@ impl Booking {
     }
 }
 
+impl Loan {
+    /// Whether a queue has drawn it.
+    pub fn is_on_demand(&self) -> bool {
+        Booking::is_on_demand_name(self.booking())
+    }
+}
+
 impl Fleet<'_> {
     /// Every booking that is not over, by name.
     pub fn bookings(&self) -> impl Iterator<Item = Booking> + use<> {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::Window;
 use super::defect::Defect;
-use super::{Booking, Window};
 use crate::slurm::{NodeRecord, Notice, Origin};
 use crate::trigger::{self, Trigger};
 use crate::{ClusterId, Feature, NodeName, Timestamp};
@@ -217,11 +217,6 @@ impl Loan {
     /// When the node must take jobs, if that was asked for, and Slurm has comments.
     pub fn ready_by(&self) -> Option<Timestamp> {
         self.origin.as_ref()?.ready_by
-    }
-
-    /// Whether a queue has drawn it.
-    pub fn is_on_demand(&self) -> bool {
-        Booking::is_on_demand_name(&self.booking)
     }
 
     /// Whether its booking asked for a number of nodes, so that another would do as well.

@@ -40,10 +40,11 @@ impl Session<'_> {
 
     pub(super) fn balance(&self) -> Outcome {
         let dry_run = self.options.dry_run;
-        let pass = match dry_run {
+        // The process ends next, and freeing a large fleet takes a tenth of an idle pass.
+        let pass = std::mem::ManuallyDrop::new(match dry_run {
             true => self.bookings.plan_balance(warn)?,
             false => self.bookings.balance(warn)?,
-        };
+        });
         if pass.fleet.is_blind() {
             return Err(Error::NoClusterAnswers(pass.fleet.gaps().to_vec()).into());
         }
