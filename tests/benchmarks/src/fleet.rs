@@ -80,8 +80,8 @@ pub fn idle_pass(runs: usize) -> Vec<Row> {
 
 pub fn schedule(runs: usize) -> Vec<Row> {
     let lab = site(1000);
-    lab.login().write("/run/plan.csv", &sheet(5000, 4));
-    let plan = |_| timed(&lab.login(), "flurm-reserve apply /run/plan.csv --dry-run");
+    std::fs::write(lab.shared_directory().join("plan.csv"), sheet(5000, 4)).unwrap();
+    let plan = |_| timed(&lab.login(), "flurm-reserve apply /shared/plan.csv --dry-run");
     let work = "planning 5,000 bookings of 4 nodes, among 1,000 nodes";
     vec![Row::alone(work, Samples::seconds((0..runs).map(plan).collect()), Target::AtMost(10.0))]
 }
