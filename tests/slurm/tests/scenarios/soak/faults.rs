@@ -26,17 +26,25 @@ pub fn delete_a_return_trigger(online: &Cluster) -> bool {
     back.is_some_and(|back| delete(back.name).succeeded())
 }
 
-/// Slurm itself kills the jobs that it started and had not saved, so none may have just started.
+/// Slurm itself kills the jobs that it started and had not saved, and lets those whose end it had
+/// not saved run into their time limit. So none may have just started or ended.
+///
+/// It saves within five seconds of a change, and a partition with no node takes no job to force that.
 pub fn crash(cluster: &Cluster) {
     while_no_job_starts(cluster, || {
-        cluster.controller().ok("touch /run/closed
-            until [ /var/lib/slurm/slurmctld/job_state -nt /run/closed ]; do
-                sbatch --hold -o /dev/null --wrap=true 2>/dev/null && scancel --state=pending --name=wrap
-                [ -n \"$(squeue -h -t running)\" ] || break
-                sleep 0.5
+        cluster.controller().ok("touch /shared/linger
+            running() { squeue -h -t running,completing -o '%A %T' | sort; }
+            while before=$(running); sleep 0.5; touch /run/closed; do
+                for _ in $(seq 14); do
+                    sbatch --hold -o /dev/null --wrap=true 2>/dev/null && scancel --state=pending --name=wrap
+                    sleep 0.5
+                    [ ! /var/lib/slurm/slurmctld/job_state -nt /run/closed ] || break
+                done
+                [ \"$(running)\" != \"$before\" ] || break
             done");
         cluster.kill_controller();
         cluster.start_controller();
+        cluster.controller().ok("rm /shared/linger");
     });
 }
 

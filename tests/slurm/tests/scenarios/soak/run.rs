@@ -34,6 +34,7 @@ node=$(hostname -s)
 own=$(mktemp "/shared/running/$node.$SLURM_CLUSTER_NAME.$SLURM_JOB_ID.XXXXXX")
 ls /shared/running | grep "^$node\." | grep -v "\.$SLURM_CLUSTER_NAME\." >>/shared/mixed
 sleep "$1"
+while [ -e /shared/linger ]; do sleep 0.2; done
 [ "$(cat /run/flurm/place)" = "$SLURM_JOB_PARTITION" ] || echo "$own" >>/shared/mixed
 echo $SLURM_JOB_NAME >>/shared/finished
 rm "$own""#;
