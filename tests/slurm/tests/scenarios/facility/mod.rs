@@ -6,6 +6,9 @@ mod week;
 
 use slurm_lab::{Host, Lab, wait_until};
 
+/// A job that prints its nodes. Slurm lists them in the order in which they joined the cluster.
+const NAME_NODES: &str = "scontrol show hostlistsorted $SLURM_JOB_NODELIST";
+
 /// A row's time, as a Swiss spreadsheet has it.
 fn in_sheet(host: &Host, when: &str) -> String {
     host.ok(&format!("date -d '{when}' '+%d.%m.%Y %H:%M'"))

@@ -2,7 +2,7 @@
 
 use slurm_lab::{Lab, Section};
 
-use super::{balance_until, bookings};
+use super::{NAME_NODES, balance_until, bookings};
 use crate::steps::SLOW_TIMER;
 
 #[test]
@@ -43,7 +43,7 @@ fn jobs_queue_before_their_nodes_and_draw_those_that_fit() {
     balance_until(&lab, "a node to be drawn", || bookings(&lab).len() == 2);
     assert_eq!(bookings(&lab), ["on-demand-xyz n1", "later n3"]);
     online.controller().wait_ok(&format!("test -z \"$(squeue -h -j {})\"", small.id()));
-    let wide = online.submit("-p xyz -N 2 --exclusive -t 5:00:00", "echo $SLURM_JOB_NODELIST");
+    let wide = online.submit("-p xyz -N 2 --exclusive -t 5:00:00", NAME_NODES);
     balance_until(&lab, "the wide job to end", || wide.state() == "COMPLETED");
     assert_eq!(wide.completes(), "n[1-2]");
     balance_until(&lab, "the nodes to go", || bookings(&lab).len() == 1);

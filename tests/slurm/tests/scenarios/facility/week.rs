@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use slurm_lab::{Cluster, Host, Lab, now, wait_until};
 
-use super::{bookings, in_sheet};
+use super::{NAME_NODES, bookings, in_sheet};
 
 const TOML: &str = r#"
     [agent]
@@ -78,7 +78,7 @@ fn a_facility_runs_its_week_from_a_spreadsheet() {
         apply(&login, &format!("Müller, run 1;Beamline1;x;2;{soon};{later};=cold\r\n{other}"));
     assert!(added.starts_with("add     Müller, run 1: n[1-2] for beamline1 from"), "{added}");
     online.controller().wait_ok("scontrol -F show node flurm-coming-beamline1-2");
-    let early = online.submit("-p beamline1 -N 2", "echo $SLURM_JOB_NODELIST");
+    let early = online.submit("-p beamline1 -N 2", NAME_NODES);
 
     offline.scontrol("update nodename=n1 state=drain reason='bad DIMM'");
     let replaced = await_event(&login, "replaced", "n3");
