@@ -14,6 +14,7 @@ use super::pass::Pass;
 use super::problem::Problem;
 use super::rollout::{Rollout, StartConditions, TrialStage};
 use super::slurmctld::Slurmctld;
+use crate::clock::now;
 
 const MIN_MUNGE_KEY_BYTES: usize = 32;
 
@@ -69,11 +70,16 @@ impl<'a> Intake<'a> {
         ])))
     }
 
+    /// Whether an edit has to wait for the first config to settle. Without a good config, it could
+    /// be neither checked against that nor taken back.
+    pub fn holds_an_edit(&self, rollout: &Rollout) -> bool {
+        rollout.is_settling_first(self.pod, now().wall) && self.choose(rollout).0 != rollout.live
+    }
+
     /// Puts on trial whatever is new and acceptable. Gives what is wrong with the rest.
     pub async fn update(&self, rollout: &mut Rollout) -> Vec<Problem> {
         let (mut wanted, mut problems) = self.choose(rollout);
-        // Without a good config, the next could be neither checked against it nor taken back.
-        if wanted == rollout.live || rollout.is_settling_first(self.pod) {
+        if wanted == rollout.live || self.holds_an_edit(rollout) {
             return problems;
         }
         let mut stage = TrialStage::Start;

@@ -42,6 +42,8 @@ async fn converge_into(pass: &Pass<'_>, outcome: &mut Outcome) -> Result<(), Pro
         rollout.suspend();
     }
     rollout.judge(pod.as_ref(), &intake.start_conditions(), now().wall);
+    // Asked first, so that a hold which runs out during this pass still gets another.
+    let holds_an_edit = intake.holds_an_edit(&rollout);
     outcome.problems = intake.update(&mut rollout).await;
 
     for class in [&options.priority_class, &options.placeholder_priority_class] {
@@ -70,9 +72,10 @@ async fn converge_into(pass: &Pass<'_>, outcome: &mut Outcome) -> Result<(), Pro
     writer.write(&mut workload, WriteMode::Store, outcome).await;
 
     let was_reached = outcome.note(intake.reconfigure(&mut rollout).await).is_some();
-    outcome.trial = rollout.stage().filter(|_| rollout.good.is_some() && spec.size > 0);
-    outcome.is_waiting =
-        was_reached && rollout.stage().is_some() && pod.as_ref().is_some_and(|pod| pod.started);
+    let is_a_change = rollout.good.is_some() || holds_an_edit;
+    outcome.trial = rollout.stage().filter(|_| is_a_change && spec.size > 0);
+    let serves = pod.as_ref().is_some_and(|pod| pod.started);
+    outcome.is_waiting = holds_an_edit || (was_reached && rollout.stage().is_some() && serves);
     store.save(&rollout).await
 }
 

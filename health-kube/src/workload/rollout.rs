@@ -15,6 +15,8 @@ use super::slurmctld::Slurmctld;
 const PATIENCE_MINUTES: i64 = 30;
 /// Some settings are fatal only once slurmctld's threads have started.
 const SETTLING: TimeDelta = TimeDelta::seconds(5);
+/// How long an edit waits for a slurmctld that is silent on its first config.
+const FIRST_ANSWER: TimeDelta = TimeDelta::seconds(30);
 const MAX_REJECTIONS: usize = 2;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +49,14 @@ pub struct Trial {
     /// The container that had last exited when the trial began.
     earlier_exit: Option<String>,
     running_since: Option<DateTime<Utc>>,
+}
+
+impl Trial {
+    /// How long a slurmctld that has never exited has run, by our clock rather than its node's.
+    fn sound_for(&self, pod: &Slurmctld, now: DateTime<Utc>) -> Option<TimeDelta> {
+        let is_sound = pod.running_since.is_some() && pod.failure.is_none();
+        self.running_since.filter(|_| is_sound).map(|since| now - since)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -89,10 +99,15 @@ impl Rollout {
         pod.start == self.record.start && !pod.terminating
     }
 
-    /// Whether slurmctld answers on a first config, which is about to become the good one.
-    pub fn is_settling_first(&self, pod: Option<&Slurmctld>) -> bool {
-        let answers = pod.is_some_and(|pod| self.is_for(pod) && pod.started);
-        answers && self.good.is_none() && self.stage() == Some(TrialStage::Start)
+    /// Whether slurmctld runs on a first config, which may be about to become the good one. It
+    /// writes its cluster's name to the volume before it answers.
+    pub fn is_settling_first(&self, pod: Option<&Slurmctld>, now: DateTime<Utc>) -> bool {
+        let first = self.record.trial.as_ref().filter(|_| self.good.is_none());
+        let Some((trial, pod)) = first.zip(pod.filter(|pod| self.is_for(pod))) else {
+            return false;
+        };
+        let may_answer = trial.sound_for(pod, now).is_some_and(|time| time < FIRST_ANSWER);
+        trial.stage == TrialStage::Start && (pod.started || may_answer)
     }
 
     /// `stage` is [`TrialStage::Start`] or [`TrialStage::Reconfigure`].
@@ -135,7 +150,8 @@ impl Rollout {
             trial.running_since.get_or_insert(now);
         }
         let waited = trial.running_since.map_or(0, |since| (now - since).num_minutes());
-        let has_settled = pod.running_since.is_some_and(|since| now - since >= SETTLING);
+        let has_run = pod.running_since.map(|since| now - since).max(trial.sound_for(pod, now));
+        let has_settled = has_run.is_some_and(|time| time >= SETTLING);
         if trial.stage == TrialStage::Start && pod.started && has_settled {
             self.accept();
         } else if let Some(failure) = failure {
@@ -240,16 +256,29 @@ mod tests {
     }
 
     #[test]
-    fn a_first_config_settles_only_while_slurmctld_answers_on_it() {
+    fn a_first_config_is_waited_for_only_while_slurmctld_may_serve_on_it() {
         let mut rollout = Rollout::first(bundle("c", "k"));
-        let silent = pod(&rollout, None);
+        let (silent, failed) = (pod(&rollout, None), pod(&rollout, Some("1")));
         let serving = Slurmctld { started: true, ..pod(&rollout, None) };
-        rollout.judge(Some(&serving), &conditions(), NOW);
-        assert!(rollout.is_settling_first(Some(&serving)));
-        assert!(!rollout.is_settling_first(Some(&silent)));
+        rollout.judge(Some(&silent), &conditions(), NOW);
+        assert!(rollout.is_settling_first(Some(&silent), NOW));
+        assert!(!rollout.is_settling_first(Some(&failed), NOW));
+        assert!(!rollout.is_settling_first(Some(&silent), NOW + FIRST_ANSWER));
+        assert!(rollout.is_settling_first(Some(&serving), NOW + FIRST_ANSWER));
 
         rollout.judge(Some(&serving), &conditions(), NOW + SETTLING);
-        assert!(!rollout.is_settling_first(Some(&serving)));
+        assert!(!rollout.is_settling_first(Some(&serving), NOW + SETTLING));
+    }
+
+    #[test]
+    fn a_config_settles_on_a_node_whose_clock_is_ahead() {
+        let mut rollout = Rollout::first(bundle("c", "k"));
+        let running_since = Some(NOW + TimeDelta::hours(1));
+        let serving = Slurmctld { started: true, running_since, ..pod(&rollout, None) };
+        for (now, stage) in [(NOW, Some(TrialStage::Start)), (NOW + SETTLING, None)] {
+            rollout.judge(Some(&serving), &conditions(), now);
+            assert_eq!(rollout.stage(), stage);
+        }
     }
 
     #[test]
