@@ -125,8 +125,8 @@ impl<'a> BookingPlanner<'a> {
         job_ends: &JobEnds,
     ) -> (Free, Option<Timestamp>) {
         let now = self.fleet.now;
-        let last_end =
-            node.loans.iter().rev().find_map(|loan| loan.end.filter(|end| *end <= start));
+        let ends = node.loans.iter().filter_map(|loan| loan.end);
+        let last_end = ends.filter(|end| *end <= start).max();
         (
             job_ends.of(node).unwrap_or(Free::At(now)),
             last_end.map(|end| end.max(now) + self.way_home(node)),

@@ -98,6 +98,14 @@ fn a_lent_node_is_booked_where_it_will_be() {
 }
 
 #[test]
+fn a_promise_does_not_count_on_a_loan_being_cut_short() {
+    let site = Site::new("").with_loan("n1", 240);
+    site.book(&from(Start::At(minutes(30)), onward("n1", "extra"))).unwrap();
+    let promised = from(Start::ReadyBy(minutes(255)), named("n1", "xyz"));
+    assert_refused(site.book(&promised), "back from another loan only at Thu 2027-03-04 04:10");
+}
+
+#[test]
 fn a_booking_that_lends_a_node_on_is_announced_and_outlives_a_return() {
     let site = Site::new("").with_loan("n1", 60);
     assert_refused(site.book(&named("n1", "extra")), "--cut-short");
