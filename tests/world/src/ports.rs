@@ -127,7 +127,10 @@ impl<'a, 'w> Process<'a, 'w> {
         self.call(true, |world| {
             world.reach(cluster)?;
             let section = world.section(cluster);
-            claim(&mut world.ledger).into_iter().for_each(|it| it.seen |= it.section == section);
+            // The registration that may drop a drain's reason is on its way already.
+            let is_too_late = world.machine.running_slurmd().is_some_and(|it| !it.registered);
+            let claim = claim(&mut world.ledger).filter(|_| !is_too_late);
+            claim.into_iter().for_each(|it| it.seen |= it.section == section);
             Ok(body(world.controller(section), world.now))
         })
     }

@@ -25,8 +25,9 @@ const LEND: (u32, Event) = (10, Lend("xyz", LOAN_LENGTH));
 const OUTWARD: Range<u32> = 0..110;
 const MIDWAY: Range<u32> = 190..350;
 const HOMEWARD: Range<u32> = 400..590;
-/// How long after the end of its loan a node that nothing holds up may still be open there.
-const PUNCTUAL: Span = Span::from_secs(60);
+/// How long after the end of its loan a node may still be open there: a harmless outage of 40 s,
+/// a call that waits 5 s for its end, and the 20 s until the next.
+const PUNCTUAL: Span = Span::from_secs(65);
 
 /// A site, what is asked of it, and what must come of that.
 #[derive(Clone, Debug)]

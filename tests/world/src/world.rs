@@ -224,8 +224,9 @@ impl World {
     fn down_at_home(&self) -> Option<Section> {
         let daemon = self.machine.running_slurmd().filter(|it| self.may_rest_in(&it.feature))?;
         let record = self.controller(daemon.section).record()?;
-        let has_failed =
-            self.ledger.lost_power || self.ledger.slurmd_failed || self.ledger.both_forgot;
+        let Ledger { lost_power, slurmd_failed, both_forgot, state_was_lost, .. } = self.ledger;
+        // Only its state tells a node that a reboot was its own.
+        let has_failed = lost_power || slurmd_failed || both_forgot || state_was_lost;
         (has_failed && record.down && !record.drained).then_some(daemon.section)
     }
 

@@ -24,6 +24,10 @@ impl<'c, 's> Planner<'c, 's> {
         to: Place<'c>,
     ) -> Flow<'c, &'s NodeRecord> {
         let cluster = to.cluster;
+        // The record is read last, so that the opening undoes no drain that came during a download.
+        if arrival.verified && matches!(self.machine.slurmd, Slurmd::Running { .. }) {
+            self.last_registration(cluster)?;
+        }
         // Proof that there is no record at all costs a download of every node, so it is sought last.
         let record = match self.machine.slurmd {
             Slurmd::Running { since } if self.now >= since + EAGER_FOR => self.record(cluster)?,

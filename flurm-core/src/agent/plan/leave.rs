@@ -61,9 +61,12 @@ impl<'c> Planner<'c, '_> {
     /// will see to it on arrival.
     fn withdraw(&self, departure: &Departure, from: Place<'c>, to: Place<'c>) -> Flow<'c> {
         let source = from.cluster;
+        // After its boot, a diskless node has only the record at home to say that it has set out.
+        let needs_source = !self.may_leave_unparked(from, to)
+            || (self.is_diskless() && departure.journey.from.loan.is_none());
         let record = match catch_wait(self.record(source))? {
             Ok(Some(record)) => record,
-            Err(down) if !self.may_leave_unparked(from, to) => return Err(Next::Wait(down)),
+            Err(down) if needs_source => return Err(Next::Wait(down)),
             Ok(None) | Err(_) => return self.no_job_processes(),
         };
         if departure.parked_at.is_some() && !(record.is_away() && record.is_drained()) {

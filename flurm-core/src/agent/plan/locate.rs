@@ -34,7 +34,10 @@ impl<'c, 's> Situation<'c, 's> {
                 Some(Failure { journey, text: text.clone(), notified: true, shown: true });
         }
         let news = format!("Slurm has this node at {}", journey.to.place);
-        let is_plain_boot = journey.kind == MoveKind::Restart && journey.from == journey.to;
+        // Only an arrival hands a remembered drain back to Slurm, and forgets it.
+        let is_plain_boot = journey.kind == MoveKind::Restart
+            && journey.from == journey.to
+            && !state.site_drains.contains_key(&course.to.cluster.id);
         if self.machine.host.entered.as_ref().is_some_and(|it| it != course.to.feature) {
             // The state was lost between two steps of a departure.
             let joined = self.machine.slurmd != Slurmd::Barred || parking.is_some();
@@ -171,6 +174,10 @@ impl<'c, 's> Situation<'c, 's> {
         let (source, is_inside) = (from.place.cluster, from.is_in(course.to.cluster));
         if !is_inside {
             state.remember_port(&source.id, self.port(&journey.from, Some(from.record), last)?);
+        }
+        // That record alone tells a later boot that the borrower's jobs may have left data here.
+        if journey.to.loan.is_some() && !course.to.profile.before_leave.is_empty() {
+            self.await_saved_parking(source, from.record)?;
         }
         if (is_inside && from.is_live()) || state.ports_differ(from.place, course.to) {
             return Ok(None);

@@ -1,7 +1,7 @@
 //! What a diskless node leaves in Slurm for its next boot, where the records and triggers would
 //! not tell. On any other node, each of these rules holds at once.
 
-use super::{Flow, Planner, best_effort};
+use super::{Flow, Planner, best_effort, catch_wait};
 use crate::agent::journey::MoveKind;
 use crate::agent::phase::Departure;
 use crate::config::{Cluster, Place};
@@ -57,7 +57,9 @@ impl<'c> Planner<'c, '_> {
             }
         }
         // Otherwise the record that the node parks at its source says where it went.
-        let needs_no_source = !departure.joined || self.may_leave_unparked(from, to);
+        let needs_no_source = !departure.joined
+            || self.may_leave_unparked(from, to)
+            || catch_wait(self.record(from.cluster))? == Ok(None);
         let says_moved = matches!(record.our_drain(), Some(Closure::Moved(..)));
         if needs_no_source && says_moved && record.is_away() {
             return self.drain(cluster, record, Closure::Arriving.to_string());

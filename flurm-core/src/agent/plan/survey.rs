@@ -118,6 +118,7 @@ impl<'c, 's> Situation<'c, 's> {
             borrowers.try_for_each(|place| self.must_answer(survey, place.cluster))?;
         }
         if let Some(here) = survey.live().next() {
+            self.hear_of_loan(survey, here)?;
             let came_from = || {
                 survey.last_parked(None).or(Some(here)).filter(|_| self.is_arriving(survey, here))
             };
@@ -144,7 +145,10 @@ impl<'c, 's> Situation<'c, 's> {
         let suspects =
             self.config.clusters().iter().filter(|it| names_no_place || it.id == to.cluster.id);
         { suspects }.try_for_each(|cluster| self.must_answer(survey, cluster))?;
+        // A borrower that has crashed may have forgotten the node, and a job that it ran there.
+        let may_owe_cleanup = !to.profile.before_leave.is_empty();
         let is_wanted = to.feature == home.feature
+            || may_owe_cleanup
             || self.asking(last, to).is_some()
             || survey.sighting_in(to.cluster).is_some_and(|it| it.way_home().is_some());
         // A record in no partition has not been seen so far, and must be parked before the node goes.
@@ -152,6 +156,17 @@ impl<'c, 's> Situation<'c, 's> {
             return Ok(Course { to, from: Some(last) });
         }
         homeward()
+    }
+
+    /// Until the node has made its return trigger, only the cluster that sent it knows for how long.
+    fn hear_of_loan(&self, survey: &Survey<'c, 's>, here: &Sighting<'c, 's>) -> Flow<'c> {
+        let is_known = here.place.feature == survey.home.feature
+            || here.way_home().is_some()
+            || survey.sightings.iter().any(|it| self.asking(it, here.place).is_some());
+        if is_known || self.machine.host.forced || !self.is_arriving(survey, here) {
+            return Ok(());
+        }
+        survey.silent.iter().try_for_each(|(cluster, _)| self.must_answer(survey, cluster))
     }
 
     /// Where the node may be lent, although home has no parked record to say so. Somebody may have

@@ -1,6 +1,6 @@
 //! The agent dies, or the node loses power, at every point and at every pair of points.
 
-use flurm_world::Event::{Amnesia, DamageState, Kill, PowerLoss};
+use flurm_world::Event::{Amnesia, DamageState, Kill, Outage, PowerLoss};
 use flurm_world::Section::{Offline, Online};
 use flurm_world::{Crash, Story};
 
@@ -15,6 +15,27 @@ fn a_crash_may_take_the_state_with_it() {
             world.crash_everywhere(&[&[DamageState, Kill], &[DamageState, PowerLoss(2)]], 1)
         });
     }
+}
+
+#[test]
+fn a_lost_state_does_not_hide_a_parking_that_the_borrower_has_lost() {
+    crate::explore(&Story { strict: false, ..Story::RETURN }, |world| {
+        world.crash_everywhere(&[&[Amnesia(Online, u8::MAX, 1), DamageState, PowerLoss(2)]], 1)
+    });
+}
+
+#[test]
+fn a_diskless_node_keeps_its_loan_if_it_boots_while_its_home_is_down() {
+    crate::explore(&Story::DISKLESS, |world| {
+        world.crash_everywhere(&[&[Outage(Offline, 30), PowerLoss(2)]], 1)
+    });
+}
+
+#[test]
+fn a_diskless_node_is_cleaned_after_a_visit_that_the_borrower_has_forgotten() {
+    crate::explore(&Story { strict: false, ..Story::DISKLESS }, |world| {
+        world.crash_everywhere(&[&[Amnesia(Online, u8::MAX, 400), PowerLoss(2)]], 1)
+    });
 }
 
 crate::for_each_story!(survives_every_pair);
