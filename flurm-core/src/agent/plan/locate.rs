@@ -138,7 +138,9 @@ impl<'c, 's> Situation<'c, 's> {
         for cluster in others.filter(|it| !kept.contains(&it.id)) {
             state.leave_over(SlurmObject::Record(cluster.id.clone()));
         }
-        if is_on_its_way && here.features.len() > 1 && self.may_have_placeholder(survey, here) {
+        // The site's drain hides that an arrival was cut short.
+        let is_closed = survey.sighting_in(here).is_some_and(|it| it.record.is_closed());
+        if (is_on_its_way || is_closed) && self.may_have_placeholder(survey, here) {
             state.leave_over(SlurmObject::Placeholder(here.id.clone()));
         }
         if self.machine.host.forced && journey.to.loan.is_none() {
@@ -153,7 +155,9 @@ impl<'c, 's> Situation<'c, 's> {
     }
 
     fn may_have_placeholder(&self, survey: &Survey<'c, 's>, cluster: &Cluster) -> bool {
-        self.placeholder().is_ok() && survey.sighting_in(cluster).is_some_and(Sighting::is_live)
+        cluster.features.len() > 1
+            && self.placeholder().is_ok()
+            && survey.sighting_in(cluster).is_some_and(Sighting::is_live)
     }
 
     /// Notes slurmd's ports. Gives the parking that the source has yet to confirm, if any.

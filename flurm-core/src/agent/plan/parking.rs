@@ -5,10 +5,10 @@
 
 use super::{Flow, Next, Planner, Situation, catch_wait};
 use crate::Span;
-use crate::agent::Reason;
-use crate::agent::journey::{Journey, MoveKind};
-use crate::agent::phase::{Arrival, UnsavedParking};
+use crate::agent::journey::{Journey, MoveKind, Stay};
+use crate::agent::phase::{Arrival, NodePhase, UnsavedParking};
 use crate::agent::wait::{Recheck, Wait};
+use crate::agent::{Reason, State};
 use crate::config::{Cluster, Place};
 use crate::slurm::NodeRecord;
 
@@ -56,7 +56,28 @@ impl<'c> Planner<'c, '_> {
 }
 
 impl<'c> Situation<'c, '_> {
-    /// The same for a node without its state, which has only the time of the record's drain.
+    /// Has a node that is about to start slurmd wait for `source` to park it, unless that is so. A
+    /// state that was rebuilt does not know whether the source ever saved the parking.
+    pub(super) fn park_anew(&self, state: &mut State, source: &'c Cluster) -> Flow<'c> {
+        let is_unconfirmed = |it: &&NodeRecord| !(it.is_parked() && it.is_drained());
+        let Some(record) = self.record(source)?.filter(is_unconfirmed) else { return Ok(()) };
+        let Some(place) = self.config.place_of(&source.id, record) else { return Ok(()) };
+        let to = state.stay().clone();
+        let from = Stay { place: place.feature.clone(), loan: None, ..to.clone() };
+        for stay in [&from, &to] {
+            let cluster = self.place(&stay.place)?.cluster;
+            if state.port_in(&cluster.id).is_none() {
+                let port = self.port(stay, self.record(cluster)?, Some(record))?;
+                state.remember_port(&cluster.id, port);
+            }
+        }
+        let arrival = self.arrival(Journey::unasked(MoveKind::Restart, &from, to, self.now))?;
+        let parking = Some(UnsavedParking { since: None });
+        state.phase = NodePhase::Arriving(Arrival { joined: true, parking, ..arrival });
+        Ok(())
+    }
+
+    /// Waits for the source's save, for a node without its state, which has only the time of the record's drain.
     pub(super) fn await_saved_parking(&self, cluster: &Cluster, record: &NodeRecord) -> Flow<'c> {
         let parked =
             record.reason_time.filter(|it| record.is_parked() && *it <= self.now + CLOCK_SKEW);

@@ -3,26 +3,24 @@
 use super::rest::needs_arrival;
 use super::{Flow, Situation};
 use crate::agent::journey::{Journey, LoanTerms, MoveKind, ReservationId, Stay};
-use crate::agent::phase::{Arrival, Departure, NodePhase, SlurmObject, UnsavedParking};
+use crate::agent::phase::{Departure, NodePhase, SlurmObject};
 use crate::agent::step::AgentStep;
 use crate::agent::wait::Wait;
 use crate::agent::{Reason, State};
 use crate::config::{Cluster, Place};
 use crate::notes::NodeNotes;
 use crate::ports::Slurmd;
-use crate::slurm::NodeRecord;
 use crate::trigger::Trigger;
 
 /// What another cluster still has of the node.
-struct Trace<'c, 's> {
+struct Trace<'c> {
     cluster: &'c Cluster,
-    record: &'s NodeRecord,
     notes: NodeNotes,
     /// Whether it had borrowed the node, and holds the trigger that sends it here.
     sent_back: bool,
 }
 
-impl<'c, 's> Situation<'c, 's> {
+impl<'c> Situation<'c, '_> {
     pub(super) fn recover(&self) -> Flow<'c, Wait> {
         let Some(place) = self.config.place_of_target(&self.machine.default_target) else {
             return self.doubt("the default target is none of Flurm's");
@@ -56,26 +54,11 @@ impl<'c, 's> Situation<'c, 's> {
             let departure = Departure { committed_in, ..Departure::new(journey, false) };
             state.phase = NodePhase::Leaving(departure);
         } else if self.machine.slurmd == Slurmd::Barred {
-            traces.iter().try_for_each(|trace| self.resume_parking(&mut state, &stay, trace))?;
+            traces.iter().try_for_each(|trace| self.park_anew(&mut state, trace.cluster))?;
         }
         let news =
             format!("rebuilt the lost state: at {}, with its home in {}", stay.place, stay.home);
         self.must(AgentStep::Save(Box::new(state), Some(news)))
-    }
-
-    /// A source may have lost the parking while the node rebooted. slurmd then waits for it anew.
-    fn resume_parking(&self, state: &mut State, stay: &Stay, trace: &Trace<'c, 's>) -> Flow<'c> {
-        let Trace { cluster, record, .. } = *trace;
-        let source = self.config.place_of(&cluster.id, record);
-        let Some(source) = source.filter(|_| !(record.is_parked() && record.is_drained())) else {
-            return Ok(());
-        };
-        let from = Stay { place: source.feature.clone(), loan: None, ..stay.clone() };
-        state.remember_port(&cluster.id, self.port(&from, Some(record), Some(record))?);
-        let journey = Journey::unasked(MoveKind::Restart, &from, stay.clone(), self.now);
-        let parking = Some(UnsavedParking { since: None });
-        state.phase = NodePhase::Arriving(Arrival { parking, ..self.arrival(journey)? });
-        Ok(())
     }
 
     /// Whether the node had emptied itself and changed its default target, but not yet switched.
@@ -85,7 +68,7 @@ impl<'c, 's> Situation<'c, 's> {
             && !self.has_job_processes()?)
     }
 
-    fn traces(&self, place: Place<'c>) -> Flow<'c, Vec<Trace<'c, 's>>> {
+    fn traces(&self, place: Place<'c>) -> Flow<'c, Vec<Trace<'c>>> {
         let mut traces = Vec::new();
         for cluster in self.config.clusters().iter().filter(|it| it.id != place.cluster.id) {
             let Some(record) = self.record(cluster)? else { continue };
@@ -98,12 +81,12 @@ impl<'c, 's> Situation<'c, 's> {
                     .doubt(&format!("{} has a record of it that is not parked", cluster.id));
             }
             self.await_saved_parking(cluster, record)?;
-            traces.push(Trace { cluster, record, notes, sent_back });
+            traces.push(Trace { cluster, notes, sent_back });
         }
         Ok(traces)
     }
 
-    fn stay(&self, place: Place<'c>, traces: &[Trace<'c, 's>]) -> Flow<'c, Stay> {
+    fn stay(&self, place: Place<'c>, traces: &[Trace<'c>]) -> Flow<'c, Stay> {
         let lent = |home: Place<'_>, until| {
             let at_home = traces.iter().find(|trace| trace.cluster.id == home.cluster.id);
             let home_trigger =
@@ -144,7 +127,12 @@ impl<'c, 's> Situation<'c, 's> {
         Ok(match due.next_back() {
             Some(asking) => asking.end.is_some(),
             None if place.cluster.features.len() == 1 || triggers.iter().any(leads_away) => false,
-            None => self.record(place.cluster)?.is_some_and(needs_arrival),
+            // The site's drain may have the place of the one that would show an arrival.
+            None => self.record(place.cluster)?.is_some_and(|it| {
+                needs_arrival(it)
+                    || it.site_drain().is_some()
+                    || !it.has_feature(place.feature.as_str())
+            }),
         })
     }
 

@@ -53,9 +53,15 @@ impl<'c> Planner<'c, '_> {
     fn restart<T>(&self, stay: &Stay) -> Flow<'c, T> {
         let journey = Journey::unasked(MoveKind::Restart, stay, stay.clone(), self.now);
         let arrival = Arrival { joined: true, ..self.arrival(journey)? };
-        self.announce(format!("verifying the node for {}", stay.place), |state| {
-            state.phase = NodePhase::Arriving(arrival);
-        })
+        let mut next = self.state.clone();
+        next.phase = NodePhase::Arriving(arrival);
+        let (home, here) = (self.place(&stay.home)?, self.place(&stay.place)?);
+        let is_in_homes_reach =
+            home.cluster.id != here.cluster.id && !next.ports_differ(home, here);
+        if is_in_homes_reach && self.machine.slurmd == Slurmd::Barred {
+            best_effort(self.park_anew(&mut next, home.cluster))?;
+        }
+        self.announce(format!("verifying the node for {}", stay.place), |state| *state = next)
     }
 
     pub(super) fn triggers(&self, cluster: &'c Cluster) -> Flow<'c, Vec<Trigger>> {

@@ -18,10 +18,14 @@ fn a_crash_may_take_the_state_with_it() {
 }
 
 #[test]
-fn a_lost_state_does_not_hide_a_parking_that_the_borrower_has_lost() {
-    crate::explore(&Story { strict: false, ..Story::RETURN }, |world| {
-        world.crash_everywhere(&[&[Amnesia(Online, u8::MAX, 1), DamageState, PowerLoss(2)]], 1)
-    });
+fn a_lost_state_does_not_hide_a_parking_that_the_source_has_lost() {
+    const CRASHES: &[Crash] = &[
+        &[Amnesia(Offline, 2, 1), DamageState, PowerLoss(2)],
+        &[Amnesia(Online, 2, 1), DamageState, PowerLoss(2)],
+    ];
+    for story in [Story::LOAN, Story::RETURN, Story::INSIDE, Story::STATIC] {
+        crate::explore(&Story { strict: false, ..story }, |it| it.crash_everywhere(CRASHES, 1));
+    }
 }
 
 #[test]
