@@ -103,12 +103,14 @@ impl<'a> Agent<'a> {
         *state = self.load()?;
         let mut machine = Machine::observe(ports).map_err(Reason::Port)?;
         let (mut seen, zone) = (Observation::default(), &ports.clock.zone());
+        let seen_since = ports.clock.now();
         loop {
             if is_done(state.as_ref()) {
                 return Ok(Wait::IDLE);
             }
             let now = ports.clock.now();
-            let situation = Situation { config, node, now, zone, machine: &machine, seen: &seen };
+            let situation =
+                Situation { config, node, now, seen_since, zone, machine: &machine, seen: &seen };
             let step = match plan::next(situation, state.as_ref()) {
                 Next::Wait(wait) => return Ok(wait),
                 Next::Look(question) => {

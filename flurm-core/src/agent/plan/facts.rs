@@ -5,6 +5,7 @@ use std::any::Any;
 
 use super::situation::Situation;
 use super::{Flow, Next};
+use crate::NodeName;
 use crate::agent::boot::Boot;
 use crate::agent::observation::{FactId, Question, Topic, Validity};
 use crate::agent::{Ports, Reason};
@@ -13,7 +14,6 @@ use crate::notes::NodeNotes;
 use crate::ports::{PortResult, SlurmdOptions};
 use crate::slurm::{Job, NodeRecord, Partition, Purpose, Reservation, Settings};
 use crate::trigger::Trigger;
-use crate::{NodeName, Timestamp};
 
 /// A fact about a cluster that the agent's own steps can change.
 fn changing<'c>(name: &'static str, topic: Topic, cluster: &'c Cluster) -> FactId<'c> {
@@ -69,11 +69,13 @@ impl<'c, 's> Situation<'c, 's> {
         self.fact(id, |it| it.slurm.node(cluster, node)).map(Option::as_ref)
     }
 
-    /// When the slurmd that last registered began. That too takes every node, so it is read once.
-    pub(super) fn last_registration(&self, cluster: &'c Cluster) -> Flow<'c, Option<Timestamp>> {
-        let node = self.node;
-        let read = |it: Ports<'_>| Ok(it.slurm.node(cluster, node)?.and_then(|it| it.slurmd_start));
-        self.fact(steady("registration", cluster), read).copied()
+    /// The same as it first was in this pass, which is enough to tell when slurmd registered.
+    pub(super) fn registered_record(
+        &self,
+        cluster: &'c Cluster,
+    ) -> Flow<'c, Option<&'s NodeRecord>> {
+        let (id, node) = (steady("registration", cluster), self.node);
+        self.fact(id, |it| it.slurm.node(cluster, node)).map(Option::as_ref)
     }
 
     /// The record in a cluster that the node is not in. Without one, all are needed for their count.

@@ -82,7 +82,7 @@ impl<'c> Situation<'c, '_> {
         let parked =
             record.reason_time.filter(|it| record.is_parked() && *it <= self.now + CLOCK_SKEW);
         match parked.map(|time| time + self.config.agent().save_window) {
-            Some(saved) if self.now < saved => {
+            Some(saved) if self.seen_since < saved => {
                 let reason = Reason::Saving(cluster.id.clone());
                 Err(Next::Wait(Wait::because(reason, Recheck::Hold(saved))))
             }

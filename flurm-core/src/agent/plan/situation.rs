@@ -18,6 +18,8 @@ pub(in crate::agent) struct Situation<'c, 's> {
     pub(in crate::agent) config: &'c Config,
     pub(in crate::agent) node: &'c NodeName,
     pub(in crate::agent) now: Timestamp,
+    /// Nothing in `seen` was read before this.
+    pub(in crate::agent) seen_since: Timestamp,
     pub(in crate::agent) zone: &'s Zone,
     pub(in crate::agent) machine: &'s Machine,
     pub(in crate::agent) seen: &'s Observation<'c>,
@@ -127,11 +129,12 @@ impl<'c, 's> Situation<'c, 's> {
         self.wait(Reason::Unfit(cause_and_fix))
     }
 
-    /// When a change made at `time` is surely on the controller's disk, unless that is already so.
+    /// When a change made at `time` is surely on the controller's disk, unless that was so before
+    /// this pass. What was read earlier may have been lost since, during a slow call.
     pub(super) fn unsaved_until(&self, time: Timestamp) -> Option<Timestamp> {
         // With the clock set back, the time that has really passed is unknown.
         Some(time + self.config.agent().save_window)
-            .filter(|end| time <= self.now && self.now < *end)
+            .filter(|end| time <= self.now && self.seen_since < *end)
     }
 
     /// Waits until the controller has saved a change that it has shown since `time`.
