@@ -83,6 +83,11 @@ mod soak {
         let site = Site::named("in-place").start();
         site.watch_closely(json!({"restarts": {"inPlace": true, "hungGracePeriod": "1s"}}));
         let (queue, old) = (site.fill_queue(), site.slurmctld());
+        let signals = || {
+            let metrics = site.http(&site.leader(), "/metrics").1;
+            let (_, rest) = metrics.split_once(r#""ProcessEnded",result="success"} "#).unwrap();
+            rest.lines().next().unwrap().parse::<u32>().unwrap()
+        };
 
         site.signal_slurmctld("STOP");
 
@@ -90,6 +95,7 @@ mod soak {
         wait_until("the container is another", || site.slurmctld().container != old.container);
         site.await_healthy();
         assert!(site.is_untouched(&old));
+        assert_eq!(signals(), 1);
         assert_eq!(site.queue(), queue);
 
         // Without an init, slurmctld is the container's first process, and deaf to signals from inside.
@@ -99,6 +105,8 @@ mod soak {
         let old = site.slurmctld();
         site.change_spec(json!({"restarts": {"hungGracePeriod": "2s"}}));
         site.await_healthy();
+        // The pod that the change replaced is told to save, if it is slow to end.
+        let earlier = signals();
 
         site.signal_container(&old, "STOP");
 
@@ -106,10 +114,6 @@ mod soak {
         assert_eq!(site.queue(), queue);
         assert_eq!(site.restarts(), 2, "the attempt and the delete count as one");
         assert!(site.status()["restarts"][1]["process"].is_string());
-        let metrics = site.http(&site.leader(), "/metrics").1;
-        assert!(
-            metrics.contains(r#"action="ProcessEnded",result="success"} 2"#),
-            "each is sent once: {metrics}"
-        );
+        assert_eq!(signals(), earlier + 1, "it is sent once");
     }
 }
