@@ -51,14 +51,6 @@ pub struct Trial {
     running_since: Option<DateTime<Utc>>,
 }
 
-impl Trial {
-    /// How long a slurmctld that has never exited has run, by our clock rather than its node's.
-    fn sound_for(&self, pod: &Slurmctld, now: DateTime<Utc>) -> Option<TimeDelta> {
-        let is_sound = pod.running_since.is_some() && pod.failure.is_none();
-        self.running_since.filter(|_| is_sound).map(|since| now - since)
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum TrialStage {
     /// A new pod is to start on the config.
@@ -106,7 +98,8 @@ impl Rollout {
         let Some((trial, pod)) = first.zip(pod.filter(|pod| self.is_for(pod))) else {
             return false;
         };
-        let may_answer = trial.sound_for(pod, now).is_some_and(|time| time < FIRST_ANSWER);
+        let is_new = trial.running_since.is_some_and(|since| now - since < FIRST_ANSWER);
+        let may_answer = is_new && pod.running_since.is_some() && pod.failure.is_none();
         trial.stage == TrialStage::Start && (pod.started || may_answer)
     }
 
@@ -150,8 +143,7 @@ impl Rollout {
             trial.running_since.get_or_insert(now);
         }
         let waited = trial.running_since.map_or(0, |since| (now - since).num_minutes());
-        let has_run = pod.running_since.map(|since| now - since).max(trial.sound_for(pod, now));
-        let has_settled = has_run.is_some_and(|time| time >= SETTLING);
+        let has_settled = pod.running_since.is_some_and(|since| now - since >= SETTLING);
         if trial.stage == TrialStage::Start && pod.started && has_settled {
             self.accept();
         } else if let Some(failure) = failure {
@@ -268,17 +260,6 @@ mod tests {
 
         rollout.judge(Some(&serving), &conditions(), NOW + SETTLING);
         assert!(!rollout.is_settling_first(Some(&serving), NOW + SETTLING));
-    }
-
-    #[test]
-    fn a_config_settles_on_a_node_whose_clock_is_ahead() {
-        let mut rollout = Rollout::first(bundle("c", "k"));
-        let running_since = Some(NOW + TimeDelta::hours(1));
-        let serving = Slurmctld { started: true, running_since, ..pod(&rollout, None) };
-        for (now, stage) in [(NOW, Some(TrialStage::Start)), (NOW + SETTLING, None)] {
-            rollout.judge(Some(&serving), &conditions(), now);
-            assert_eq!(rollout.stage(), stage);
-        }
     }
 
     #[test]
