@@ -1,6 +1,7 @@
 //! What the planner knows. It asks for each fact only when it needs it, so an idle check is cheap.
 
 use std::any::Any;
+use std::rc::Rc;
 
 use super::ports::Ports;
 use super::step::AgentStep;
@@ -68,11 +69,12 @@ impl Topic {
     }
 }
 
-type Answer = PortResult<Box<dyn Any>>;
+type Answer = PortResult<Rc<dyn Any>>;
 
 /// A fact that is not known yet, and how to read it.
 pub(super) struct Question<'c> {
     id: FactId<'c>,
+    renews: Option<FactId<'c>>,
     read: Box<dyn FnOnce(Ports<'_>) -> Answer + 'c>,
 }
 
@@ -81,7 +83,12 @@ impl<'c> Question<'c> {
         id: FactId<'c>,
         read: impl FnOnce(Ports<'_>) -> PortResult<T> + 'c,
     ) -> Self {
-        Self { id, read: Box::new(|ports| Ok(Box::new(read(ports)?))) }
+        Self { id, renews: None, read: Box::new(|ports| Ok(Rc::new(read(ports)?))) }
+    }
+
+    /// Its answer is also a newer one for this other fact.
+    pub(super) fn renewing(self, other: FactId<'c>) -> Self {
+        Self { renews: Some(other), ..self }
     }
 }
 
@@ -102,7 +109,12 @@ impl<'c> Observation<'c> {
     }
 
     pub(super) fn answer(&mut self, question: Question<'c>, ports: Ports<'_>) {
-        self.answers.push((question.id, (question.read)(ports)));
+        let answer = (question.read)(ports);
+        if let Some(other) = question.renews {
+            self.answers.retain(|(id, _)| *id != other);
+            self.answers.push((other, answer.clone()));
+        }
+        self.answers.push((question.id, answer));
     }
 
     /// Notes what came of a step, and forgets what it may have outdated.

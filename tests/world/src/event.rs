@@ -38,6 +38,8 @@ pub enum Event {
     RestartSlurmd,
     /// The `verify` command fails at this place from now on.
     Unfit(&'static str),
+    /// The cluster no longer puts a node with this feature in any partition.
+    DropPartition(&'static str),
     /// The agent's process dies, and a check starts at once.
     Kill,
     /// The agent's process dies, and nothing starts another but the alarm or the timer.

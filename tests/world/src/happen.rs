@@ -1,5 +1,7 @@
 //! What each event does to the site.
 
+use std::rc::Rc;
+
 use flurm_core::Span;
 use flurm_core::slurm::{Change, Reservation};
 
@@ -43,6 +45,10 @@ impl World {
                 }
             }
             Event::Unfit(place) => self.machine.unfit_for.push(place),
+            Event::DropPartition(place) => {
+                let conf = &mut self.controller_mut(self.section_of(place)).conf;
+                Rc::make_mut(conf).partitions.retain(|it| it != place);
+            }
             Event::Kill => self.machine.boot.woken = true,
             Event::KillQuietly => {}
             Event::PowerLoss(seconds) => {

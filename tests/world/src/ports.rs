@@ -112,8 +112,15 @@ impl<'a, 'w> Process<'a, 'w> {
 
     fn find(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
         let is_own = *node == self.world.borrow().node;
+        // The registration that may drop a drain's reason is on its way already.
+        let is_too_late =
+            self.world.borrow().machine.running_slurmd().is_some_and(|it| !it.registered);
         let show = |controller: &Controller, now| controller.show(node, now);
-        self.witness(cluster, |ledger| ledger.drain.as_mut().filter(|_| is_own), show)
+        self.witness(
+            cluster,
+            |ledger| ledger.drain.as_mut().filter(|_| is_own && !is_too_late),
+            show,
+        )
     }
 
     /// A read that shows the agent one of the site's claims.
@@ -127,10 +134,7 @@ impl<'a, 'w> Process<'a, 'w> {
         self.call(true, |world| {
             world.reach(cluster)?;
             let section = world.section(cluster);
-            // The registration that may drop a drain's reason is on its way already.
-            let is_too_late = world.machine.running_slurmd().is_some_and(|it| !it.registered);
-            let claim = claim(&mut world.ledger).filter(|_| !is_too_late);
-            claim.into_iter().for_each(|it| it.seen |= it.section == section);
+            claim(&mut world.ledger).into_iter().for_each(|it| it.seen |= it.section == section);
             Ok(body(world.controller(section), world.now))
         })
     }

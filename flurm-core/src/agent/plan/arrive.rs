@@ -199,9 +199,13 @@ impl<'c> Planner<'c, '_> {
         to: Place<'c>,
     ) -> Flow<'c> {
         let (cluster, drains) = (to.cluster, &self.state.site_drains);
-        // What closed the node at a place that it failed to reach says nothing about it here.
-        let carried =
-            drains.get(&from.cluster.id).filter(|_| arrival.journey.kind != MoveKind::Retreat);
+        // What closed the node at a place that it failed to reach says nothing about it here. Nor
+        // does a drain that home has set during the loan.
+        let carried = drains.get(&from.cluster.id).filter(|_| match arrival.journey.kind {
+            MoveKind::Retreat => false,
+            MoveKind::Restart => arrival.journey.to.loan.is_none(),
+            _ => true,
+        });
         match drains.get(&cluster.id).or(carried) {
             _ if !record.is_closed() => Ok(()),
             None if record.site_drain().is_some() => Ok(()),

@@ -5,7 +5,6 @@ use std::any::Any;
 
 use super::situation::Situation;
 use super::{Flow, Next};
-use crate::NodeName;
 use crate::agent::boot::Boot;
 use crate::agent::observation::{FactId, Question, Topic, Validity};
 use crate::agent::{Ports, Reason};
@@ -14,6 +13,7 @@ use crate::notes::NodeNotes;
 use crate::ports::{PortResult, SlurmdOptions};
 use crate::slurm::{Job, NodeRecord, Partition, Purpose, Reservation, Settings};
 use crate::trigger::Trigger;
+use crate::{NodeName, Timestamp};
 
 /// A fact about a cluster that the agent's own steps can change.
 fn changing<'c>(name: &'static str, topic: Topic, cluster: &'c Cluster) -> FactId<'c> {
@@ -24,6 +24,10 @@ fn changing<'c>(name: &'static str, topic: Topic, cluster: &'c Cluster) -> FactI
 /// A fact about a cluster that is read once in a pass.
 fn steady<'c>(name: &'static str, cluster: &'c Cluster) -> FactId<'c> {
     FactId { name, subject: cluster.id.as_str(), validity: Validity::WholePass }
+}
+
+fn outline_in(cluster: &Cluster) -> FactId<'_> {
+    changing("outline", Topic::Records, cluster)
 }
 
 fn of_place<'c>(name: &'static str, place: Place<'c>) -> FactId<'c> {
@@ -54,7 +58,7 @@ impl<'c, 's> Situation<'c, 's> {
 
     /// The same, unless the record is in no partition. This alone is cheap when there is none.
     pub(super) fn outline(&self, cluster: &'c Cluster) -> Flow<'c, Option<&'s NodeRecord>> {
-        let (id, node) = (changing("outline", Topic::Records, cluster), self.node);
+        let (id, node) = (outline_in(cluster), self.node);
         let outline = self.fact(id, |it| it.slurm.node_outline(cluster, node))?.as_ref();
         // That word may be left from a job that has ended, and hides whether the node is down.
         match outline.is_some_and(|it| it.has_state("MIXED")) && !self.has_job_processes()? {
@@ -69,13 +73,14 @@ impl<'c, 's> Situation<'c, 's> {
         self.fact(id, |it| it.slurm.node(cluster, node)).map(Option::as_ref)
     }
 
-    /// The same as it first was in this pass, which is enough to tell when slurmd registered.
-    pub(super) fn registered_record(
-        &self,
-        cluster: &'c Cluster,
-    ) -> Flow<'c, Option<&'s NodeRecord>> {
+    /// When the slurmd that last registered began. That too takes every node, so it is read once.
+    pub(super) fn last_registration(&self, cluster: &'c Cluster) -> Flow<'c, Option<Timestamp>> {
         let (id, node) = (steady("registration", cluster), self.node);
-        self.fact(id, |it| it.slurm.node(cluster, node)).map(Option::as_ref)
+        match self.fact(id, |it| it.slurm.node(cluster, node)) {
+            // The download takes a while, and the next write must not undo a drain of that time.
+            Err(Next::Look(question)) => Err(Next::Look(question.renewing(outline_in(cluster)))),
+            known => Ok(known?.as_ref().and_then(|it| it.slurmd_start)),
+        }
     }
 
     /// The record in a cluster that the node is not in. Without one, all are needed for their count.

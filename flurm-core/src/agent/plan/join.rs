@@ -74,7 +74,7 @@ impl<'c, 's> Planner<'c, 's> {
         };
         let is_live = record.is_some_and(|record| !record.is_away());
         match record {
-            Some(record) if is_live && self.has_registered(cluster, record, since)? => Ok(record),
+            Some(record) if is_live && self.has_registered(cluster, since)? => Ok(record),
             _ if self.now >= since + REGISTER_WITHIN => self.must(AgentStep::BarSlurmd),
             _ => {
                 // A parked record stays parked when Slurm refuses a registration.
@@ -90,19 +90,8 @@ impl<'c, 's> Planner<'c, 's> {
     }
 
     /// A record looks the same before and after a reboot, but for the start time of its slurmd.
-    fn has_registered(
-        &self,
-        cluster: &'c Cluster,
-        record: &NodeRecord,
-        slurmd_since: Timestamp,
-    ) -> Flow<'c, bool> {
-        let Some(registered) = self.registered_record(cluster)? else { return Ok(false) };
-        // That download takes a while, and the opening must not undo a drain that came meanwhile.
-        if registered.site_drain().is_some() && record.is_drained() && record.site_drain().is_none()
-        {
-            self.remember_drain(cluster, registered)?;
-        }
-        Ok(registered.slurmd_start.is_some_and(|start| start >= slurmd_since))
+    fn has_registered(&self, cluster: &'c Cluster, slurmd_since: Timestamp) -> Flow<'c, bool> {
+        Ok(self.last_registration(cluster)?.is_some_and(|start| start >= slurmd_since))
     }
 
     /// Whether one record too many would crash the controller.

@@ -135,7 +135,10 @@ impl<'c, 's> Situation<'c, 's> {
         }
         let seen = survey.sightings.iter().map(|it| it.place.cluster);
         let others = seen.chain(survey.silent.iter().map(|(cluster, _)| *cluster));
-        for cluster in others.filter(|it| !kept.contains(&it.id)) {
+        // The survey misses a record that is in no partition.
+        let last = survey.last_parked(None).and_then(|it| it.notes.destination());
+        let last = last.and_then(|it| self.config.place(it.as_str()));
+        for cluster in others.chain(last.map(|it| it.cluster)).filter(|it| !kept.contains(&it.id)) {
             state.leave_over(SlurmObject::Record(cluster.id.clone()));
         }
         // The site's drain hides that an arrival was cut short.
@@ -144,8 +147,6 @@ impl<'c, 's> Situation<'c, 's> {
             state.leave_over(SlurmObject::Placeholder(here.id.clone()));
         }
         if self.machine.host.forced && journey.to.loan.is_none() {
-            let last = survey.last_parked(None).and_then(|it| it.notes.destination());
-            let last = last.and_then(|it| self.config.place(it.as_str()));
             let is_silent = |it: &Place<'_>| self.must_answer(survey, it.cluster).is_err();
             if let Some(borrower) = last.or(self.borrowers_despite_home(survey).find(is_silent)) {
                 state.owe_cleanup(borrower);

@@ -145,14 +145,16 @@ impl<'c, 's> Situation<'c, 's> {
         let suspects =
             self.config.clusters().iter().filter(|it| names_no_place || it.id == to.cluster.id);
         { suspects }.try_for_each(|cluster| self.must_answer(survey, cluster))?;
-        // A borrower that has crashed may have forgotten the node, and a job that it ran there.
-        let may_owe_cleanup = !to.profile.before_leave.is_empty();
         let is_wanted = to.feature == home.feature
-            || may_owe_cleanup
             || self.asking(last, to).is_some()
             || survey.sighting_in(to.cluster).is_some_and(|it| it.way_home().is_some());
-        // A record in no partition has not been seen so far, and must be parked before the node goes.
-        if is_wanted || self.record(to.cluster)?.is_some_and(|record| !record.is_away()) {
+        let must_call = |record: Option<&NodeRecord>| match record {
+            // One in no partition has not been seen so far, and must be parked before the node goes.
+            Some(record) => !record.is_away(),
+            // A borrower that has crashed may have forgotten the node, and a job that it ran there.
+            None => !to.profile.before_leave.is_empty(),
+        };
+        if is_wanted || must_call(self.record(to.cluster)?) {
             return Ok(Course { to, from: Some(last) });
         }
         homeward()
@@ -160,7 +162,9 @@ impl<'c, 's> Situation<'c, 's> {
 
     /// Until the node has made its return trigger, only the cluster that sent it knows for how long.
     fn hear_of_loan(&self, survey: &Survey<'c, 's>, here: &Sighting<'c, 's>) -> Flow<'c> {
+        let sent_to = survey.last_parked(None).and_then(|it| it.notes.destination());
         let is_known = here.place.feature == survey.home.feature
+            || sent_to == Some(here.place.feature)
             || here.way_home().is_some()
             || survey.sightings.iter().any(|it| self.asking(it, here.place).is_some());
         if is_known || self.machine.host.forced || !self.is_arriving(survey, here) {

@@ -2,6 +2,7 @@
 
 use std::{env, fs};
 
+use flurm_world::Event::{DropPartition, Lend};
 use flurm_world::{Release, Story};
 
 fn keeps_its_golden_journal(story: &Story) {
@@ -18,6 +19,18 @@ fn each_kind_of_move_keeps_its_golden_journal() {
     // A return is the second half of its loan.
     let returns = [Story::RETURN.name, Story::STATIC_RETURN.name, Story::DISKLESS_RETURN.name];
     Story::ALL.iter().filter(|it| !returns.contains(&it.name)).for_each(keeps_its_golden_journal);
+}
+
+#[test]
+fn a_node_that_its_borrower_puts_in_no_partition_goes_back_once() {
+    for story in [Story::RETREAT, Story::DISKLESS_RETREAT] {
+        let events = &[(10, Lend("xyz", 400)), (18, DropPartition("xyz"))];
+        for release in Release::ALL {
+            let world = Story { events, ..story.clone() }.begin(release).with_journal();
+            let journal = world.run(&[]).unwrap().journal();
+            assert_eq!(journal.matches("done: reboot").count(), 2, "{journal}");
+        }
+    }
 }
 
 #[test]
