@@ -10,7 +10,7 @@ use crate::agent::step::AgentStep;
 use crate::agent::wait::Wait;
 use crate::config::{Cluster, Place};
 use crate::ports::Slurmd;
-use crate::slurm::{Memo, Notice, Purpose};
+use crate::slurm::{Closure, Memo, Notice, Purpose};
 use crate::trigger::{Label, Trigger};
 
 impl<'c, 's> Situation<'c, 's> {
@@ -22,6 +22,11 @@ impl<'c, 's> Situation<'c, 's> {
         let notice = here.and_then(|it| it.notes.notice.as_ref());
         if notice == Some(&Notice::Paused) && !self.machine.host.paused {
             return self.must(AgentStep::Pause);
+        }
+        // The node may be turning back to a record that it parked only a moment ago.
+        let left = survey.last_parked(None).filter(|it| it.is_in(course.to.cluster));
+        if let Some(left) = left.filter(|it| it.notes.closure != Some(Closure::Arriving)) {
+            self.await_saved_parking(course.to.cluster, left.record)?;
         }
 
         let journey = self.journey_of(&survey, &course);
