@@ -21,6 +21,8 @@ data:
   boot: |
     #!/bin/bash
     set -e
+    # After an API outage a kubelet may not know the Services yet. It will when it tries again.
+    : "${CTLD_SERVICE_HOST:?}" "${WORKER_SERVICE_HOST:?}"
     echo SlurmUser=slurm >/etc/slurm/user.conf
     cat >/etc/slurm/slurm.conf <<E
     ClusterName=lab
