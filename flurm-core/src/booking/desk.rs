@@ -205,15 +205,16 @@ impl<'a> Desk<'a> {
     /// then reads, so at least one of two sees the other and steps back.
     fn carry_out(&self, mut plan: Plan) -> BookingResult<Plan> {
         if plan.loans.is_empty() {
-            return self.writer().execute(&plan.writes).map(|()| plan);
+            self.writer().execute(&plan.writes)?;
+            return Ok(plan);
         }
         let writer = self.writer();
-        writer.execute(&plan.writes)?;
+        let own = writer.execute(&plan.writes)?;
         let fleet = self.quick_fleet();
         // A node makes its return trigger and then reads the one that asks for it. We did the
         // opposite, so one of us sees the other's change.
         let late = self.planner(&fleet).catch_up(&plan);
-        self.confirm(&plan, fleet).map_err(|error| writer.undo(&plan.writes, error))?;
+        self.confirm(&plan, fleet).map_err(|error| writer.undo(&own, error))?;
         writer.execute(&plan.final_writes)?;
         writer.execute(&late)?;
         writer.attempt(&plan.optional_writes);

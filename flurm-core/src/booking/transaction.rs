@@ -14,10 +14,28 @@ pub(super) struct Writer<'a> {
     pub(super) as_root: bool,
 }
 
+/// Whose doing it is that a write's effect is there.
+#[derive(PartialEq)]
+enum Author {
+    Us,
+    Rival,
+}
+
 impl Writer<'_> {
-    pub(super) fn execute(&self, writes: &[PlannedWrite]) -> BookingResult<()> {
-        for (index, PlannedWrite { cluster, change, .. }) in writes.iter().enumerate() {
-            let Err(error) = self.write(cluster, change) else { continue };
+    /// Gives the writes that no rival had made already. Only those are ours to take back.
+    pub(super) fn execute<'w>(
+        &self,
+        writes: &'w [PlannedWrite],
+    ) -> BookingResult<Vec<&'w PlannedWrite>> {
+        let mut own = Vec::new();
+        for write @ PlannedWrite { cluster, change, .. } in writes {
+            let error = match self.write(cluster, change) {
+                Ok(author) => {
+                    own.extend((author == Author::Us).then_some(write));
+                    continue;
+                }
+                Err(error) => error,
+            };
             let error = match change {
                 // Deleting the trigger also cancels a job that was queued after all.
                 Change::QueueWakeJob(..) => PortError::Unreachable(format!(
@@ -28,7 +46,7 @@ impl Writer<'_> {
             };
             // A controller that was only slow still carries the write out.
             let may_yet_apply = matches!(error, PortError::MaybeApplied(_));
-            let error = self.undo(&writes[..index], error.into());
+            let error = self.undo(&own, error.into());
             return Err(match may_yet_apply {
                 true => {
                     error.leaving(Leftover::MayYetApply(cluster.clone(), change.clone().into()))
@@ -36,17 +54,17 @@ impl Writer<'_> {
                 false => error,
             });
         }
-        Ok(())
+        Ok(own)
     }
 
     /// Makes writes that are not needed, and stops at the first that fails.
     pub(super) fn attempt(&self, writes: &[PlannedWrite]) {
-        let _ = writes.iter().try_for_each(|it| self.write(&it.cluster, &it.change));
+        let _ = writes.iter().try_for_each(|it| self.write(&it.cluster, &it.change).map(drop));
     }
 
     /// Takes back `done` because of `cause`, from the last write to one that cannot be taken back.
     /// Returns the cause, with whatever still stands.
-    pub(super) fn undo(&self, done: &[PlannedWrite], mut cause: BookingError) -> BookingError {
+    pub(super) fn undo(&self, done: &[&PlannedWrite], mut cause: BookingError) -> BookingError {
         let (mut not_undone, mut silent) = (Vec::new(), Vec::new());
         for PlannedWrite { cluster, undo, .. } in done.iter().rev() {
             let Some(undo) = undo else {
@@ -55,7 +73,7 @@ impl Writer<'_> {
             };
             // Each write to a dead controller takes seconds, so it is tried only once.
             match (!silent.contains(&cluster)).then(|| self.write(cluster, undo)) {
-                Some(Ok(())) => continue,
+                Some(Ok(_)) => continue,
                 // A rival has put the trigger back already.
                 Some(Err(PortError::Refused(_))) if self.is_there(cluster, undo) => continue,
                 Some(Err(PortError::Refused(_))) | None => {}
@@ -73,12 +91,12 @@ impl Writer<'_> {
     }
 
     /// A write counts as made if its effect is there, whoever made it and whatever Slurm answered.
-    fn write(&self, id: &ClusterId, change: &Change) -> PortResult<()> {
+    fn write(&self, id: &ClusterId, change: &Change) -> PortResult<Author> {
         let unknown = || PortError::Refused(format!("{id} is not in clusters.ini"));
         let cluster = self.config.cluster(id).ok_or_else(unknown)?;
         (self.before_writing)();
         match self.slurm.apply(cluster, change) {
-            Ok(()) => Ok(()),
+            Ok(()) => Ok(Author::Us),
             Err(error @ PortError::Unreachable(_)) => Err(error),
             // The reservation of that name is a rival's.
             Err(error @ PortError::Refused(_))
@@ -89,7 +107,10 @@ impl Writer<'_> {
             // To those without rights, PrivateData makes every reservation look deleted.
             Err(error @ PortError::Refused(_)) if !self.as_root => Err(error),
             Err(error) => match self.slurm.reservations(cluster) {
-                Ok(all) if has_effect(change, &all) => Ok(()),
+                Ok(all) if has_effect(change, &all) => Ok(match error {
+                    PortError::Refused(_) => Author::Rival,
+                    _ => Author::Us,
+                }),
                 _ => Err(error),
             },
         }

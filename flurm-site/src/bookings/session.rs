@@ -1,6 +1,7 @@
 //! One person's bookings: the core's desk, with the wake-ups, the log line and the waiting.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::time::Duration;
 
 use flurm_core::booking::{
@@ -8,6 +9,7 @@ use flurm_core::booking::{
     Requester, Revision, Selection,
 };
 use flurm_core::fleet::Goal;
+use flurm_systemd::Layout;
 
 use super::audit;
 use super::interrupts::Interrupts;
@@ -17,6 +19,13 @@ use crate::error::{Error, Result};
 use crate::site::Site;
 use crate::standings::Standings;
 use crate::{requester, wake};
+
+/// Root's changes on one host take turns, since two of one booking would keep undoing each other.
+/// A command that hangs holds up the next only for a while, which still finds its rivals in Slurm.
+fn await_turn() -> Option<File> {
+    let path = Layout::live().run_dir().join("bookings.lock");
+    flurm_systemd::within_deadline(&path.clone(), move || flurm_systemd::lock(&path)).ok()?.ok()
+}
 
 /// Books nodes and changes loans for one person, under the site's policy.
 ///
@@ -192,6 +201,7 @@ impl<'a> Bookings<'a> {
         make: impl FnOnce(Desk<'s>) -> std::result::Result<T, E>,
         plan_of: impl FnOnce(&T) -> &Plan,
     ) -> Result<T> {
+        let _turn = await_turn();
         let desk =
             self.interrupts.map_or(self.desk(), |it| self.desk().before_writing(it.holder()));
         let done = make(desk).inspect(|outcome| self.announce(plan_of(outcome)));

@@ -156,6 +156,20 @@ fn of_two_bookings_that_take_one_name_at_once_one_steps_back() {
 }
 
 #[test]
+fn the_slower_of_two_like_changes_does_not_bring_the_old_booking_back() {
+    let (site, later) = (Site::new(""), [row("a", "2", 200, 300)]);
+    site.book(&row("a", "2", 60, 120)).unwrap();
+    let slower = site.at_desk(|desk| {
+        let mut draft = desk.draft();
+        draft.make_match(&later, &Prune::Nothing)?.unwrap();
+        site.apply_rows(&later, Prune::Nothing).unwrap();
+        desk.commit(draft)
+    });
+    assert_refused(slower, "busy");
+    site.applies(&later, "", &["a n[1-2] 200..300"]);
+}
+
+#[test]
 fn pruning_spares_what_is_not_the_schedules() {
     let site = Site::new("[policy.xyz]\ngroups = ['g']\n[policy.beam]\ngroups = ['h']");
     site.book(&any(1)).unwrap();

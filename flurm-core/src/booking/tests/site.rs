@@ -275,6 +275,9 @@ impl Slurm for Site {
                 records.push(NodeRecord { cpus: *cpus, memory: *memory, features, gres, ..bare });
             }
             Change::DeleteNode(name) => records.retain(|it| it.name != *name),
+            Change::DeleteReservation(name) if all.iter().all(|it| it.name != *name) => {
+                return Err(PortError::Refused("Requested reservation is invalid".into()));
+            }
             Change::DeleteReservation(name) => drop(all.remove(position(name))),
             Change::MoveReservation(name, start) => {
                 let at = position(name);
