@@ -17,32 +17,39 @@ const PROCESSOR_LIMIT: &str = "100m";
 
 pub fn restarts(_runs: usize) -> Vec<Row> {
     let _cluster = Cluster::up();
-    let (ours, theirs) = scope(|threads| {
-        let theirs = threads.spawn(|| prepare(Liveness::TUNED.site(Site::named("probe"))));
-        (prepare(Site::named("flurm").start()), theirs.join().unwrap())
+    let sites = scope(|threads| {
+        let starts: [fn() -> Site; 3] = [at_the_defaults, under_the_guard, with_the_probe];
+        starts.map(|start| threads.spawn(start)).map(|it| it.join().unwrap())
     });
-    ours.watch(json!({}));
-    let [ours, theirs] = scope(|threads| {
-        [&ours, &theirs].map(|site| threads.spawn(|| flood(site))).map(|it| it.join().unwrap())
-    });
-    let ([restarts, waits], [their_restarts, their_waits]) = (ours, theirs);
+    let [[restarts, waits], [guarded_restarts, _], [their_restarts, their_waits]] =
+        scope(|threads| {
+            sites.each_ref().map(|site| threads.spawn(|| flood(site))).map(|it| it.join().unwrap())
+        });
     let (probe, target) = (Liveness::TUNED.name, Target::AtMost(0.0));
     vec![
         Row::beside("ten minutes of flood", restarts, (probe, their_restarts), target),
         Row::beside("an answered `squeue` meanwhile", waits, (probe, their_waits), Target::None),
+        Row::alone("the same flood, under the guard at the fast setting", guarded_restarts, target),
     ]
 }
 
-pub fn restarts_under_the_guard(_runs: usize) -> Vec<Row> {
-    let _cluster = Cluster::up();
+fn at_the_defaults() -> Site {
+    let site = prepare(Site::named("flurm").start());
+    site.watch(json!({}));
+    site
+}
+
+fn under_the_guard() -> Site {
     // With a spare node, so that an early takeover could happen.
-    let site = Site::named("flurm").own_nodes(2).storage(Storage::Shared).start();
+    let site = Site::named("guarded").own_nodes(2).storage(Storage::Shared).start();
     site.add_guard(FAST_LEASE_SECONDS);
     let site = prepare(site);
     site.watch(fast());
-    let [restarts, _] = flood(&site);
-    let work = "ten minutes of flood, under the guard at the fast setting";
-    vec![Row::alone(work, restarts, Target::AtMost(0.0))]
+    site
+}
+
+fn with_the_probe() -> Site {
+    prepare(Liveness::TUNED.site(Site::named("probe")))
 }
 
 pub fn prepare(site: Site) -> Site {

@@ -44,7 +44,6 @@ const OF_SLURMCTLD: &[(&str, Benchmark)] = &[
     ("guarded-failover", recovery::guarded_failover),
     ("switchover", switchover::longest_wait),
     ("flood", flood::restarts),
-    ("guarded-flood", flood::restarts_under_the_guard),
     ("durability", durability::submissions),
     ("scale", scale::among_many_nodes),
 ];
