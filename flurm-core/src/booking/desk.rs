@@ -16,10 +16,19 @@ use super::transaction::Writer;
 use crate::Zone;
 use crate::config::{Cluster, Config};
 use crate::fleet::{Detail, Fleet, Goal, Loan, Observer};
-use crate::ports::{Clock, PortError, Slurm};
+use crate::ports::{Clock, Slurm};
 
 /// How often a booking starts again when a rival got to its nodes first.
 const ATTEMPTS: u32 = 4;
+
+/// When a change that a rival has come between is planned again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retry {
+    /// Only if all of it was taken back: for a step from the present state, such as a shift.
+    IfUndone,
+    /// Also from a half-made state: for a goal that does not depend on it, such as a schedule.
+    FromAnyState,
+}
 
 /// Books nodes and changes loans for one person, through any [`Slurm`] adapter.
 ///
@@ -76,15 +85,16 @@ impl<'a> Desk<'a> {
 
     /// Books every node of the request, or none.
     pub fn book(&self, request: &Request) -> BookingResult<Plan> {
-        self.despite_rivals(|| Ok(self.carry_out(self.plan(request)?)))
+        self.despite_rivals(Retry::IfUndone, || Ok(self.carry_out(self.plan(request)?)))
     }
 
     /// Commits a draft to which `plan` has added, and starts again if a rival has come between.
     pub fn commit_afresh<E: From<BookingError>>(
         &self,
+        retry: Retry,
         plan: impl Fn(&mut Draft<'a>) -> Result<(), E>,
     ) -> Result<Plan, E> {
-        self.despite_rivals(|| {
+        self.despite_rivals(retry, || {
             let mut draft = self.draft();
             plan(&mut draft).map(|()| self.commit(draft))
         })
@@ -93,15 +103,24 @@ impl<'a> Desk<'a> {
     /// `attempt_once` fails if no plan can be made, and else gives what came of carrying it out.
     fn despite_rivals<E: From<BookingError>>(
         &self,
+        retry: Retry,
         attempt_once: impl Fn() -> Result<BookingResult<Plan>, E>,
     ) -> Result<Plan, E> {
+        // It outranks a later error, which would say that nothing was changed.
+        let mut unfinished = None;
         let mut attempt = 1;
         loop {
-            match attempt_once()? {
-                // The plan was sound when it was made, so a rival has come between.
-                Err(BookingError::Refused(_) | BookingError::Port(PortError::Refused(_)))
-                    if attempt < ATTEMPTS => {}
-                outcome => return Ok(outcome?),
+            let error = match attempt_once() {
+                Ok(Ok(plan)) => return Ok(plan),
+                Ok(Err(error)) => error,
+                Err(unplanned) => return Err(unfinished.map_or(unplanned, E::from)),
+            };
+            if matches!(error, BookingError::Unfinished { .. }) {
+                unfinished = Some(error.clone());
+            }
+            let may_retry = unfinished.is_none() || retry == Retry::FromAnyState;
+            if !(may_retry && error.is_refusal() && attempt < ATTEMPTS) {
+                return Err(unfinished.unwrap_or(error).into());
             }
             // A random pause keeps two rivals that both stepped back from colliding again.
             let spread = RandomState::new().hash_one(attempt) % 8;
@@ -209,12 +228,12 @@ impl<'a> Desk<'a> {
             return Ok(plan);
         }
         let writer = self.writer();
-        let own = writer.execute(&plan.writes)?;
+        let done = writer.execute(&plan.writes)?;
         let fleet = self.quick_fleet();
         // A node makes its return trigger and then reads the one that asks for it. We did the
         // opposite, so one of us sees the other's change.
         let late = self.planner(&fleet).catch_up(&plan);
-        self.confirm(&plan, fleet).map_err(|error| writer.undo(&own, error))?;
+        self.confirm(&plan, fleet).map_err(|error| writer.undo(&done, error))?;
         writer.execute(&plan.final_writes)?;
         writer.execute(&late)?;
         writer.attempt(&plan.optional_writes);

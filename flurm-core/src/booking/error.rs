@@ -39,6 +39,15 @@ impl BookingError {
     pub(super) fn leaving(self, left: Leftover) -> Self {
         Self::Unfinished { cause: Box::new(self), left }
     }
+
+    /// Whether Slurm or the fleet said no. To a plan that was sound, that means a rival came between.
+    pub(super) fn is_refusal(&self) -> bool {
+        match self {
+            Self::Refused(_) | Self::Port(PortError::Refused(_)) => true,
+            Self::Unfinished { cause, .. } => cause.is_refusal(),
+            _ => false,
+        }
+    }
 }
 
 impl From<Denial> for BookingError {
@@ -59,6 +68,8 @@ pub enum Leftover {
     PartlyDone,
     /// These writes would take back the rest, and could not be made.
     NotUndone(Vec<(ClusterId, Change)>),
+    /// Writes that another command has made too, and that may be its own.
+    SharedWithRival,
     /// This write got no answer, and the controller may still carry it out.
     MayYetApply(ClusterId, Box<Change>),
 }
@@ -72,6 +83,9 @@ impl fmt::Display for Leftover {
             Self::NotUndone(writes) => writes
                 .iter()
                 .try_for_each(|(cluster, undo)| write!(f, "\n  still to do in {cluster}: {undo}")),
+            Self::SharedWithRival => f.write_str(
+                "\n  another command was changing the same loans: check with flurm-reserve list",
+            ),
             Self::MayYetApply(cluster, change) => {
                 write!(f, "\n  {cluster} may yet {change}: check with flurm-reserve list")
             }

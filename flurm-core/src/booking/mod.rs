@@ -44,7 +44,7 @@ mod warning;
 pub use amend::Amendment;
 pub use availability::Availability;
 pub(crate) use demand::Spurned;
-pub use desk::Desk;
+pub use desk::{Desk, Retry};
 pub use draft::Draft;
 pub use error::{BookingError, BookingResult, Leftover};
 pub use hardware::{Constraint, GresWish};

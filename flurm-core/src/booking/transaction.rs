@@ -15,27 +15,36 @@ pub(super) struct Writer<'a> {
 }
 
 /// Whose doing it is that a write's effect is there.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Author {
     Us,
     Rival,
+    /// Slurm also takes an update to the value that is there already.
+    Either,
+}
+
+/// The writes of a plan whose effects are there.
+#[derive(Default)]
+pub(super) struct Done<'w> {
+    writes: Vec<(&'w PlannedWrite, Author)>,
+    /// Whether another command has been seen to make the same writes.
+    has_twin: bool,
 }
 
 impl Writer<'_> {
-    /// Gives the writes that no rival had made already. Only those are ours to take back.
-    pub(super) fn execute<'w>(
-        &self,
-        writes: &'w [PlannedWrite],
-    ) -> BookingResult<Vec<&'w PlannedWrite>> {
-        let mut own = Vec::new();
+    pub(super) fn execute<'w>(&self, writes: &'w [PlannedWrite]) -> BookingResult<Done<'w>> {
+        let mut done = Done::default();
         for write @ PlannedWrite { cluster, change, .. } in writes {
             let error = match self.write(cluster, change) {
                 Ok(author) => {
-                    own.extend((author == Author::Us).then_some(write));
+                    done.writes.push((write, author));
+                    done.has_twin |= author == Author::Rival;
                     continue;
                 }
                 Err(error) => error,
             };
+            done.has_twin |=
+                matches!(error, PortError::Refused(_)) && self.is_there(cluster, change);
             let error = match change {
                 // Deleting the trigger also cancels a job that was queued after all.
                 Change::QueueWakeJob(..) => PortError::Unreachable(format!(
@@ -46,7 +55,7 @@ impl Writer<'_> {
             };
             // A controller that was only slow still carries the write out.
             let may_yet_apply = matches!(error, PortError::MaybeApplied(_));
-            let error = self.undo(&own, error.into());
+            let error = self.undo(&done, error.into());
             return Err(match may_yet_apply {
                 true => {
                     error.leaving(Leftover::MayYetApply(cluster.clone(), change.clone().into()))
@@ -54,7 +63,7 @@ impl Writer<'_> {
                 false => error,
             });
         }
-        Ok(own)
+        Ok(done)
     }
 
     /// Makes writes that are not needed, and stops at the first that fails.
@@ -63,14 +72,18 @@ impl Writer<'_> {
     }
 
     /// Takes back `done` because of `cause`, from the last write to one that cannot be taken back.
-    /// Returns the cause, with whatever still stands.
-    pub(super) fn undo(&self, done: &[&PlannedWrite], mut cause: BookingError) -> BookingError {
-        let (mut not_undone, mut silent) = (Vec::new(), Vec::new());
-        for PlannedWrite { cluster, undo, .. } in done.iter().rev() {
+    /// What a rival may have written stays. Returns the cause, with whatever still stands.
+    pub(super) fn undo(&self, done: &Done<'_>, mut cause: BookingError) -> BookingError {
+        let (mut not_undone, mut silent, mut is_shared) = (Vec::new(), Vec::new(), false);
+        for (PlannedWrite { cluster, undo, .. }, author) in done.writes.iter().rev() {
             let Some(undo) = undo else {
                 cause = cause.leaving(Leftover::PartlyDone);
                 break;
             };
+            if done.has_twin && *author != Author::Us {
+                is_shared = true;
+                continue;
+            }
             // Each write to a dead controller takes seconds, so it is tried only once.
             match (!silent.contains(&cluster)).then(|| self.write(cluster, undo)) {
                 Some(Ok(_)) => continue,
@@ -81,13 +94,16 @@ impl Writer<'_> {
             }
             not_undone.push((cluster.clone(), undo.clone()));
         }
+        if is_shared {
+            cause = cause.leaving(Leftover::SharedWithRival);
+        }
         if not_undone.is_empty() { cause } else { cause.leaving(Leftover::NotUndone(not_undone)) }
     }
 
     fn is_there(&self, id: &ClusterId, change: &Change) -> bool {
-        let all = self.config.cluster(id).and_then(|it| self.slurm.reservations(it).ok());
+        let all = || self.slurm.reservations(self.config.cluster(id)?).ok();
         matches!(change, Change::CreateReservation(_))
-            && all.is_some_and(|all| has_effect(change, &all))
+            && all().is_some_and(|all| has_effect(change, &all))
     }
 
     /// A write counts as made if its effect is there, whoever made it and whatever Slurm answered.
@@ -95,8 +111,14 @@ impl Writer<'_> {
         let unknown = || PortError::Refused(format!("{id} is not in clusters.ini"));
         let cluster = self.config.cluster(id).ok_or_else(unknown)?;
         (self.before_writing)();
+        let author = match change {
+            Change::MoveReservation(..)
+            | Change::SetReservationEnd(..)
+            | Change::SetReservationComment(..) => Author::Either,
+            _ => Author::Us,
+        };
         match self.slurm.apply(cluster, change) {
-            Ok(()) => Ok(Author::Us),
+            Ok(()) => Ok(author),
             Err(error @ PortError::Unreachable(_)) => Err(error),
             // The reservation of that name is a rival's.
             Err(error @ PortError::Refused(_))
@@ -109,7 +131,7 @@ impl Writer<'_> {
             Err(error) => match self.slurm.reservations(cluster) {
                 Ok(all) if has_effect(change, &all) => Ok(match error {
                     PortError::Refused(_) => Author::Rival,
-                    _ => Author::Us,
+                    _ => author,
                 }),
                 _ => Err(error),
             },

@@ -109,6 +109,11 @@ impl NodeRecord {
         self.has_state("FUTURE")
     }
 
+    /// Whether both steps of parking show: the state `FUTURE`, and the drain.
+    pub(crate) fn is_fully_parked(&self) -> bool {
+        self.is_parked() && self.is_drained()
+    }
+
     /// Whether the record only keeps the place of a node that is not in this cluster.
     ///
     /// Such a record is parked. But a reconfigure brings a static one back, with Flurm's drain

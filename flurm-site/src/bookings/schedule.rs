@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use flurm_calendar::{MAX_BYTES, ReadOptions, RowFault, Schedule};
-use flurm_core::booking::{BookingError, Draft, End, Plan, Prune};
+use flurm_core::booking::{BookingError, Draft, End, Plan, Prune, Retry};
 use flurm_os::{Process, clean_command};
 
 use super::Bookings;
@@ -73,7 +73,7 @@ impl Bookings<'_> {
     /// If a row cannot be read or met, nothing is changed, and the error names every such row.
     pub fn apply(&self, schedule: &Schedule, prune: &Prune) -> Result<Plan> {
         let plan = |draft: &mut Draft<'_>| matched(draft, schedule, prune).map(drop);
-        self.changing(|desk| desk.commit_afresh(plan), |plan| plan)
+        self.changing(|desk| desk.commit_afresh(Retry::FromAnyState, plan), |plan| plan)
     }
 }
 

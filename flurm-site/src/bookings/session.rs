@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use flurm_core::booking::{
     Amendment, Availability, BookingError, BookingResult, Desk, Draft, Plan, Refusal, Request,
-    Requester, Revision, Selection,
+    Requester, Retry, Revision, Selection,
 };
 use flurm_core::fleet::Goal;
 use flurm_systemd::Layout;
@@ -20,7 +20,7 @@ use crate::site::Site;
 use crate::standings::Standings;
 use crate::{requester, wake};
 
-/// Root's changes on one host take turns, since two of one booking would keep undoing each other.
+/// Root's changes on one host take turns, so that one of two for the same booking need not fail.
 /// A command that hangs holds up the next only for a while, which still finds its rivals in Slurm.
 fn await_turn() -> Option<File> {
     let path = Layout::live().run_dir().join("bookings.lock");
@@ -136,7 +136,8 @@ impl<'a> Bookings<'a> {
 
     /// Grows, shrinks, shortens or shifts one booking, or replaces some of its nodes.
     pub fn revise(&self, selection: &Selection, revision: &Revision) -> Result<Plan> {
-        self.change(|desk| desk.commit_afresh(|draft| draft.revise(selection, revision).map(drop)))
+        let plan = |draft: &mut Draft<'_>| draft.revise(selection, revision).map(drop);
+        self.change(|desk| desk.commit_afresh(Retry::IfUndone, plan))
     }
 
     /// The most nodes that the request could get, whatever its own count. Anybody may ask.

@@ -141,8 +141,7 @@ impl<'c, 's> Situation<'c, 's> {
         let seen = survey.sightings.iter().map(|it| it.place.cluster);
         let others = seen.chain(survey.silent.iter().map(|(cluster, _)| *cluster));
         // The survey misses a record that is in no partition.
-        let last = survey.last_parked(None).and_then(|it| it.notes.destination());
-        let last = last.and_then(|it| self.config.place(it.as_str()));
+        let last = survey.last_sent_to().and_then(|it| self.config.place(it.as_str()));
         for cluster in others.chain(last.map(|it| it.cluster)).filter(|it| !kept.contains(&it.id)) {
             state.leave_over(SlurmObject::Record(cluster.id.clone()));
         }
@@ -192,7 +191,7 @@ impl<'c, 's> Situation<'c, 's> {
         if (is_inside && from.is_live()) || state.ports_differ(from.place, course.to) {
             return Ok(None);
         }
-        if !(from.record.is_parked() && from.record.is_drained()) {
+        if !from.record.is_fully_parked() {
             return Ok(Some(UnsavedParking { since: None }));
         }
         self.await_saved_parking(source, from.record).map(|()| None)

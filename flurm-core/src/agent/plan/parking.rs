@@ -43,7 +43,7 @@ impl<'c> Planner<'c, '_> {
             Ok(None) => return note(None),
             Err(down) => return self.wait(Reason::SourceDown(down.cause())),
         };
-        if since.is_some() && !(record.is_parked() && record.is_drained()) {
+        if since.is_some() && !record.is_fully_parked() {
             return note(Some(UnsavedParking { since: None }));
         }
         self.keep_away(from.cluster, to)?;
@@ -59,8 +59,9 @@ impl<'c> Situation<'c, '_> {
     /// Has a node that is about to start slurmd wait for `source` to park it, unless that is so. A
     /// state that was rebuilt does not know whether the source ever saved the parking.
     pub(super) fn park_anew(&self, state: &mut State, source: &'c Cluster) -> Flow<'c> {
-        let is_unconfirmed = |it: &&NodeRecord| !(it.is_parked() && it.is_drained());
-        let Some(record) = self.record(source)?.filter(is_unconfirmed) else { return Ok(()) };
+        let Some(record) = self.record(source)?.filter(|it| !it.is_fully_parked()) else {
+            return Ok(());
+        };
         let Some(place) = self.config.place_of(&source.id, record) else { return Ok(()) };
         let to = state.stay().clone();
         let from = Stay { place: place.feature.clone(), loan: None, ..to.clone() };
@@ -77,7 +78,8 @@ impl<'c> Situation<'c, '_> {
         Ok(())
     }
 
-    /// Waits for the source's save, for a node without its state, which has only the time of the record's drain.
+    /// Waits for the source's save, for a node without its state. That has only the time of the
+    /// record's drain, which is by the controller's clock and so may lie a little ahead.
     pub(super) fn await_saved_parking(&self, cluster: &Cluster, record: &NodeRecord) -> Flow<'c> {
         let parked =
             record.reason_time.filter(|it| record.is_parked() && *it <= self.now + CLOCK_SKEW);

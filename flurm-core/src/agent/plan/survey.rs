@@ -5,7 +5,6 @@
 
 use super::rest::needs_arrival;
 use super::{Flow, Next, SLOW_RETRY, Situation, catch_wait};
-use crate::Timestamp;
 use crate::agent::Reason;
 use crate::agent::journey::ReservationId;
 use crate::agent::wait::Wait;
@@ -13,6 +12,7 @@ use crate::config::{Cluster, Place};
 use crate::notes::NodeNotes;
 use crate::slurm::{Closure, NodeRecord, Note};
 use crate::trigger::{self, Trigger};
+use crate::{Feature, Timestamp};
 
 /// What one cluster has of the node.
 pub(super) struct Sighting<'c, 's> {
@@ -67,6 +67,10 @@ impl<'c, 's> Survey<'c, 's> {
         others.filter(|it| !it.is_live()).max_by_key(|it| {
             (!it.record.is_drained(), it.record.reason_time, !it.is_in(self.home.cluster))
         })
+    }
+
+    pub(super) fn last_sent_to(&self) -> Option<&Feature> {
+        self.last_parked(None)?.notes.destination()
     }
 }
 
@@ -162,9 +166,8 @@ impl<'c, 's> Situation<'c, 's> {
 
     /// Until the node has made its return trigger, only the cluster that sent it knows for how long.
     fn hear_of_loan(&self, survey: &Survey<'c, 's>, here: &Sighting<'c, 's>) -> Flow<'c> {
-        let sent_to = survey.last_parked(None).and_then(|it| it.notes.destination());
         let is_known = here.place.feature == survey.home.feature
-            || sent_to == Some(here.place.feature)
+            || survey.last_sent_to() == Some(here.place.feature)
             || here.way_home().is_some()
             || survey.sightings.iter().any(|it| self.asking(it, here.place).is_some());
         if is_known || self.machine.host.forced || !self.is_arriving(survey, here) {

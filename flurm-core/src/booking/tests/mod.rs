@@ -1,5 +1,6 @@
 mod schedule;
 mod site;
+mod twins;
 
 use proptest::prelude::*;
 pub(crate) use site::{Fault, Site};

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn row(name: &str, nodes: &str, start: i64, end: i64) -> Request {
+pub(super) fn row(name: &str, nodes: &str, start: i64, end: i64) -> Request {
     let request = nodes.parse().map_or_else(|_| named(nodes, "xyz"), any);
     Request {
         name: Some(name.into()),
@@ -14,7 +14,7 @@ fn row(name: &str, nodes: &str, start: i64, end: i64) -> Request {
 
 impl Site {
     /// What it adds, changes and cancels, or else each row at fault.
-    fn apply_rows(&self, rows: &[Request], prune: Prune) -> Result<String, String> {
+    pub(super) fn apply_rows(&self, rows: &[Request], prune: Prune) -> Result<String, String> {
         let mut faults = Vec::new();
         let plan = self.at_desk(|desk| {
             let mut draft = desk.draft();
@@ -29,7 +29,7 @@ impl Site {
     }
 
     #[track_caller]
-    fn applies(&self, rows: &[Request], changes: &str, bookings: &[&str]) {
+    pub(super) fn applies(&self, rows: &[Request], changes: &str, bookings: &[&str]) {
         assert_eq!(self.apply_rows(rows, Prune::All).as_deref(), Ok(changes));
         assert_eq!(self.bookings(), bookings);
         let writes = self.writes.get();
@@ -156,20 +156,6 @@ fn of_two_bookings_that_take_one_name_at_once_one_steps_back() {
 }
 
 #[test]
-fn the_slower_of_two_like_changes_does_not_bring_the_old_booking_back() {
-    let (site, later) = (Site::new(""), [row("a", "2", 200, 300)]);
-    site.book(&row("a", "2", 60, 120)).unwrap();
-    let slower = site.at_desk(|desk| {
-        let mut draft = desk.draft();
-        draft.make_match(&later, &Prune::Nothing)?.unwrap();
-        site.apply_rows(&later, Prune::Nothing).unwrap();
-        desk.commit(draft)
-    });
-    assert_refused(slower, "busy");
-    site.applies(&later, "", &["a n[1-2] 200..300"]);
-}
-
-#[test]
 fn pruning_spares_what_is_not_the_schedules() {
     let site = Site::new("[policy.xyz]\ngroups = ['g']\n[policy.beam]\ngroups = ['h']");
     site.book(&any(1)).unwrap();
@@ -259,7 +245,7 @@ fn free_nodes_are_counted_within_the_policy_and_found_later() {
     );
 }
 
-fn schedules() -> impl Strategy<Value = Vec<Request>> {
+pub(super) fn schedules() -> impl Strategy<Value = Vec<Request>> {
     let nodes = prop::sample::select(vec!["1", "2", "3", "n1", "n[2-3]"]);
     prop::collection::btree_map("[a-e]", (nodes, 1..8_i64, 1..4_i64), 0..5).prop_map(|rows| {
         let to_row = |(name, (nodes, start, length)): (String, _)| {

@@ -182,6 +182,11 @@ impl Site {
     }
 }
 
+fn clash(old: &Reservation, new: &Reservation) -> bool {
+    let meets = old.holds(&new.nodes[0], &[], new.start, new.end, &Zone::utc());
+    meets && !old.overlaps && !new.overlaps
+}
+
 impl Clock for Site {
     fn now(&self) -> Timestamp {
         self.now
@@ -253,12 +258,16 @@ impl Slurm for Site {
         let (records, all) = &mut contents[self.index(cluster)];
         let position = |name: &String| all.iter().position(|it| it.name == *name).unwrap();
         match change {
+            Change::DeleteReservation(name)
+            | Change::MoveReservation(name, _)
+            | Change::SetReservationEnd(name, _)
+            | Change::SetReservationComment(name, _)
+                if all.iter().all(|it| it.name != *name) =>
+            {
+                return Err(PortError::Refused("Requested reservation is invalid".into()));
+            }
             Change::CreateReservation(new) => {
-                let clashes = |it: &Reservation| {
-                    let meets = it.holds(&new.nodes[0], &[], new.start, new.end, &Zone::utc());
-                    it.name == new.name || (meets && !it.overlaps && !new.overlaps)
-                };
-                if all.iter().any(clashes) {
+                if all.iter().any(|it| it.name == new.name || clash(it, new)) {
                     return Err(PortError::Refused("Requested nodes are busy".into()));
                 }
                 let comment = new.comment.clone().filter(|_| self.release != "22.05.8");
@@ -275,9 +284,6 @@ impl Slurm for Site {
                 records.push(NodeRecord { cpus: *cpus, memory: *memory, features, gres, ..bare });
             }
             Change::DeleteNode(name) => records.retain(|it| it.name != *name),
-            Change::DeleteReservation(name) if all.iter().all(|it| it.name != *name) => {
-                return Err(PortError::Refused("Requested reservation is invalid".into()));
-            }
             Change::DeleteReservation(name) => drop(all.remove(position(name))),
             Change::MoveReservation(name, start) => {
                 let at = position(name);
@@ -286,7 +292,11 @@ impl Slurm for Site {
             }
             Change::SetReservationEnd(name, end) => {
                 let at = position(name);
-                all[at].end = Some(*end);
+                let longer = Reservation { end: Some(*end), ..all[at].clone() };
+                if all.iter().any(|it| it.name != *name && clash(it, &longer)) {
+                    return Err(PortError::Refused("Requested reservation overlaps".into()));
+                }
+                all[at] = longer;
             }
             _ => panic!("booking must never {change}"),
         }
