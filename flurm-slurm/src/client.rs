@@ -19,8 +19,9 @@ const PROBE_MESSAGE_TIMEOUT: Span = Span::from_secs(2);
 const NO_CONTACT: &str = "connect failure";
 const NEEDS_TLS: &str = "TLS missing but required";
 pub(crate) const NO_RIGHTS: [&str; 2] = ["Invalid user id", "Access/permission denied"];
-const BAD_KEY: [&str; 3] =
-    ["authentication error", "Zero Bytes were transmitted", "Munge encode failed"];
+/// Also how a slurmctld that serves no HTTP, by its build or by `disable_http`, asks for TLS.
+const HUNG_UP: &str = "Zero Bytes were transmitted";
+const BAD_KEY: [&str; 3] = ["authentication error", HUNG_UP, "Munge encode failed"];
 
 /// The answers that prove a write was not made. After any other, it may have been.
 const REFUSALS: [&str; 15] = [
@@ -218,8 +219,10 @@ impl Failure {
                         "{said}; this needs Slurm operator rights: run it as root or through sudo"
                     )
                 } else if self.says_any(&BAD_KEY) {
+                    let may_need_tls = self.says(HUNG_UP) && cluster.access.tls_ca.is_none();
+                    let or_tls = if may_need_tls { ". With TLS, set tls_ca there" } else { "" };
                     format!(
-                        "{said}; check munged and the clock, and the key under [cluster.{id}] in flurm.toml"
+                        "{said}; check munged and the clock, and the key under [cluster.{id}] in flurm.toml{or_tls}"
                     )
                 } else if self.says(NEEDS_TLS) {
                     format!("{said}; set tls_ca under [cluster.{id}] in flurm.toml")
