@@ -181,6 +181,8 @@ fn a_node_with_a_full_disk_comes_home() {
     let motd = n1.read("/etc/motd");
     lend(&lab, "n1");
     n1.check();
+    // A check that is replacing a file would give the old one's room back.
+    n1.wait_idle();
 
     n1.fill_disk();
     n1.fails("echo more >/var/lib/more");
