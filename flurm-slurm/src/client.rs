@@ -235,3 +235,29 @@ impl Failure {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use flurm_core::config::{Config, Source};
+
+    use super::*;
+
+    fn explained(stderr: &str, toml: &str) -> String {
+        let ini = b"[a]\ncluster=a\nserver=ctla\nfeatures=main\n\
+                    [b]\ncluster=b\nserver=ctlb\nfeatures=xyz\n";
+        let toml = Source::new("toml", toml.as_bytes());
+        let config = Config::parse(Source::new("ini", ini), Some(toml)).unwrap();
+        let failure = Failure::Exited { stdout: String::new(), stderr: stderr.into() };
+        failure.explain(config.find_cluster("a").unwrap())
+    }
+
+    #[test]
+    fn a_hang_up_is_put_down_to_the_key_or_to_a_missing_ca() {
+        let hang_up = "slurm_load_node error: Zero Bytes were transmitted or received";
+        let hints =
+            |stderr, toml| ["munged", "tls_ca"].map(|it| explained(stderr, toml).contains(it));
+        assert_eq!(hints(hang_up, ""), [true, true]);
+        assert_eq!(hints(hang_up, "[cluster.a]\ntls_ca = '/ca.pem'"), [true, false]);
+        assert_eq!(hints("Protocol authentication error", ""), [true, false]);
+    }
+}
