@@ -18,8 +18,8 @@ use crate::config::{Cluster, Config};
 use crate::fleet::{Detail, Fleet, Goal, Loan, Observer};
 use crate::ports::{Clock, Slurm};
 
-/// How often a booking starts again when a rival got to its nodes first.
-const ATTEMPTS: u32 = 4;
+/// How often a booking is tried while rivals get to its nodes first.
+pub(super) const ATTEMPTS: u32 = 4;
 
 /// When a change that a rival has come between is planned again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

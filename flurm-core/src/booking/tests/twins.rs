@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::schedule::{row, schedules};
 use super::*;
+use crate::booking::desk::ATTEMPTS;
 use crate::config::Cluster;
 use crate::ports::{Clock, PortError, PortResult, Slurm};
 use crate::slurm::{Change, Job, Partition, Settings};
@@ -82,6 +83,8 @@ struct RaceState {
     /// Who makes each next call. When this runs out, the first runs to its end.
     turns: VecDeque<usize>,
     finished: Vec<usize>,
+    /// How often each has started again.
+    retries: [u32; 2],
 }
 
 struct Runner<'a>(&'a Race, usize);
@@ -124,7 +127,9 @@ impl Clock for Runner<'_> {
         self.read(Site::now)
     }
 
-    fn sleep(&self, _: Duration) {}
+    fn sleep(&self, _: Duration) {
+        self.0.state.lock().unwrap().retries[self.1] += 1;
+    }
 }
 
 impl Slurm for Runner<'_> {
@@ -186,15 +191,20 @@ proptest! {
         }
 
         let turns = bursts.iter().enumerate().flat_map(|(at, calls)| vec![at % 2; *calls]).collect();
-        let state = Mutex::new(RaceState { site, turns, finished: Vec::new() });
+        let state = Mutex::new(RaceState { site, turns, finished: Vec::new(), retries: [0; 2] });
         let race = &Race { state, has_moved: Condvar::new() };
         let outcomes = std::thread::scope(|threads| {
             let (new, run) = (&new, |me, rows| Runner(race, me).apply_rows(rows));
             [0, 1].map(|me| threads.spawn(move || run(me, new))).map(|it| it.join().unwrap())
         });
 
-        let RaceState { site, finished, .. } = &*race.state.lock().unwrap();
-        prop_assert_eq!(&outcomes[finished[1]], &Ok(()));
+        let RaceState { site, finished, retries, .. } = &*race.state.lock().unwrap();
+        // One that is in the other's way at every attempt fails, and then has to be run again.
+        if (0..2).any(|me| outcomes[me].is_err() && retries[me] == ATTEMPTS - 1) {
+            prop_assert_eq!(site.apply_rows(&new, Prune::All).map(drop), Ok(()));
+        } else {
+            prop_assert_eq!(&outcomes[finished[1]], &Ok(()));
+        }
         prop_assert_eq!(site.apply_rows(&new, Prune::All), Ok(String::new()));
     }
 }
