@@ -142,9 +142,10 @@ impl<'a> Intake<'a> {
         Config::read(&texts(files), self.pass.owner.name).map_err(|why| self.invalid(why))
     }
 
-    /// The user's files and keys, with the last good ones in place of those that will not do.
+    /// The user's files and keys, with the live ones in place of those that will not do.
+    /// So an edit that is refused does not take back an earlier one that is still on trial.
     fn choose(&self, rollout: &Rollout) -> (Bundle, Vec<Problem>) {
-        let fallback = rollout.good.as_ref().unwrap_or(&rollout.live);
+        let fallback = &rollout.live;
         let rejection =
             |part: &Files| rollout.rejection_of(part, &self.start_conditions()).map(str::to_owned);
         let mut problems = Vec::new();

@@ -21,6 +21,7 @@ fn slurmctld_stays_on_the_last_config_that_worked() {
     a_misspelt_setting_is_refused_in_slurms_words(&site);
     a_new_pod_starts_on_the_good_config(&site);
     what_only_slurmctld_finds_fatal_is_taken_back(&site);
+    a_refused_edit_leaves_the_one_before_it_on_trial(&site);
     refused_edits_hold_up_no_others(&site);
 
     assert_eq!(receipts.missing(&site), BTreeSet::new());
@@ -64,6 +65,18 @@ fn what_only_slurmctld_finds_fatal_is_taken_back(site: &Installed) {
     site.apply_config("PartitionName=bad Nodes=nobody");
     assert_shown(site, "ConfigRejected", "fatal: Invalid node names in partition bad");
     await_partition(site, "good");
+}
+
+fn a_refused_edit_leaves_the_one_before_it_on_trial(site: &Installed) {
+    let before = site.await_slurm();
+    // This needs a new pod, which makes its trial long enough for the next edit to fall into.
+    site.apply_config("PartitionName=tried Nodes=worker\nCommunicationParameters=keepalivetime=60");
+    wait_until("the trial has begun", || !site.is_untouched(&before));
+    site.apply_config("StateSaveLocation=/nowhere");
+    site.await_reason("Reconciled", "ConfigInvalid");
+    await_partition(site, "tried");
+    site.apply_config("");
+    site.await_reason("Reconciled", "Reconciled");
 }
 
 fn refused_edits_hold_up_no_others(site: &Installed) {
