@@ -17,7 +17,8 @@ const ZONES: &str =
 #[test]
 #[ignore = "needs the lab"]
 fn the_profiles_zone_covers_every_interface_and_outlasts_a_reload() {
-    let lab = Lab::builder().packages(&["firewalld"]).flurm_toml(CHECKS_BY_HAND).start();
+    // The firewalld of Debian 12 needs /etc/protocols, and does not depend on its package.
+    let lab = Lab::builder().packages(&["firewalld", "netbase"]).flurm_toml(CHECKS_BY_HAND).start();
     let n1 = lab.host("n1");
     let zones_with = |keys: &str| {
         n1.write(TOML, &format!("{CHECKS_BY_HAND}[profile.main]\n{keys}"));
