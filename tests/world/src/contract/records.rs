@@ -159,6 +159,7 @@ fn partitions_follow_features_when_a_placeholder_comes_and_goes(site: &Site<'_>)
     site.accepts(DeleteNode(placeholder.clone()));
     assert_eq!(site.record().partitions, ["beamline2"]);
     assert_eq!(site.find(&placeholder), None);
+    site.refuses(Drain(placeholder.clone(), "gone".into()));
     site.refuses(DeleteNode(placeholder));
 
     site.accepts(serve("xyz"));
@@ -189,7 +190,6 @@ fn a_running_slurmd_neither_unparks_nor_recreates_its_record(site: &Site<'_>) {
     };
     assert!(lasts(Park, &|| site.state() == "parked"));
     assert!(lasts(DeleteNode, &|| site.find(&site.node).is_none()));
-    site.refuses(Drain(site.node(), "gone".into()));
 }
 
 fn the_controller_tells_what_preflight_asks(site: &Site<'_>) {
