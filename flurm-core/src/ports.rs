@@ -48,6 +48,11 @@ pub trait Slurm {
     /// Makes one change.
     fn apply(&self, cluster: &Cluster, change: &Change) -> PortResult<()>;
 
+    /// The same adapter, if several threads may ask it at once.
+    fn shared(&self) -> Option<&(dyn Slurm + Sync)> {
+        None
+    }
+
     /// [`Slurm::nodes`], and only after the controller has answered that, [`Slurm::reservations`].
     fn nodes_then_reservations(
         &self,

@@ -5,5 +5,5 @@
 mod process;
 mod replace;
 
-pub use process::{Captured, Output, Process, clean_command};
+pub use process::{Captured, Output, Process, clean_command, locate};
 pub use replace::{Access, hidden_sibling, replace_file, replace_link, sync_parent};

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -22,6 +23,14 @@ pub fn clean_command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", SEARCH_PATH).current_dir("/").stdin(Stdio::null());
     command
+}
+
+/// The file that [`clean_command`] would run, or the name as it is if there is none.
+///
+/// A program that is named by its path starts without a copy of this process's page tables. That
+/// saves milliseconds each time, once a large fleet is in memory.
+pub fn locate(program: &Path) -> PathBuf {
+    which::which_in(program, Some(SEARCH_PATH), "/").unwrap_or_else(|_| program.into())
 }
 
 /// A running program. If it still runs when this is dropped, it is killed with its children.
@@ -102,6 +111,15 @@ mod tests {
         let output = Process::start(&mut clean_command("env")).unwrap().wait(LONG).unwrap();
         assert_eq!(output.stdout.bytes().unwrap(), format!("PATH={SEARCH_PATH}\n").as_bytes());
         assert_eq!(output.stdout.last_bytes(5).unwrap(), b"/bin\n");
+    }
+
+    #[test]
+    fn a_program_is_located_where_a_clean_shell_finds_it() {
+        let found = clean_command("sh").args(["-c", "command -v env"]).output().unwrap().stdout;
+        assert_eq!(format!("{}\n", locate("env".as_ref()).display()).as_bytes(), found);
+        for missing in ["flurm-no-such-program", "/no/such/env"].map(Path::new) {
+            assert_eq!(locate(missing), missing);
+        }
     }
 
     #[test]

@@ -76,6 +76,10 @@ impl Scontrol {
 }
 
 impl Slurm for Scontrol {
+    fn shared(&self) -> Option<&(dyn Slurm + Sync)> {
+        Some(self)
+    }
+
     fn node(&self, cluster: &Cluster, node: &NodeName) -> PortResult<Option<NodeRecord>> {
         let output = match client::run(
             cluster,

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use flurm_core::config::Cluster;
-use flurm_os::clean_command;
+use flurm_os::{clean_command, locate};
 
 const WITH_SOCKET: &str = include_str!("with-sack-socket.sh");
 
@@ -15,11 +15,11 @@ pub(crate) fn command(cluster: &Cluster, program: &Path) -> Command {
     let mut command = match socket.as_deref().and_then(Path::parent) {
         // Before Slurm 25.05 a client knows only one path, so it gets its own view of that.
         Some(directory) if rustix::process::geteuid().is_root() => {
-            let mut unshare = clean_command("unshare");
+            let mut unshare = clean_command(locate("unshare".as_ref()));
             unshare.args(["--mount", "sh", "-c", WITH_SOCKET]).args([directory, program]);
             unshare
         }
-        _ => clean_command(program),
+        _ => clean_command(locate(program)),
     };
     command.envs(socket.map(|socket| ("SLURM_SACK_SOCKET", socket)));
     command
