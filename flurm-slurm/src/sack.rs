@@ -24,3 +24,20 @@ pub(crate) fn command(cluster: &Cluster, program: &Path) -> Command {
     command.envs(socket.map(|socket| ("SLURM_SACK_SOCKET", socket)));
     command
 }
+
+#[cfg(test)]
+mod tests {
+    use flurm_core::config::{Config, Source};
+
+    use super::*;
+
+    #[test]
+    fn a_client_is_started_by_its_path() {
+        let ini = b"[a]\ncluster=a\nserver=ctla\nfeatures=main\n\
+                    [b]\ncluster=b\nserver=ctlb\nfeatures=xyz\n";
+        let config = Config::parse(Source::new("ini", ini), None).unwrap();
+        let command = command(&config.clusters()[0], "env".as_ref());
+        let program = Path::new(command.get_program());
+        assert!(program.is_absolute() && program.ends_with("env"), "{program:?}");
+    }
+}

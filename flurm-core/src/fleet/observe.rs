@@ -40,7 +40,7 @@ struct Answers {
 impl<'c> Observer<'c, '_> {
     pub(crate) fn observe(&self, detail: impl Fn(&Cluster) -> Detail) -> Fleet<'c> {
         let clusters = self.config.clusters();
-        // Side by side, the waits for controllers that are slow or down do not add up.
+        // Side by side, the waits for controllers that are down do not add up.
         let answers: Vec<_> = thread::scope(|scope| {
             let asked: Vec<_> = clusters.iter().map(|it| self.ask(scope, it, detail(it))).collect();
             asked.into_iter().map(|answers| answers()).collect()
