@@ -37,13 +37,17 @@ impl Entry {
     }
 }
 
+/// Leaves out an entry that goes away before its type is known, as those of `/proc` often do.
 pub fn list(dir: &Path) -> Result<Vec<Entry>> {
-    let describe = |entry: io::Result<fs::DirEntry>| {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        Ok(Entry { name, path: entry.path(), is_dir: entry.file_type()?.is_dir() })
-    };
-    fs::read_dir(dir).and_then(|entries| entries.map(describe).collect()).context("list", dir)
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(dir).context("list", dir)? {
+        let entry = entry.context("list", dir)?;
+        if let Some(kind) = optional(entry.file_type()).context("list", dir)? {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            entries.push(Entry { name, path: entry.path(), is_dir: kind.is_dir() });
+        }
+    }
+    Ok(entries)
 }
 
 /// The entries named `<prefix><number>`, in ascending order.

@@ -53,3 +53,46 @@ pub fn descendants() -> Vec<Process> {
     }
     found
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    use std::thread;
+
+    use super::*;
+
+    /// How many of `looks` fail while `come_and_go` is run again and again.
+    fn misses_beside(come_and_go: fn(), looks: usize, finds: impl Fn() -> bool) -> usize {
+        let enough = AtomicBool::new(false);
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    while !enough.load(Relaxed) {
+                        come_and_go();
+                    }
+                });
+            }
+            let misses = (0..looks).filter(|_| !finds()).count();
+            enough.store(true, Relaxed);
+            misses
+        })
+    }
+
+    #[test]
+    fn a_process_that_ends_hides_no_other() {
+        let mut child = Command::new("sleep").arg("600").spawn().unwrap();
+        let finds = || descendants().iter().any(|it| it.pid == Pid::from_child(&child));
+        let misses = misses_beside(|| drop(Command::new("true").status()), 1000, finds);
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_eq!(misses, 0);
+    }
+
+    #[test]
+    fn a_thread_that_ends_hides_no_other() {
+        let process = Process::read(getpid()).unwrap();
+        let finds = || process.threads().contains(&process.pid.as_raw_pid());
+        assert_eq!(misses_beside(|| thread::spawn(|| ()).join().unwrap(), 5000, finds), 0);
+    }
+}

@@ -89,7 +89,8 @@ fn append_state(
     }
     for entry in state.read_dir()? {
         let entry = entry?;
-        if !entry.file_type()?.is_file() && entry.file_name() != LOST_JOBS {
+        let is_tree = optional(entry.file_type())?.is_some_and(|kind| !kind.is_file());
+        if is_tree && entry.file_name() != LOST_JOBS {
             append_tree(archive, state, entry.file_name().as_ref())?;
         }
     }
