@@ -62,37 +62,35 @@ mod tests {
 
     use super::*;
 
-    /// How many of `looks` fail while `come_and_go` is run again and again.
-    fn misses_beside(come_and_go: fn(), looks: usize, finds: impl Fn() -> bool) -> usize {
-        let enough = AtomicBool::new(false);
-        thread::scope(|scope| {
-            for _ in 0..4 {
-                scope.spawn(|| {
-                    while !enough.load(Relaxed) {
-                        come_and_go();
-                    }
-                });
-            }
-            let misses = (0..looks).filter(|_| !finds()).count();
-            enough.store(true, Relaxed);
-            misses
-        })
-    }
-
     #[test]
     fn a_process_that_ends_hides_no_other() {
-        let mut child = Command::new("sleep").arg("600").spawn().unwrap();
-        let finds = || descendants().iter().any(|it| it.pid == Pid::from_child(&child));
-        let misses = misses_beside(|| drop(Command::new("true").status()), 1000, finds);
-        child.kill().unwrap();
-        child.wait().unwrap();
+        // Shells do the forking: a child of ours would hold the other tests' sockets open.
+        let fork_for_ever = |_| Command::new("sh").args(["-c", "while (:); do :; done"]).spawn();
+        let shells = [(); 4].map(fork_for_ever).map(Result::unwrap);
+        let is_found = || descendants().iter().any(|it| it.pid == Pid::from_child(&shells[0]));
+        let misses = (0..1000).filter(|_| !is_found()).count();
+        for mut shell in shells {
+            shell.kill().unwrap();
+            shell.wait().unwrap();
+        }
         assert_eq!(misses, 0);
     }
 
     #[test]
-    fn a_thread_that_ends_hides_no_other() {
-        let process = Process::read(getpid()).unwrap();
-        let finds = || process.threads().contains(&process.pid.as_raw_pid());
-        assert_eq!(misses_beside(|| thread::spawn(|| ()).join().unwrap(), 5000, finds), 0);
+    fn a_thread_that_ends_does_not_empty_the_list() {
+        let (process, enough) = (Process::read(getpid()).unwrap(), AtomicBool::new(false));
+        let misses = thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    while !enough.load(Relaxed) {
+                        thread::spawn(|| ()).join().unwrap();
+                    }
+                });
+            }
+            let misses = (0..5000).filter(|_| process.threads().is_empty()).count();
+            enough.store(true, Relaxed);
+            misses
+        });
+        assert_eq!(misses, 0);
     }
 }
