@@ -299,10 +299,12 @@ impl<'a> Story<'a> {
     }
 
     fn repair(&self, fault: Fault, pod: &Pod, frozen: &[Process]) {
-        // The worst order: slurmctld finishes its save before its guard can stop it.
+        // The worst order: slurmctld gets as far with its save as it can before its guard stops it.
         for process in frozen {
             process.signal(Signal::CONT);
-            wait_until("the old save has ended", || !process.has_open("job_state.new"));
+            wait_until("the old save has ended, or waits for its guard", || {
+                !process.has_open("job_state.new") || process.awaits_guard()
+            });
         }
         let lab = self.site.lab();
         match fault {

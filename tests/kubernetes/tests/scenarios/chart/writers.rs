@@ -132,6 +132,14 @@ impl Process {
         })
     }
 
+    /// Whether slurmctld's saver sleeps in `poll`, which it does only for a reply of the guard.
+    pub fn awaits_guard(&self) -> bool {
+        fs::read_dir(self.path("task")).into_iter().flatten().flatten().any(|task| {
+            let read = |file| fs::read_to_string(task.path().join(file)).unwrap_or_default();
+            read("comm").trim_end() == "sstate" && read("wchan").contains("poll")
+        })
+    }
+
     /// The lab's volumes are loop devices over files of their name.
     fn mounts(&self, volume: &str) -> bool {
         self.read("mounts").lines().any(|mount| {
