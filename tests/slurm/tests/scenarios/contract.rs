@@ -74,10 +74,11 @@ impl Bench for Real {
     }
 
     fn reboot(&self) {
-        // Slurm sees a reboot only by a boot time later than the node's last answer.
+        // Slurm sees a reboot only by a boot time later than the node's last answer. A container
+        // boots at once, and its uptime is rounded up twice, so Slurm may date that two seconds early.
         self.stop_slurmd();
         let last_answer = slurm_lab::now();
-        slurm_lab::wait_until("time to pass", || slurm_lab::now() > last_answer + 1);
+        slurm_lab::wait_until("time to pass", || slurm_lab::now() > last_answer + 2);
         self.lab.host("n1").reboot();
     }
 
