@@ -74,8 +74,8 @@ impl Bench for Real {
     }
 
     fn reboot(&self) {
-        // Slurm sees a reboot only by a boot time later than the node's last answer. A container
-        // boots at once, and its uptime is rounded up twice, so Slurm may date that two seconds early.
+        // Slurm sees a reboot only by a boot time later than the node's last answer. It may date
+        // the boot two seconds early, since machine.sh and the kernel each round the uptime up.
         self.stop_slurmd();
         let last_answer = slurm_lab::now();
         slurm_lab::wait_until("time to pass", || slurm_lab::now() > last_answer + 2);
